@@ -1,0 +1,70 @@
+import { ByteWriter } from '../base/byte-writer.js';
+import type { Chunk } from '../base/chunk.js';
+import { Properties } from './properties.js';
+
+/**
+ * What a consumer receives, as ranges of one buffer: the address (exchange and routing key, each
+ * after its length), the raw properties and the body. Delivering is copying these ranges.
+ */
+export class Content {
+  constructor(
+    readonly chunk: Chunk,
+    readonly addressStart: number,
+    readonly addressEnd: number,
+    readonly propertiesStart: number,
+    readonly propertiesEnd: number,
+    readonly bodyStart: number,
+    readonly bodyEnd: number,
+  ) {}
+
+  get addressSize(): number {
+    return this.addressEnd - this.addressStart;
+  }
+
+  get propertiesSize(): number {
+    return this.propertiesEnd - this.propertiesStart;
+  }
+
+  get bodySize(): number {
+    return this.bodyEnd - this.bodyStart;
+  }
+
+  get size(): number {
+    return this.addressSize + this.propertiesSize + this.bodySize;
+  }
+
+  exchange(): string {
+    return this.chunk.shortTextAt(this.addressStart);
+  }
+
+  routingKey(): string {
+    return this.chunk.shortTextAt(this.chunk.afterShortText(this.addressStart));
+  }
+
+  rawRoutingKey(): Buffer {
+    return this.chunk.bytes.subarray(this.chunk.afterShortText(this.addressStart) + 1, this.addressEnd);
+  }
+
+  address(): Buffer {
+    return this.chunk.bytes.subarray(this.addressStart, this.addressEnd);
+  }
+
+  properties(): Properties {
+    return Properties.decode(this.chunk, this.propertiesStart, this.propertiesEnd);
+  }
+
+  body(): Buffer {
+    return this.chunk.bytes.subarray(this.bodyStart, this.bodyEnd);
+  }
+
+  /** Copies address, properties and body, one after another, and returns the offset after them. */
+  copyTo(target: Chunk, at: number): number {
+    const afterAddress = this.chunk.copyTo(this.addressStart, this.addressEnd, target, at);
+    const afterProperties = this.chunk.copyTo(this.propertiesStart, this.propertiesEnd, target, afterAddress);
+    return this.chunk.copyTo(this.bodyStart, this.bodyEnd, target, afterProperties);
+  }
+}
+
+export function encodeAddress(exchange: string, routingKey: Uint8Array): Buffer {
+  return new ByteWriter().shortText(exchange).shortBytes(routingKey).finish();
+}

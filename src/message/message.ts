@@ -1,0 +1,130 @@
+import { Chunk } from '../base/chunk.js';
+import { preconditionFailed } from '../base/errors.js';
+import { Content } from './content.js';
+import { skipName, skipValue } from './field-layout.js';
+import {
+  FLAGS_SIZE,
+  firstProperty,
+  flagOf,
+  malformedProperties,
+  type Properties,
+  Property,
+  readFlags,
+  skipProperty,
+} from './properties.js';
+
+export const MAX_BODY_SIZE = 128 * 1024 * 1024;
+/** Ten years, as in RabbitMQ. */
+export const MAX_TTL = 315_360_000_000;
+export const NO_TTL = -1;
+export const ABSENT = -1;
+
+const PERSISTENT_MODE = 2;
+const LETTER_B = 0x42;
+const LETTER_C = 0x43;
+
+/** Told each time one of a message's queues has it acknowledged. */
+export interface Receipt {
+  acknowledged(): void;
+}
+
+/** A message on its way into queues: its content, and what the broker needs from its properties. */
+export class Message extends Content {
+  isPersistent = false;
+  priority = 0;
+  ttl = NO_TTL;
+  /** Whether it has a CC or BCC header. */
+  hasExtraKeys = false;
+  replyToAt = ABSENT;
+  userIdAt = ABSENT;
+
+  /** Its place among all the messages of its vhost, given when it is enqueued. */
+  order = 0;
+  enqueuedAt = 0;
+  receipt: Receipt | undefined = undefined;
+  /** Set by storage while it packs, so that a body is stored once for all its queues. */
+  packedIn: object | undefined = undefined;
+  packedSlot = 0;
+
+  /** Reads a message whose three parts follow one another from the start of `chunk`. */
+  static contiguous(chunk: Chunk, addressSize: number, propertiesSize: number, end: number): Message {
+    const bodyStart = addressSize + propertiesSize;
+    return new Message(chunk, 0, addressSize, addressSize, bodyStart, bodyStart, end).inspect();
+  }
+
+  static compose(address: Buffer, properties: Properties, body: Buffer): Message {
+    const encoded = properties.encode();
+    const size = address.length + encoded.length + body.length;
+    const chunk = Chunk.allocate(size);
+    chunk.bytes.set(address);
+    chunk.bytes.set(encoded, address.length);
+    chunk.bytes.set(body, size - body.length);
+    return Message.contiguous(chunk, address.length, encoded.length, size);
+  }
+
+  static withProperties(content: Content, properties: Properties): Message {
+    return Message.compose(content.address(), properties, content.body());
+  }
+
+  /** A copy in a buffer of its own, which does not pin the read that it came in. */
+  detached(): Message {
+    const chunk = Chunk.allocate(this.size);
+    return Message.contiguous(chunk, this.addressSize, this.propertiesSize, this.copyTo(chunk, 0));
+  }
+
+  /** Checks the raw properties and notes those that steer the message, in one pass that allocates nothing. */
+  inspect(): this {
+    const { chunk, propertiesStart, propertiesEnd } = this;
+    let at = propertiesStart + FLAGS_SIZE;
+    for (let flags = readFlags(chunk, propertiesStart, propertiesEnd); flags !== 0; ) {
+      const property = firstProperty(flags);
+      const after = skipProperty(property, chunk, at, propertiesEnd);
+      this.note(property, at, after);
+      flags ^= flagOf(property);
+      at = after;
+    }
+    if (at !== propertiesEnd) throw malformedProperties();
+    return this;
+  }
+
+  private note(property: Property, start: number, end: number): void {
+    const { chunk } = this;
+    if (property === Property.headers) this.hasExtraKeys = checkHeaders(chunk.bytes, start + 4, end);
+    else if (property === Property.deliveryMode) this.isPersistent = isPersistent(chunk.view.getUint8(start));
+    else if (property === Property.priority) this.priority = chunk.view.getUint8(start);
+    else if (property === Property.expiration) this.ttl = parseExpiration(chunk.shortTextAt(start));
+    else if (property === Property.replyTo) this.replyToAt = start;
+    else if (property === Property.userId) this.userIdAt = start;
+  }
+}
+
+/** Checks every header, and tells whether one is CC or BCC. */
+function checkHeaders(bytes: Buffer, start: number, end: number): boolean {
+  let hasExtraKeys = false;
+  for (let at = start; at < end; ) {
+    const value = skipName(bytes, at);
+    const length = value - at - 1;
+    if (length === 2 || (length === 3 && bytes[at + 1] === LETTER_B)) {
+      hasExtraKeys ||= bytes[value - 2] === LETTER_C && bytes[value - 1] === LETTER_C;
+    }
+    at = skipValue(bytes, value, end);
+  }
+  return hasExtraKeys;
+}
+
+function isPersistent(deliveryMode: number): boolean {
+  if (deliveryMode > PERSISTENT_MODE) {
+    throw preconditionFailed(`invalid message: {delivery_mode_unknown,${deliveryMode}}`);
+  }
+  return deliveryMode === PERSISTENT_MODE;
+}
+
+function parseExpiration(text: string): number {
+  const ttl = Number(text);
+  let problem: string | undefined;
+  if (!/^[+-]?\d+$/.test(text)) problem = 'no_integer';
+  else if (ttl < 0) problem = `{value_negative,${text}}`;
+  else if (ttl > MAX_TTL) problem = `{value_too_large,${text}}`;
+  if (problem) throw preconditionFailed(`invalid expiration '${text}': ${problem}`);
+  return ttl;
+}

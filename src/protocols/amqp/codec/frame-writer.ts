@@ -1,0 +1,150 @@
+import { Chunk, EMPTY_CHUNK } from '../../../base/chunk.js';
+import type { Content } from '../../../message/content.js';
+import {
+  BASIC_CLASS,
+  CONTENT_HEAD_SIZE,
+  FRAME_END,
+  FRAME_HEAD_SIZE,
+  FRAME_MAX,
+  FRAME_OVERHEAD,
+  FrameType,
+} from './frame.js';
+import { ACK_SIZE, BASIC_ACK, BASIC_DELIVER } from './hot-methods.js';
+import { encodeMethod } from './method-codec.js';
+import type { FieldsToSend, MethodName } from './method-table.js';
+
+const SMALLEST_BUFFER = 2048;
+const LARGEST_BUFFER = 64 * 1024;
+/** A body frame of this size or more is sent from where it lies. */
+const UNCOPIED_BODY = 16 * 1024;
+/** The ids, the delivery tag and the redelivered flag. */
+const DELIVER_FIXED_SIZE = 13;
+
+/** Encodes frames one after another, until `take` hands the bytes over. */
+export class FrameWriter {
+  frameMax = FRAME_MAX;
+  /** Bytes written since the last `take`. */
+  pendingBytes = 0;
+
+  private buffer = EMPTY_CHUNK;
+  private capacity = 0;
+  private takenUpTo = 0;
+  private at = 0;
+  private finished: Buffer[] = [];
+
+  take(): Buffer[] {
+    this.finishRange();
+    const buffers = this.finished;
+    this.finished = [];
+    this.pendingBytes = 0;
+    return buffers;
+  }
+
+  /** Lets go of the buffer, so that an idle connection holds none. */
+  shrink(): void {
+    this.replaceBuffer(EMPTY_CHUNK);
+  }
+
+  heartbeat(): void {
+    this.endFrame(this.beginFrame(FrameType.heartbeat, 0, 0));
+  }
+
+  method<Name extends MethodName>(channel: number, name: Name, fields: FieldsToSend<Name>): void {
+    const payload = encodeMethod(name, fields);
+    const at = this.beginFrame(FrameType.method, channel, payload.length);
+    this.buffer.bytes.set(payload, at);
+    this.endFrame(at + payload.length);
+  }
+
+  ack(channel: number, deliveryTag: number, multiple: boolean): void {
+    const at = this.beginFrame(FrameType.method, channel, ACK_SIZE);
+    const { buffer } = this;
+    buffer.view.setInt32(at, BASIC_ACK);
+    buffer.writeUint64(at + 4, deliveryTag);
+    buffer.view.setUint8(at + 12, multiple ? 1 : 0);
+    this.endFrame(at + ACK_SIZE);
+  }
+
+  /** @param consumerTag already encoded as a short string */
+  deliver(
+    channel: number,
+    consumerTag: Chunk,
+    deliveryTag: number,
+    redelivered: boolean,
+    content: Content,
+  ): void {
+    const tagSize = consumerTag.bytes.length;
+    let at = this.beginFrame(FrameType.method, channel, DELIVER_FIXED_SIZE + tagSize + content.addressSize);
+    const { buffer } = this;
+    buffer.view.setInt32(at, BASIC_DELIVER);
+    at = consumerTag.copyTo(0, tagSize, buffer, at + 4);
+    buffer.writeUint64(at, deliveryTag);
+    buffer.view.setUint8(at + 8, redelivered ? 1 : 0);
+    this.endFrame(content.chunk.copyTo(content.addressStart, content.addressEnd, buffer, at + 9));
+    this.content(channel, content);
+  }
+
+  /** The header frame, which is never cut, and the body, cut to `frameMax`. */
+  content(channel: number, content: Content): void {
+    const { chunk, bodyEnd } = content;
+    const at = this.beginFrame(FrameType.header, channel, CONTENT_HEAD_SIZE + content.propertiesSize);
+    const { buffer } = this;
+    buffer.view.setInt32(at, BASIC_CLASS << 16);
+    buffer.writeUint64(at + 4, content.bodySize);
+    this.endFrame(
+      chunk.copyTo(content.propertiesStart, content.propertiesEnd, buffer, at + CONTENT_HEAD_SIZE),
+    );
+
+    const step = this.frameMax - FRAME_OVERHEAD;
+    for (let start = content.bodyStart; start < bodyEnd; start += step) {
+      this.bodyFrame(channel, chunk, start, Math.min(start + step, bodyEnd));
+    }
+  }
+
+  private bodyFrame(channel: number, chunk: Chunk, start: number, end: number): void {
+    const size = end - start;
+    if (size < UNCOPIED_BODY) {
+      const at = this.beginFrame(FrameType.body, channel, size);
+      this.endFrame(chunk.copyTo(start, end, this.buffer, at));
+      return;
+    }
+    this.at = this.beginFrame(FrameType.body, channel, size, 0);
+    this.finishRange();
+    this.finished.push(chunk.bytes.subarray(start, end));
+    this.endFrame(this.at);
+  }
+
+  /** Makes room for a frame, writes its head and returns the offset of its payload. */
+  private beginFrame(type: number, channel: number, size: number, bufferedSize = size): number {
+    if (this.at + bufferedSize + FRAME_OVERHEAD > this.capacity) this.grow(bufferedSize + FRAME_OVERHEAD);
+    const { at } = this;
+    const { view } = this.buffer;
+    view.setUint8(at, type);
+    view.setUint16(at + 1, channel);
+    view.setUint32(at + 3, size);
+    this.pendingBytes += size + FRAME_OVERHEAD;
+    return at + FRAME_HEAD_SIZE;
+  }
+
+  private endFrame(at: number): void {
+    this.buffer.view.setUint8(at, FRAME_END);
+    this.at = at + 1;
+  }
+
+  private grow(needed: number): void {
+    const size = Math.min(Math.max(this.capacity * 2, SMALLEST_BUFFER), LARGEST_BUFFER);
+    this.replaceBuffer(Chunk.allocate(Math.max(size, needed)));
+  }
+
+  private replaceBuffer(buffer: Chunk): void {
+    this.finishRange();
+    this.buffer = buffer;
+    this.capacity = buffer.bytes.length;
+    this.takenUpTo = this.at = 0;
+  }
+
+  private finishRange(): void {
+    if (this.at > this.takenUpTo) this.finished.push(this.buffer.bytes.subarray(this.takenUpTo, this.at));
+    this.takenUpTo = this.at;
+  }
+}
