@@ -1,0 +1,103 @@
+import type { Chunk } from '../../base/chunk.js';
+import { FrameType } from '../../protocols/amqp/codec/frame.js';
+import {
+  BASIC_DELIVER,
+  readBodySize,
+  readDeliveryTag,
+  readMethodId,
+} from '../../protocols/amqp/codec/hot-methods.js';
+import type { Connection, TrafficSink } from './connection.js';
+import { FIRST_CHANNEL } from './handshake.js';
+import { type Latency, readStamp, STAMP_SIZE, stampOf } from './latency.js';
+import type { Shape } from './shapes.js';
+
+interface Subscription {
+  readonly queue: string;
+  readonly channel: number;
+  delivered: number;
+  /** Of the message that is arriving. */
+  deliveryTag: number;
+  stamp: number;
+  bytesLeft: number;
+}
+
+/** A consuming connection, with a channel for each queue. It counts, checks, times and acks deliveries. */
+export class Consumer implements TrafficSink {
+  delivered = 0;
+
+  private readonly subscriptions: Subscription[];
+  private readonly size: number;
+  private readonly acks: boolean;
+  /** The time of the read in hand, taken when it is first needed. */
+  private readAt: number | undefined;
+
+  constructor(
+    private readonly connection: Connection,
+    queues: string[],
+    private readonly shape: Shape,
+    private readonly latency: Latency | undefined,
+    private readonly onProgress: () => void,
+  ) {
+    this.subscriptions = queues.map((queue, index) => {
+      return { queue, channel: FIRST_CHANNEL + index, delivered: 0, deliveryTag: 0, stamp: 0, bytesLeft: 0 };
+    });
+    this.size = shape.size;
+    this.acks = shape.ack;
+    connection.traffic = this;
+  }
+
+  /** Published messages that have arrived from every queue that they went to. */
+  get completed(): number {
+    if (this.shape.routing !== 'fanout') return this.delivered;
+    return this.subscriptions.reduce((least, { delivered }) => Math.min(least, delivered), this.delivered);
+  }
+
+  async subscribe(): Promise<void> {
+    const { connection, shape } = this;
+    for (const { queue, channel } of this.subscriptions) {
+      if (channel !== FIRST_CHANNEL) await connection.call(channel, 'channel.open', {});
+      await connection.call(channel, 'basic.qos', { prefetchCount: shape.prefetch });
+      await connection.call(channel, 'basic.consume', { queue, consumerTag: 'perf', noAck: !shape.ack });
+    }
+  }
+
+  takeFrame(type: number, channel: number, chunk: Chunk, start: number, end: number): boolean {
+    if (channel < FIRST_CHANNEL) return false;
+    const subscription = this.subscriptions[channel - FIRST_CHANNEL];
+    if (!subscription) return false;
+    if (type === FrameType.body) this.onBody(subscription, chunk, start, end);
+    else if (type === FrameType.header) this.onHeader(subscription, readBodySize(chunk, start, end));
+    else if (readMethodId(chunk, start, end) !== BASIC_DELIVER) return false;
+    else subscription.deliveryTag = readDeliveryTag(chunk, start);
+    return true;
+  }
+
+  afterRead(): void {
+    this.readAt = undefined;
+    this.onProgress();
+  }
+
+  private onHeader(subscription: Subscription, size: number): void {
+    if (size !== this.size) throw new Error(`a body of ${size} bytes was delivered, not ${this.size}`);
+    subscription.bytesLeft = size;
+    if (size === 0) this.onMessage(subscription);
+  }
+
+  private onBody(subscription: Subscription, chunk: Chunk, start: number, end: number): void {
+    if (subscription.bytesLeft === this.size && end - start >= STAMP_SIZE) {
+      subscription.stamp = readStamp(chunk, start);
+    }
+    subscription.bytesLeft -= end - start;
+    if (subscription.bytesLeft === 0) this.onMessage(subscription);
+    else if (subscription.bytesLeft < 0) throw new Error('a body was longer than its header said');
+  }
+
+  private onMessage(subscription: Subscription): void {
+    subscription.delivered++;
+    this.delivered++;
+    if (this.acks) this.connection.writer.ack(subscription.channel, subscription.deliveryTag, false);
+    if (!this.latency) return;
+    this.readAt ??= stampOf(performance.now());
+    this.latency.record(subscription.stamp, this.readAt);
+  }
+}

@@ -1,0 +1,130 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, REPLY_CODES } from '../../base/errors.js';
+import { Client } from './client.js';
+import { ClosedByBroker, type Connection } from './connection.js';
+import { Phase } from './phase.js';
+import type { Plan } from './plan.js';
+import type { PerfReport, PhaseName, PhaseReport } from './report.js';
+import { countReadyIn, Topology } from './topology.js';
+
+const COUNT_POLL_MS = 20;
+
+/** Declares, sends the traffic, checks that all of it arrived, and cleans up. */
+export function runPlan(plan: Plan, signal: AbortSignal): Promise<PerfReport> {
+  return new Run(plan, signal).report();
+}
+
+class Run {
+  private readonly topology: Topology;
+
+  constructor(
+    private readonly plan: Plan,
+    private readonly signal: AbortSignal,
+  ) {
+    this.topology = new Topology(plan.shape, plan.only?.queue);
+  }
+
+  async report(): Promise<PerfReport> {
+    const { plan } = this;
+    const broker = await this.identifyBroker();
+    const phases = plan.only?.phase === 'drain' ? await this.drainExisting() : await this.runOnNewQueues();
+    return { broker, shape: plan.shapeName, settings: { ...plan.shape, rate: plan.rate }, phases };
+  }
+
+  /** Also finds a wrong address or login while there is nothing to clean up. */
+  private identifyBroker(): Promise<string> {
+    const identify = (client: Client): Promise<string> => client.connect().then(() => client.broker);
+    return Client.use(this.plan, identify, this.signal);
+  }
+
+  private async runOnNewQueues(): Promise<PhaseReport[]> {
+    const { plan, topology } = this;
+    if (plan.only) for (const queue of topology.queues) await this.refuseExisting(queue);
+    let phases: PhaseReport[];
+    try {
+      await this.uninterrupted((connection) => topology.declare(connection, this.signal));
+      phases = plan.shape.backlog ? await this.backlog() : [await this.phase('flow', plan.count)];
+    } catch (error) {
+      await this.removeAfter(error);
+      throw error;
+    }
+    if (!plan.only) await this.removeEmptied();
+    return phases;
+  }
+
+  private async backlog(): Promise<PhaseReport[]> {
+    const fill = await this.phase('fill', this.plan.count);
+    await this.interruptible((connection) => this.awaitReady(connection, fill.published));
+    return this.plan.only ? [fill] : [fill, await this.phase('drain', fill.published)];
+  }
+
+  /** The queue was not made by this run, so a failure leaves it as it is. */
+  private async drainExisting(): Promise<PhaseReport[]> {
+    const ready = await this.interruptible((connection) => this.topology.countReady(connection));
+    const count = this.plan.count ?? ready;
+    if (ready !== count) throw this.wrongDepth(ready, count);
+    const drain = await this.phase('drain', count);
+    await this.removeEmptied();
+    return [drain];
+  }
+
+  private async phase(name: PhaseName, count: number | undefined): Promise<PhaseReport> {
+    const { plan, topology } = this;
+    const run = (client: Client): Promise<PhaseReport> =>
+      new Phase(name, count, plan, topology, client).run();
+    const report = await Client.use(plan, run, this.signal);
+    const copies = plan.shape.routing === 'fanout' ? plan.shape.queues : 1;
+    const expected = name === 'fill' ? 0 : (count ?? report.published) * copies;
+    if (report.delivered !== expected) {
+      throw new Error(`${report.delivered} messages were delivered, not ${expected}`);
+    }
+    return report;
+  }
+
+  /** Without confirms, the last publishes may still be on their way to the queue. */
+  private async awaitReady(connection: Connection, count: number): Promise<void> {
+    const deadline = performance.now() + this.plan.timeoutMs;
+    for (;;) {
+      const ready = await this.topology.countReady(connection);
+      if (ready === count) return;
+      if (ready > count || performance.now() > deadline) throw this.wrongDepth(ready, count);
+      await sleep(COUNT_POLL_MS);
+    }
+  }
+
+  private wrongDepth(ready: number, count: number): Error {
+    return new Error(`queue '${this.topology.name}' holds ${ready} messages, not ${count}`);
+  }
+
+  /** A failed fill deletes its queue, which must therefore not be someone else's. */
+  private async refuseExisting(queue: string): Promise<void> {
+    try {
+      await this.interruptible((connection) => countReadyIn(connection, queue));
+    } catch (error) {
+      if (error instanceof ClosedByBroker && error.replyCode === REPLY_CODES.NOT_FOUND) return;
+      throw error;
+    }
+    throw new Error(`queue '${queue}' already exists: fill needs a new name`);
+  }
+
+  private async removeEmptied(): Promise<void> {
+    const left = await this.uninterrupted((connection) => this.topology.remove(connection));
+    if (left > 0) throw new Error(`${left} messages were still queued after all had been delivered`);
+  }
+
+  private async removeAfter(failure: unknown): Promise<void> {
+    try {
+      await this.uninterrupted((connection) => this.topology.remove(connection));
+    } catch {
+      throw new Error(`${messageOf(failure)} (could not delete ${this.topology.name}*)`, { cause: failure });
+    }
+  }
+
+  private interruptible<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+    return Client.useOne(this.plan, work, this.signal);
+  }
+
+  private uninterrupted<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+    return Client.useOne(this.plan, work);
+  }
+}

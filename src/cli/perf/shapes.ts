@@ -1,0 +1,56 @@
+/** The traffic of one benchmark. */
+export interface Shape {
+  /** Bytes in a body. */
+  size: number;
+  persistent: boolean;
+  confirm: boolean;
+  /** Whether each delivery is acked, singly. Otherwise consumers are no-ack. */
+  ack: boolean;
+  prefetch: number;
+  /** How far a publisher may be ahead of its deliveries, and of its confirms. */
+  inFlight: number;
+  queues: number;
+  /** Whether each queue has a publishing and a consuming connection to itself. */
+  connectionsPerQueue: boolean;
+  /** `direct` is the default exchange. Only `fanout` gives a message to more than one queue. */
+  routing: 'direct' | 'topic' | 'fanout';
+  /** Levels, or 0 for a queue without priorities. */
+  priorities: number;
+  /** Whether consumers start only after the last publish. */
+  backlog: boolean;
+}
+
+const BASE: Shape = {
+  size: 1000,
+  persistent: false,
+  confirm: false,
+  ack: true,
+  prefetch: 1000,
+  inFlight: 2000,
+  queues: 1,
+  connectionsPerQueue: false,
+  routing: 'direct',
+  priorities: 0,
+  backlog: false,
+};
+const DURABLE: Shape = { ...BASE, persistent: true, confirm: true };
+
+export const SHAPES = {
+  transient: { ...BASE, size: 16, ack: false, inFlight: 10_000 },
+  acked: BASE,
+  durable: DURABLE,
+  'durable-small': { ...DURABLE, size: 100 },
+  topic: { ...BASE, size: 200, routing: 'topic' },
+  fanout: { ...BASE, size: 200, routing: 'fanout', queues: 10, inFlight: 500 },
+  priority: { ...BASE, size: 200, priorities: 10 },
+  many: { ...DURABLE, size: 200, queues: 50, connectionsPerQueue: true, inFlight: 20 },
+  large: { ...DURABLE, size: 256 * 1024, inFlight: 32 },
+  'round-trip': { ...BASE, size: 100, ack: false, inFlight: 1 },
+  'durable-one': { ...DURABLE, size: 100, inFlight: 1 },
+  backlog: { ...DURABLE, inFlight: 4000, backlog: true },
+} satisfies Record<string, Shape>;
+
+export type ShapeName = keyof typeof SHAPES;
+export const SHAPE_NAMES = Object.keys(SHAPES) as ShapeName[];
+
+export const DEFAULT_BACKLOG = 1_000_000;
