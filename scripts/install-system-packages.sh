@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that `npm run test:system` and `npm run bench` need, if any is missing.
+set -euo pipefail
+
+packages=(rabbitmq-server python3-pika python3-celery)
+
+if ! command -v dpkg-query >/dev/null; then
+  echo "This script needs Debian or Ubuntu. It installs: ${packages[*]}" >&2
+  exit 1
+fi
+
+missing=()
+for package in "${packages[@]}"; do
+  status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null || true)
+  [[ $status == installed ]] || missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# The tests start their own RabbitMQ. Debian would also start a system one on port 5672, unless a
+# policy forbids it. A policy that is already there belongs to the machine and is left alone.
+policy=/usr/sbin/policy-rc.d
+if [[ ! -e $policy ]]; then
+  trap 'as_root rm -f "$policy"' EXIT
+  printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null
+  as_root chmod +x "$policy"
+fi
+
+as_root apt-get update
+as_root env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${missing[@]}"
+
+# Nor should it come up at the next boot. A RabbitMQ that was installed before is not touched.
+if [[ " ${missing[*]} " == *" rabbitmq-server "* ]]; then
+  if [[ -d /run/systemd/system ]]; then
+    as_root systemctl disable --now rabbitmq-server
+  else
+    as_root invoke-rc.d rabbitmq-server stop || true
+    as_root update-rc.d rabbitmq-server disable || true
+  fi
+fi

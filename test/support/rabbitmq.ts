@@ -1,0 +1,209 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { type AddressInfo, createConnection, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect } from 'amqplib';
+
+const SERVER = '/usr/lib/rabbitmq/bin/rabbitmq-server';
+const HOST = '127.0.0.1';
+const START_TIMEOUT_MS = 110_000;
+
+export interface RabbitMqOptions {
+  /** Runs the management plugin, which costs memory and start-up time. */
+  management?: boolean;
+  /** Vhosts besides `/`. The user guest has full rights on all of them. */
+  vhosts?: string[];
+  /** More lines for rabbitmq.conf. */
+  config?: string[];
+}
+
+export interface RabbitMq {
+  readonly url: string;
+  /** Set only with the `management` option. */
+  readonly httpUrl: string | undefined;
+  /** The Erlang VM. Each start() gives a new one. */
+  readonly pid: number;
+  /** Crashes the broker with SIGKILL and keeps its data. */
+  kill(): Promise<void>;
+  /** Starts it again on the same data and ports. Resolves once it accepts a client. */
+  start(): Promise<void>;
+  /** Ends every process and removes the data. */
+  stop(): Promise<void>;
+}
+
+type Ports = Record<'amqp' | 'http' | 'distribution' | 'epmd', number>;
+
+/** Starts Debian's RabbitMQ as a throwaway broker: loopback only, free ports, a temporary folder. */
+export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<RabbitMq> {
+  if (!existsSync(SERVER)) {
+    throw new Error(`RabbitMQ is not installed (no ${SERVER}). Run scripts/install-system-packages.sh`);
+  }
+  const dir = await mkdtemp(join(tmpdir(), 'leveret-rabbitmq-'));
+  const ports = await freePorts();
+  const url = `amqp://guest:guest@${HOST}:${ports.amqp}`;
+  const env = environment(dir, ports);
+  let epmd: Child | undefined;
+  let beam: Child | undefined;
+
+  const kill = async () => beam?.kill();
+
+  const start = async () => {
+    if (beam?.running) throw new Error('RabbitMQ is already running');
+    beam = new Child(SERVER, [], dir, env);
+    await beam.waitUntil(() => acceptsClient(url));
+  };
+
+  const stop = async () => {
+    await kill();
+    await epmd?.kill();
+    await rm(dir, { recursive: true, force: true, maxRetries: 5 });
+  };
+
+  try {
+    await writeConfiguration(dir, ports, options);
+    // Erlang leaves an epmd daemon behind unless one is already listening on its port.
+    epmd = new Child('epmd', [], dir, env);
+    await epmd.waitUntil(() => isListening(ports.epmd));
+    await start();
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+
+  return {
+    url,
+    httpUrl: options.management ? `http://${HOST}:${ports.http}` : undefined,
+    get pid() {
+      return beam?.pid as number;
+    },
+    kill,
+    start,
+    stop,
+  };
+}
+
+/** A child process that does not outlive this one, and whose last output explains a failed start. */
+class Child {
+  running = true;
+  readonly #process: ChildProcess;
+  readonly #ended: Promise<void>;
+  #output = '';
+
+  constructor(command: string, args: string[], cwd: string, env: NodeJS.ProcessEnv) {
+    const child = spawn(command, args, { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
+    const record = (text: unknown) => {
+      this.#output = `${this.#output}${text}`.slice(-4000);
+    };
+    const killNow = () => child.kill('SIGKILL');
+    child.stdout.on('data', record);
+    child.stderr.on('data', record);
+    process.on('exit', killNow);
+    this.#process = child;
+    this.#ended = once(child, 'exit')
+      .catch(record)
+      .then(() => {
+        this.running = false;
+        process.off('exit', killNow);
+      });
+  }
+
+  get pid() {
+    return this.#process.pid;
+  }
+
+  async waitUntil(ready: () => Promise<boolean>) {
+    const deadline = Date.now() + START_TIMEOUT_MS;
+    while (!(await ready())) {
+      if (!this.running || Date.now() > deadline) {
+        await this.kill();
+        throw new Error(`${this.#process.spawnfile} did not start:\n${this.#output}`);
+      }
+      await sleep(50);
+    }
+  }
+
+  async kill() {
+    this.#process.kill('SIGKILL');
+    await this.#ended;
+  }
+}
+
+function environment(dir: string, ports: Ports): NodeJS.ProcessEnv {
+  return {
+    PATH: process.env.PATH,
+    LANG: 'C.UTF-8',
+    HOME: dir,
+    ERL_EPMD_ADDRESS: HOST,
+    ERL_EPMD_PORT: String(ports.epmd),
+    // Makes the start script exec the VM, so that our child is the broker and not a shell around it.
+    RUNNING_UNDER_SYSTEMD: 'true',
+    RABBITMQ_NODENAME: `rabbit${ports.amqp}@localhost`,
+    RABBITMQ_DIST_PORT: String(ports.distribution),
+    RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: '-kernel inet_dist_use_interface {127,0,0,1}',
+    RABBITMQ_CONF_ENV_FILE: join(dir, 'rabbitmq-env.conf'),
+    RABBITMQ_CONFIG_FILE: join(dir, 'rabbitmq.conf'),
+    RABBITMQ_ADVANCED_CONFIG_FILE: join(dir, 'advanced.config'),
+    RABBITMQ_ENABLED_PLUGINS_FILE: join(dir, 'enabled_plugins'),
+    RABBITMQ_MNESIA_BASE: join(dir, 'data'),
+    RABBITMQ_LOG_BASE: join(dir, 'log'),
+    RABBITMQ_PID_FILE: join(dir, 'pid'),
+  };
+}
+
+async function writeConfiguration(dir: string, ports: Ports, options: RabbitMqOptions) {
+  const lines = [`listeners.tcp.1 = ${HOST}:${ports.amqp}`, `distribution.listener.interface = ${HOST}`];
+  if (options.management) lines.push(`management.tcp.ip = ${HOST}`, `management.tcp.port = ${ports.http}`);
+  if (options.vhosts?.length) {
+    const file = join(dir, 'definitions.json');
+    await writeFile(file, JSON.stringify(definitions(['/', ...options.vhosts])));
+    lines.push(`load_definitions = ${file}`);
+  }
+  lines.push(...(options.config ?? []));
+  await writeFile(join(dir, 'rabbitmq.conf'), `${lines.join('\n')}\n`);
+  await writeFile(join(dir, 'enabled_plugins'), options.management ? '[rabbitmq_management].\n' : '[].\n');
+}
+
+/** RabbitMQ makes no default user or vhost when it loads definitions, so they are listed too. */
+function definitions(vhosts: string[]) {
+  return {
+    users: [{ name: 'guest', password: 'guest', tags: 'administrator' }],
+    vhosts: vhosts.map((name) => ({ name })),
+    permissions: vhosts.map((vhost) => ({ user: 'guest', vhost, configure: '.*', write: '.*', read: '.*' })),
+  };
+}
+
+/** Holds all four at once, so that they differ. */
+async function freePorts(): Promise<Ports> {
+  const servers = Array.from({ length: 4 }, () => createServer().listen(0, HOST));
+  await Promise.all(servers.map((server) => once(server, 'listening')));
+  const [amqp, http, distribution, epmd] = servers.map((server) => (server.address() as AddressInfo).port);
+  await Promise.all(servers.map((server) => once(server.close(), 'close')));
+  return { amqp, http, distribution, epmd } as Ports;
+}
+
+async function isListening(port: number) {
+  const socket = createConnection(port, HOST);
+  try {
+    await once(socket, 'connect');
+    return true;
+  } catch {
+    return false;
+  } finally {
+    socket.destroy();
+  }
+}
+
+async function acceptsClient(url: string) {
+  try {
+    const connection = await connect(url, { timeout: 5000 });
+    connection.on('error', () => {});
+    await connection.close();
+    return true;
+  } catch {
+    return false;
+  }
+}
