@@ -13,6 +13,10 @@ export class Alarm {
     private readonly ring: () => void,
   ) {}
 
+  get isSet(): boolean {
+    return this.timer !== undefined;
+  }
+
   ringBy(time: number): void {
     if (time >= this.due) return;
     this.cancel();

@@ -1,0 +1,66 @@
+import type { Message } from '../../message/message.js';
+import { Block, packedSize } from './block.js';
+import type { BlockStore } from './block-store.js';
+import { BlockUsage } from './block-usage.js';
+
+/** Large enough to hide the cost of a key, and small enough that reading one message stays cheap. */
+export const BLOCK_SIZE = 64 * 1024;
+
+class OpenBlock {
+  readonly messages: Message[] = [];
+  readonly references: number[] = [];
+  readonly sizes: number[] = [];
+  size = 0;
+
+  constructor(
+    readonly packer: BlockPacker,
+    readonly id: number,
+  ) {}
+}
+
+/** One pass of packing. A message added for several queues is stored once. */
+export class BlockPacker {
+  private readonly blocks: OpenBlock[] = [];
+  private open: OpenBlock | undefined;
+
+  constructor(private readonly store: BlockStore) {}
+
+  /** Adds a reference to the message. Returns its block's id, and leaves its slot in `packedSlot`. */
+  add(message: Message): number {
+    const known = message.packedIn;
+    if (known instanceof OpenBlock && known.packer === this) {
+      known.references[message.packedSlot] = (known.references[message.packedSlot] as number) + 1;
+      return known.id;
+    }
+    const size = packedSize(message);
+    const block = this.blockWithRoom(size);
+    message.packedIn = block;
+    message.packedSlot = block.messages.length;
+    block.messages.push(message);
+    block.references.push(1);
+    block.sizes.push(size);
+    block.size += size;
+    return block.id;
+  }
+
+  finish(): void {
+    this.closeBlock();
+    for (const { id, messages, references, sizes } of this.blocks) {
+      this.store.add(Block.pack(id, messages), BlockUsage.create(id, references, sizes));
+      for (const message of messages) message.packedIn = undefined;
+    }
+  }
+
+  private blockWithRoom(size: number): OpenBlock {
+    if (this.open && this.open.size + size <= BLOCK_SIZE) return this.open;
+    this.closeBlock();
+    this.open = new OpenBlock(this, this.store.ids.next);
+    this.blocks.push(this.open);
+    return this.open;
+  }
+
+  private closeBlock(): void {
+    if (this.open) this.store.ids.take(this.open.size);
+    this.open = undefined;
+  }
+}

@@ -1,0 +1,101 @@
+import { Alarm } from '../../base/alarm.js';
+import type { Content } from '../../message/content.js';
+import { LogKind, logKey, usageKey } from '../level/keys.js';
+import { type RecordSource, RecordTable } from '../records/record-table.js';
+import type { StorageContext } from '../storage-context.js';
+import { Block } from './block.js';
+import { BlockUsage } from './block-usage.js';
+import type { LogIds } from './log-ids.js';
+
+/** A block that is being drained is sparse for a moment, and is better left to empty. */
+const THINNING_DELAY_MS = 1000;
+
+/** Message bodies by block and slot. Deletes a block that nothing refers to, and thins one that is mostly dead. */
+export class BlockStore {
+  private readonly blocks: RecordTable<Block>;
+  private readonly usages: RecordTable<BlockUsage>;
+  /** Each sparse block with the time at which to thin it, earliest first. */
+  private readonly sparse = new Map<number, number>();
+  private readonly alarm: Alarm;
+  private isThinning = false;
+
+  constructor(
+    private readonly source: RecordSource,
+    readonly ids: LogIds,
+    private readonly context: StorageContext,
+    private readonly onThinned: (key: Buffer, freedBytes: number) => void,
+  ) {
+    this.blocks = new RecordTable(
+      source,
+      (id) => logKey(id, LogKind.block),
+      (id, chunk) => new Block(id, chunk),
+    );
+    this.usages = new RecordTable(source, usageKey, (id, chunk) => new BlockUsage(id, chunk));
+    this.alarm = new Alarm(context.clock, () => void this.thinDueBlocks().catch(context.onFailure));
+  }
+
+  add(block: Block, usage: BlockUsage): void {
+    this.blocks.add(block);
+    this.usages.add(usage);
+  }
+
+  isResident(id: number): boolean {
+    return this.blocks.peek(id) !== undefined;
+  }
+
+  isResidentOrLoading(id: number): boolean {
+    return this.blocks.isResidentOrLoading(id);
+  }
+
+  load(id: number): Promise<void> {
+    return this.blocks.load(id);
+  }
+
+  content(id: number, slot: number): Content {
+    return this.blocks.get(id).content(slot);
+  }
+
+  release(id: number, slot: number): void {
+    const usage = this.usages.get(id);
+    usage.release(slot, this.source.cache);
+    if (usage.liveBytes === 0) {
+      this.sparse.delete(id);
+      this.blocks.delete(id, usage.storedBytes);
+      this.usages.delete(id, usage.length);
+    } else if (usage.isSparse && !this.sparse.has(id)) {
+      const due = this.context.clock.now() + THINNING_DELAY_MS;
+      this.sparse.set(id, due);
+      if (!this.isThinning) this.alarm.ringBy(due);
+    }
+  }
+
+  stop(): void {
+    this.sparse.clear();
+    this.alarm.cancel();
+  }
+
+  private async thinDueBlocks(): Promise<void> {
+    this.isThinning = true;
+    for (const [id, due] of this.sparse) {
+      if (due > this.context.clock.now()) {
+        this.alarm.ringBy(due);
+        break;
+      }
+      await this.blocks.load(id);
+      if (this.sparse.delete(id)) this.thin(id);
+    }
+    this.isThinning = false;
+  }
+
+  /** Rewrites a block under its own id, so that no reference to it has to change. */
+  private thin(id: number): void {
+    const usage = this.usages.get(id);
+    const block = this.blocks.get(id);
+    const survivors = Array.from({ length: usage.slotCount }, (_, slot) =>
+      usage.isLive(slot) ? block.content(slot) : undefined,
+    );
+    this.blocks.replace(Block.pack(id, survivors));
+    if (block.isStored) this.onThinned(block.key, usage.storedBytes - usage.liveBytes);
+    usage.forgetDeadSlots(this.source.cache);
+  }
+}

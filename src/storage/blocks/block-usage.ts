@@ -1,0 +1,70 @@
+import { Chunk } from '../../base/chunk.js';
+import { CHECKSUM_SIZE } from '../level/checksum.js';
+import type { RecordCache } from '../records/record-cache.js';
+import { StoredRecord } from '../records/stored-record.js';
+
+/** The number of references to the slot, then the bytes that it takes in the block. */
+const SLOT_SIZE = 8;
+const SMALLEST_WORTH_THINNING = 4096;
+const SPARSE_SHARE = 1 / 4;
+
+/** How many queues still refer to each message of a block. Kept apart, so that settling never reads bodies. */
+export class BlockUsage extends StoredRecord {
+  storedBytes = 0;
+  liveBytes = 0;
+
+  constructor(id: number, chunk: Chunk) {
+    super(id, chunk);
+    for (let slot = 0; slot < this.slotCount; slot++) {
+      this.storedBytes += this.sizeOf(slot);
+      if (this.isLive(slot)) this.liveBytes += this.sizeOf(slot);
+    }
+  }
+
+  static create(id: number, references: readonly number[], sizes: readonly number[]): BlockUsage {
+    const chunk = Chunk.allocate(slotAt(sizes.length));
+    chunk.view.setUint32(0, 0);
+    for (let slot = 0; slot < sizes.length; slot++) {
+      chunk.view.setUint32(slotAt(slot), references[slot] as number, true);
+      chunk.view.setUint32(slotAt(slot) + 4, sizes[slot] as number, true);
+    }
+    return new BlockUsage(id, chunk);
+  }
+
+  get slotCount(): number {
+    return (this.length - CHECKSUM_SIZE) / SLOT_SIZE;
+  }
+
+  get isSparse(): boolean {
+    return this.storedBytes >= SMALLEST_WORTH_THINNING && this.liveBytes < this.storedBytes * SPARSE_SHARE;
+  }
+
+  isLive(slot: number): boolean {
+    return this.chunk.view.getUint32(slotAt(slot), true) > 0;
+  }
+
+  release(slot: number, cache: RecordCache): void {
+    const at = slotAt(slot);
+    const left = this.chunk.view.getUint32(at, true) - 1;
+    this.chunk.view.setUint32(at, left, true);
+    if (left === 0) this.liveBytes -= this.sizeOf(slot);
+    cache.markChanged(this, at, at + 4);
+  }
+
+  /** Records that the block has been rewritten with its live messages only. */
+  forgetDeadSlots(cache: RecordCache): void {
+    for (let slot = 0; slot < this.slotCount; slot++) {
+      if (!this.isLive(slot)) this.chunk.view.setUint32(slotAt(slot) + 4, 0, true);
+    }
+    this.storedBytes = this.liveBytes;
+    cache.markChanged(this, 0, this.length);
+  }
+
+  private sizeOf(slot: number): number {
+    return this.chunk.view.getUint32(slotAt(slot) + 4, true);
+  }
+}
+
+function slotAt(slot: number): number {
+  return CHECKSUM_SIZE + slot * SLOT_SIZE;
+}

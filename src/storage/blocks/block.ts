@@ -1,0 +1,64 @@
+import { Chunk } from '../../base/chunk.js';
+import { Content } from '../../message/content.js';
+import { CHECKSUM_SIZE } from '../level/checksum.js';
+import { StoredRecord } from '../records/stored-record.js';
+
+const KIND_AT = CHECKSUM_SIZE;
+const CODEC_AT = KIND_AT + 1;
+const COUNT_AT = CODEC_AT + 1;
+const OFFSETS_AT = COUNT_AT + 2;
+const OFFSET_SIZE = 4;
+/** The size of the address (two bytes) and of the properties (four). */
+const ENTRY_HEAD_SIZE = 6;
+
+const KIND_QUEUE_MESSAGES = 0;
+const CODEC_NONE = 0;
+
+/** The bytes that a message takes in a block. */
+export function packedSize(content: Content): number {
+  return OFFSET_SIZE + ENTRY_HEAD_SIZE + content.size;
+}
+
+/** Messages packed into one value. A message is known by its block's id and its slot, which never change. */
+export class Block extends StoredRecord {
+  /** An undefined message leaves its slot empty. */
+  static pack(id: number, messages: readonly (Content | undefined)[]): Block {
+    let size = OFFSETS_AT + OFFSET_SIZE;
+    for (const message of messages) size += message ? packedSize(message) : OFFSET_SIZE;
+
+    const chunk = Chunk.allocate(size);
+    const { view } = chunk;
+    view.setUint8(KIND_AT, KIND_QUEUE_MESSAGES);
+    view.setUint8(CODEC_AT, CODEC_NONE);
+    view.setUint16(COUNT_AT, messages.length, true);
+    let at = offsetAt(messages.length + 1);
+    for (let slot = 0; slot < messages.length; slot++) {
+      view.setUint32(offsetAt(slot), at, true);
+      const message = messages[slot];
+      if (!message) continue;
+      view.setUint16(at, message.addressSize, true);
+      view.setUint32(at + 2, message.propertiesSize, true);
+      at = message.copyTo(chunk, at + ENTRY_HEAD_SIZE);
+    }
+    view.setUint32(offsetAt(messages.length), at, true);
+    return new Block(id, chunk);
+  }
+
+  override get isImmutable(): boolean {
+    return true;
+  }
+
+  content(slot: number): Content {
+    const { view } = this.chunk;
+    const start = view.getUint32(offsetAt(slot), true);
+    const address = start + ENTRY_HEAD_SIZE;
+    const properties = address + view.getUint16(start, true);
+    const body = properties + view.getUint32(start + 2, true);
+    const end = view.getUint32(offsetAt(slot + 1), true);
+    return new Content(this.chunk, address, properties, properties, body, body, end);
+  }
+}
+
+function offsetAt(slot: number): number {
+  return OFFSETS_AT + slot * OFFSET_SIZE;
+}

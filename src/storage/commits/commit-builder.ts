@@ -1,0 +1,124 @@
+import type { LogIds } from '../blocks/log-ids.js';
+import { jsonPut, sealedPut } from '../level/checksum.js';
+import type { Garbage } from '../level/compactor.js';
+import { deletion, type Operation } from '../level/database.js';
+import { LogKind, logKey, STATE_KEY } from '../level/keys.js';
+import type { RecordCache } from '../records/record-cache.js';
+import type { StoredRecord } from '../records/stored-record.js';
+import type { CheckpointState, Commit } from './commit.js';
+import { encodeJournalEntry } from './journal.js';
+
+const MIB = 1024 * 1024;
+/** These bound what recovery has to read, and how long deleted blocks stay on disk. */
+const CHECKPOINT_AFTER = {
+  entries: 4096,
+  journalBytes: 4 * MIB,
+  blockBytes: 128 * MIB,
+  garbageBytes: 32 * MIB,
+};
+
+export type CommitKind = 'journal' | 'checkpoint' | 'final';
+
+export interface BuiltCommit {
+  commit: Commit;
+  written: StoredRecord[];
+  /** What the commit deletes from the database. */
+  garbage: Garbage[];
+}
+
+/**
+ * Turns what has changed in the cache into commits. New blocks are written at once. Other records
+ * are patched in the journal, and written whole only by a checkpoint, which also carries out the
+ * deletions and ends the journal.
+ */
+export class CommitBuilder {
+  private readonly epoch: number;
+  private sequence: number;
+  private garbage: Garbage[] = [];
+  private since = nothingSinceCheckpoint();
+
+  constructor(
+    private readonly cache: RecordCache,
+    private readonly ids: LogIds,
+    state: CheckpointState,
+  ) {
+    this.epoch = state.epoch;
+    this.sequence = state.sequence;
+  }
+
+  get hasJournal(): boolean {
+    return this.since.entries > 0;
+  }
+
+  /** @param direct operations that bypass the cache */
+  build(direct: Operation[], wanted: CommitKind): BuiltCommit | undefined {
+    const changed = this.cache.takeChanged();
+    const deleted = this.cache.takeGarbage();
+    const hasChanges = direct.length + changed.length + deleted.length > 0;
+    if (!hasChanges && wanted !== 'final' && !(wanted === 'checkpoint' && this.hasJournal)) return undefined;
+
+    this.sequence++;
+    for (const garbage of deleted) {
+      this.garbage.push(garbage);
+      this.since.garbageBytes += garbage.size;
+    }
+    if (wanted === 'journal' && !this.isCheckpointDue) return this.journal(direct, changed, deleted);
+    return this.checkpoint(direct, wanted === 'final');
+  }
+
+  private get isCheckpointDue(): boolean {
+    const { entries, journalBytes, blockBytes, garbageBytes } = this.since;
+    return (
+      entries >= CHECKPOINT_AFTER.entries ||
+      journalBytes >= CHECKPOINT_AFTER.journalBytes ||
+      blockBytes >= CHECKPOINT_AFTER.blockBytes ||
+      garbageBytes >= CHECKPOINT_AFTER.garbageBytes
+    );
+  }
+
+  private journal(operations: Operation[], changed: StoredRecord[], deleted: Garbage[]): BuiltCommit {
+    const blocks = changed.filter((record) => record.isImmutable);
+    const patched = changed.filter((record) => !record.isImmutable);
+    for (const block of blocks) {
+      operations.push(this.cache.beginWrite(block));
+      this.since.blockBytes += block.length;
+    }
+    const deletedKeys = deleted.map(({ key }) => key);
+    const entry = encodeJournalEntry(this.epoch, this.sequence, deletedKeys, patched);
+    for (const record of patched) {
+      record.changes = undefined;
+      record.isStored = true;
+    }
+    const key = logKey(this.ids.take(entry.length), LogKind.journal);
+    operations.push(sealedPut(key, entry));
+    this.garbage.push({ key, size: entry.length });
+    this.since.entries++;
+    this.since.journalBytes += entry.length;
+    return { commit: this.commitOf(operations), written: blocks, garbage: [] };
+  }
+
+  private checkpoint(operations: Operation[], isClean: boolean): BuiltCommit {
+    const garbage = this.garbage;
+    const written = [...this.cache.dirty];
+    this.garbage = [];
+    this.since = nothingSinceCheckpoint();
+    for (const { key } of garbage) operations.push(deletion(key));
+    for (const record of written) operations.push(this.cache.beginWrite(record));
+    const state: CheckpointState = {
+      epoch: this.epoch,
+      sequence: this.sequence,
+      nextLogId: this.ids.next,
+      isClean,
+    };
+    operations.push(jsonPut(STATE_KEY, state));
+    return { commit: this.commitOf(operations), written, garbage };
+  }
+
+  private commitOf(operations: Operation[]): Commit {
+    return { epoch: this.epoch, sequence: this.sequence, operations };
+  }
+}
+
+function nothingSinceCheckpoint(): typeof CHECKPOINT_AFTER {
+  return { entries: 0, journalBytes: 0, blockBytes: 0, garbageBytes: 0 };
+}

@@ -1,0 +1,20 @@
+import type { Operation } from '../level/database.js';
+
+/** One atomic change of a vhost's durable state. Applying commits in sequence reproduces its database. */
+export interface Commit {
+  readonly epoch: number;
+  readonly sequence: number;
+  readonly operations: Operation[];
+}
+
+/** The one step that declares a commit durable. Nothing is confirmed or reclaimed before it resolves. */
+export type MakeDurable = (commit: Commit) => Promise<void>;
+
+/** Written by each checkpoint. Recovery starts here. */
+export interface CheckpointState {
+  epoch: number;
+  sequence: number;
+  nextLogId: number;
+  /** Whether the summaries' cursors are exact, as they are after a clean stop. */
+  isClean: boolean;
+}

@@ -1,0 +1,59 @@
+import { LogIds } from '../blocks/log-ids.js';
+import { DamagedDataError, jsonPut, parseJson, sealedPut } from '../level/checksum.js';
+import type { Garbage } from '../level/compactor.js';
+import { type Database, deletion, type Operation } from '../level/database.js';
+import { allOf, idOf, isJournalKey, KeyKind, LogKind, logKey, STATE_KEY } from '../level/keys.js';
+import type { CheckpointState, MakeDurable } from './commit.js';
+import { applyChange, decodeJournalEntry } from './journal.js';
+
+const FIRST_STATE: CheckpointState = { epoch: 1, sequence: 0, nextLogId: 0, isClean: true };
+/** The journal does not record the size of what it deletes; this is a block's. */
+const ASSUMED_DELETED_SIZE = 64 * 1024;
+
+export interface Recovered {
+  state: CheckpointState;
+  wasClean: boolean;
+  garbage: Garbage[];
+}
+
+/**
+ * Folds the journal into the database as one checkpoint, so a crash during recovery changes nothing.
+ * That commit also marks the store as running, before anything can be delivered.
+ */
+export async function replayJournal(database: Database, makeDurable: MakeDurable): Promise<Recovered> {
+  const stored = database.findSync(STATE_KEY);
+  const state = stored ? parseJson<CheckpointState>(stored) : { ...FIRST_STATE };
+  const logKeys = await database.keys({ ...allOf(KeyKind.log), gte: logKey(state.nextLogId, LogKind.block) });
+
+  const records = new Map<string, Buffer | undefined>();
+  const garbage: Garbage[] = [];
+  for (const key of logKeys.filter(isJournalKey)) {
+    const bytes = database.readSync(key);
+    const entry = decodeJournalEntry(bytes);
+    if (entry.sequence !== ++state.sequence) {
+      throw new DamagedDataError(key, `is commit ${entry.sequence}, but commit ${state.sequence} is missing`);
+    }
+    for (const change of entry.changes) {
+      const name = change.key.toString('latin1');
+      const before = () => (records.has(name) ? records.get(name) : database.findSync(change.key));
+      records.set(name, applyChange(change, before));
+    }
+    const ids = new LogIds(idOf(key));
+    ids.take(bytes.length);
+    state.nextLogId = ids.next;
+    garbage.push({ key, size: bytes.length });
+  }
+
+  const operations: Operation[] = [];
+  for (const [name, value] of records) {
+    const key = Buffer.from(name, 'latin1');
+    if (value) operations.push(sealedPut(key, value));
+    else garbage.push({ key, size: key[0] === KeyKind.log ? ASSUMED_DELETED_SIZE : 0 });
+  }
+  for (const { key } of garbage) operations.push(deletion(key));
+
+  const running = { ...state, sequence: state.sequence + 1, isClean: false };
+  operations.push(jsonPut(STATE_KEY, running));
+  await makeDurable({ epoch: running.epoch, sequence: running.sequence, operations });
+  return { state: running, wasClean: state.isClean, garbage };
+}

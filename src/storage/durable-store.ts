@@ -1,0 +1,183 @@
+import { Alarm } from '../base/alarm.js';
+import { Chunk } from '../base/chunk.js';
+import { LogIds } from './blocks/log-ids.js';
+import type { MakeDurable } from './commits/commit.js';
+import { CommitBuilder, type CommitKind } from './commits/commit-builder.js';
+import { GroupCommit } from './commits/group-commit.js';
+import { type Recovered, replayJournal } from './commits/recovery.js';
+import { jsonPut, parseJson } from './level/checksum.js';
+import { Compactor } from './level/compactor.js';
+import { type Database, deletion, type Operation } from './level/database.js';
+import { allOf, definitionKey, KeyKind, summaryKey } from './level/keys.js';
+import { RecordTable } from './records/record-table.js';
+import { StoredRecord } from './records/stored-record.js';
+import type { StorageContext } from './storage-context.js';
+import { Store } from './store.js';
+import type { Track } from './tracks/track.js';
+import { recoverTracks } from './tracks/track-recovery.js';
+import { encodeSummary } from './tracks/track-summary.js';
+
+/** A journal that has not grown to a checkpoint's size gets one after this long, to free its garbage. */
+const CHECKPOINT_DELAY_MS = 2000;
+
+/** A vhost's definitions and persistent messages. Every change goes through one ordered stream of commits. */
+export class DurableStore extends Store {
+  readonly commits: GroupCommit;
+
+  private readonly tracks = new Set<Track>();
+  private changedTracks: Track[] = [];
+  /** Tracks whose message objects are kept until their commit is durable, for early confirms. */
+  private packed: { track: Track; end: number }[] = [];
+  private definitionChanges: Operation[] = [];
+  private nextKind: CommitKind = 'journal';
+  private readonly summaries: RecordTable<StoredRecord>;
+  private readonly builder: CommitBuilder;
+  private readonly compactor: Compactor;
+  private readonly checkpointAlarm: Alarm;
+
+  private constructor(
+    protected readonly database: Database,
+    private readonly makeDurable: MakeDurable,
+    context: StorageContext,
+    { state, garbage }: Recovered,
+  ) {
+    super(context, new LogIds(state.nextLogId), true);
+    this.commits = new GroupCommit(context, () => this.commit());
+    this.summaries = new RecordTable(this, summaryKey, (id, chunk) => new StoredRecord(id, chunk));
+    this.builder = new CommitBuilder(this.cache, this.blocks.ids, state);
+    this.compactor = new Compactor(database, context);
+    this.compactor.add(garbage);
+    this.checkpointAlarm = new Alarm(context.clock, () => this.checkpoint());
+  }
+
+  /** Takes over the database, and closes it if recovery fails. */
+  static async open(
+    database: Database,
+    makeDurable: MakeDurable,
+    context: StorageContext,
+  ): Promise<DurableStore> {
+    let store: DurableStore | undefined;
+    try {
+      const recovered = await replayJournal(database, makeDurable);
+      store = new DurableStore(database, makeDurable, context, recovered);
+      for (const track of await recoverTracks(database, store, recovered.wasClean)) {
+        store.tracks.add(track);
+        if (track.purged.length > 0) store.notePurged(track);
+      }
+      return store;
+    } catch (error) {
+      await (store ? store.close(false) : database.close());
+      throw error;
+    }
+  }
+
+  /** Whether publishers should wait for the disk. */
+  get isCongested(): boolean {
+    return this.newLooseBytes > this.looseLimit * 2;
+  }
+
+  storedTracks(): Track[] {
+    return [...this.tracks];
+  }
+
+  override createTrack(id: number): Track {
+    const track = super.createTrack(id);
+    this.tracks.add(track);
+    return track;
+  }
+
+  async readDefinitions<T>(): Promise<T[]> {
+    const entries = await this.database.entries(allOf(KeyKind.definition));
+    return entries.map(([, value]) => parseJson<T>(value));
+  }
+
+  /** An undefined value removes the definition. */
+  writeDefinition(name: string, value: object | undefined): void {
+    const key = definitionKey(name);
+    this.definitionChanges.push(value ? jsonPut(key, value) : deletion(key));
+    this.commits.soon();
+  }
+
+  noteChanged(track: Track): void {
+    if (track.isListedChanged) return;
+    track.isListedChanged = true;
+    this.changedTracks.push(track);
+    this.commits.soon();
+  }
+
+  packAll(): void {
+    for (const track of this.packLoose((track) => track.tail)) this.packed.push({ track, end: track.tail });
+  }
+
+  shed(bytes: number): void {
+    if (this.cache.shed(bytes).some((record) => !record.isImmutable)) this.checkpoint();
+    else if (this.looseBytes > 0) this.commits.now();
+  }
+
+  /** @param flush false after a failure, when what is in memory cannot be trusted */
+  async close(flush: boolean): Promise<void> {
+    this.stop();
+    this.checkpointAlarm.cancel();
+    try {
+      const isHealthy = await this.commits.stop();
+      if (!flush || !isHealthy) return;
+      // With every cursor written, the redelivered flag is exact at the next start.
+      for (const track of this.tracks) if (track.count > 0) this.noteChanged(track);
+      this.nextKind = 'final';
+      await this.commit();
+    } finally {
+      await this.compactor.stop();
+      this.releaseMemory();
+      await this.database.close();
+    }
+  }
+
+  protected onLoose(isOverLimit: boolean): void {
+    if (isOverLimit) this.commits.now();
+    else this.commits.soon();
+  }
+
+  protected onRecordsChanged(): void {
+    this.commits.soon();
+  }
+
+  private checkpoint(): void {
+    this.nextKind = 'checkpoint';
+    this.commits.now();
+  }
+
+  private async commit(): Promise<void> {
+    this.packAll();
+    for (const track of this.changedTracks.splice(0)) this.saveSummary(track);
+    const { packed, looseBytes } = this;
+    const overwritten = this.overwritten.splice(0);
+    const built = this.builder.build(this.definitionChanges, this.nextKind);
+    this.packed = [];
+    this.definitionChanges = [];
+    this.nextKind = 'journal';
+
+    if (built) {
+      await this.makeDurable(built.commit);
+      this.cache.endWrites(built.written);
+      this.compactor.add([...built.garbage, ...overwritten]);
+    }
+    for (const { track, end } of packed) track.detach(end);
+    this.releaseLoose(looseBytes);
+    if (!this.builder.hasJournal || this.isStopped) this.checkpointAlarm.cancel();
+    else this.checkpointAlarm.ringBy(this.context.clock.now() + CHECKPOINT_DELAY_MS);
+  }
+
+  private saveSummary(track: Track): void {
+    track.isListedChanged = false;
+    const isEmpty = track.count === 0 && track.purged.length === 0;
+    if (isEmpty) {
+      if (track.hasStoredSummary) this.summaries.delete(track.id, 0);
+      if (track.isRetired) this.tracks.delete(track);
+    } else {
+      const record = new StoredRecord(track.id, new Chunk(encodeSummary(track.summary())));
+      if (track.hasStoredSummary) this.summaries.replace(record);
+      else this.summaries.add(record);
+    }
+    track.hasStoredSummary = !isEmpty;
+  }
+}

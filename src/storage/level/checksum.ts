@@ -1,0 +1,45 @@
+// LevelDB as built for Node verifies no checksums, so every value starts with our own CRC-32 of its
+// key and the rest of the value.
+import { crc32 } from 'node:zlib';
+
+export const CHECKSUM_SIZE = 4;
+
+export class DamagedDataError extends Error {
+  override readonly name = 'DamagedDataError';
+
+  constructor(key: Buffer, problem: string) {
+    super(`stored record ${key.toString('hex')} ${problem}`);
+  }
+}
+
+export interface Put {
+  type: 'put';
+  key: Buffer;
+  value: Buffer;
+}
+
+function checksumOf(key: Buffer, value: Buffer): number {
+  return crc32(value.subarray(CHECKSUM_SIZE), crc32(key));
+}
+
+/** Fills in the checksum, for which `value` has left room. */
+export function sealedPut(key: Buffer, value: Buffer): Put {
+  value.writeUInt32LE(checksumOf(key, value));
+  return { type: 'put', key, value };
+}
+
+export function verified(key: Buffer, value: Buffer | undefined): Buffer {
+  if (!value) throw new DamagedDataError(key, 'is missing');
+  if (value.length < CHECKSUM_SIZE || value.readUInt32LE() !== checksumOf(key, value)) {
+    throw new DamagedDataError(key, 'fails its checksum');
+  }
+  return value;
+}
+
+export function jsonPut(key: Buffer, value: unknown): Put {
+  return sealedPut(key, Buffer.from(' '.repeat(CHECKSUM_SIZE) + JSON.stringify(value)));
+}
+
+export function parseJson<T>(value: Buffer): T {
+  return JSON.parse(value.toString('utf8', CHECKSUM_SIZE));
+}

@@ -1,0 +1,105 @@
+import { Alarm } from '../../base/alarm.js';
+import type { StorageContext } from '../storage-context.js';
+import type { Database } from './database.js';
+import { BYTES_PER_LOG_ID, idOf, KeyKind } from './keys.js';
+
+const MIB = 1024 * 1024;
+const LOG_IDS_PER_REGION = (16 * MIB) / BYTES_PER_LOG_ID;
+const COMPACT_AT_ONCE = 64 * MIB;
+const WORTH_COMPACTING = MIB / 2;
+const PATIENCE_MS = 3000;
+/** A region is rewritten only when this share of it is dead, which bounds the cost per freed byte. */
+const DEAD_SHARE = 1 / 3;
+
+/** A key whose value, of about this size, is no longer wanted. */
+export interface Garbage {
+  key: Buffer;
+  size: number;
+}
+
+interface Region {
+  id: number;
+  first: Buffer;
+  last: Buffer;
+  deadBytes: number;
+}
+
+/**
+ * Gives disk back. LevelDB frees a deleted value only when later writes happen to push its
+ * tombstone down to it, which for a drained queue is never.
+ */
+export class Compactor {
+  private readonly regions = new Map<number, Region>();
+  private readonly grown = new Set<Region>();
+  private readonly alarm: Alarm;
+  private newDeadBytes = 0;
+  private running: Promise<void> | undefined;
+  private isStopped = false;
+
+  constructor(
+    private readonly database: Database,
+    private readonly context: StorageContext,
+  ) {
+    this.alarm = new Alarm(context.clock, () => this.start());
+  }
+
+  /** Call once the deletions are written. */
+  add(garbage: readonly Garbage[]): void {
+    for (const { key, size } of garbage) {
+      const id = regionOf(key);
+      const region = this.regions.get(id) ?? { id, first: key, last: key, deadBytes: 0 };
+      if (key.compare(region.first) < 0) region.first = key;
+      if (key.compare(region.last) > 0) region.last = key;
+      region.deadBytes += size;
+      this.regions.set(id, region);
+      this.grown.add(region);
+      this.newDeadBytes += size;
+    }
+    this.plan();
+  }
+
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    this.alarm.cancel();
+    await this.running;
+  }
+
+  private plan(): void {
+    if (this.isStopped || this.running) return;
+    if (this.newDeadBytes >= COMPACT_AT_ONCE) this.start();
+    else if (this.newDeadBytes >= WORTH_COMPACTING) this.alarm.ringBy(this.context.clock.now() + PATIENCE_MS);
+  }
+
+  private start(): void {
+    this.alarm.cancel();
+    this.newDeadBytes = 0;
+    this.running = this.compactDeadRegions()
+      .catch(this.context.onFailure)
+      .finally(() => {
+        this.running = undefined;
+        this.plan();
+      });
+  }
+
+  private async compactDeadRegions(): Promise<void> {
+    const candidates = [...this.grown].sort((a, b) => a.id - b.id);
+    this.grown.clear();
+    const runs: Region[] = [];
+    for (const region of candidates) {
+      const stored = await this.database.bytesOnDisk(region.first, region.last);
+      if (region.deadBytes < stored * DEAD_SHARE) continue;
+      this.regions.delete(region.id);
+      this.grown.delete(region);
+      const previous = runs.at(-1);
+      if (previous && previous.id >= 0 && previous.id + 1 === region.id) {
+        Object.assign(previous, { id: region.id, last: region.last });
+      } else runs.push(region);
+    }
+    for (const { first, last } of runs) if (!this.isStopped) await this.database.compact(first, last);
+  }
+}
+
+/** The log is cut into stretches; each other kind of key is one region. */
+function regionOf(key: Buffer): number {
+  return key[0] === KeyKind.log ? Math.floor(idOf(key) / LOG_IDS_PER_REGION) : -key.readUInt8();
+}

@@ -1,0 +1,68 @@
+import type { Chunk } from '../../base/chunk.js';
+import { type Put, sealedPut } from '../level/checksum.js';
+
+/** What a record's objects and map entries take beside its bytes. */
+const OBJECT_OVERHEAD = 512;
+/** Changes this close together are journalled as one range. */
+const MERGE_GAP = 32;
+const MOST_RANGES = 8;
+
+export interface RecordHome {
+  keyOf(id: number): Buffer;
+  forget(record: StoredRecord): void;
+}
+
+/** The in-memory copy of one database value, in its stored layout: the checksum's room comes first. */
+export class StoredRecord {
+  home!: RecordHome;
+  /** The database lacks this version. */
+  isDirty = false;
+  /** The database or the journal holds some version, which a deletion has to remove. */
+  isStored = false;
+  isResident = true;
+  wasUsed = false;
+  writesInFlight = 0;
+  /** The bytes charged to the memory budget. */
+  charged = 0;
+  /** Start and end, in pairs, of what has changed since the last commit. */
+  changes: number[] | undefined = undefined;
+
+  constructor(
+    readonly id: number,
+    public chunk: Chunk,
+    public length = chunk.bytes.length,
+  ) {}
+
+  get key(): Buffer {
+    return this.home.keyOf(this.id);
+  }
+
+  get cost(): number {
+    return this.chunk.bytes.length + OBJECT_OVERHEAD;
+  }
+
+  /** An immutable record is written whole at the next commit. Others are journalled as patches. */
+  get isImmutable(): boolean {
+    return false;
+  }
+
+  toPut(): Put {
+    const bytes = this.chunk.bytes.subarray(0, this.length);
+    return sealedPut(this.key, this.isImmutable ? bytes : Buffer.from(bytes));
+  }
+
+  noteChange(start: number, end: number): void {
+    this.changes ??= [start, end];
+    const { changes } = this;
+    for (let at = changes.length - 2; at >= 0; at -= 2) {
+      const from = changes[at] as number;
+      const to = changes[at + 1] as number;
+      if ((start <= to + MERGE_GAP && end >= from - MERGE_GAP) || changes.length === MOST_RANGES * 2) {
+        changes[at] = Math.min(from, start);
+        changes[at + 1] = Math.max(to, end);
+        return;
+      }
+    }
+    changes.push(start, end);
+  }
+}

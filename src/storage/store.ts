@@ -1,0 +1,168 @@
+import type { Chunk } from '../base/chunk.js';
+import { Task } from '../base/scheduler.js';
+import type { Message } from '../message/message.js';
+import { BlockPacker } from './blocks/block-packer.js';
+import { BlockStore } from './blocks/block-store.js';
+import type { LogIds } from './blocks/log-ids.js';
+import type { Garbage } from './level/compactor.js';
+import type { Database } from './level/database.js';
+import type { MemoryUser } from './memory-budget.js';
+import { RecordCache } from './records/record-cache.js';
+import type { RecordSource } from './records/record-table.js';
+import { guarded, type StorageContext } from './storage-context.js';
+import { Track, type TrackHost } from './tracks/track.js';
+import { TrackIndex } from './tracks/track-index.js';
+import { emptySummary } from './tracks/track-summary.js';
+
+/** What a loose message's object and its place in a track take beside its bytes. */
+const LOOSE_OVERHEAD = 192;
+const MOST_LOOSE_BYTES = 4 * 1024 * 1024;
+const SWEPT_PER_TURN = 8192;
+
+/** Tracks, their blocks and their pages, cached over one database. Subclasses decide when to write. */
+export abstract class Store implements TrackHost, RecordSource, MemoryUser {
+  readonly cache: RecordCache;
+  protected readonly blocks: BlockStore;
+  /** What loose messages have been charged: whole reads, since a message pins the one that it came in. */
+  protected looseBytes = 0;
+  /** The part of `looseBytes` since the last packing. */
+  protected newLooseBytes = 0;
+  protected readonly looseLimit: number;
+  /** Old versions of thinned blocks, which the next write makes dead. */
+  protected readonly overwritten: Garbage[] = [];
+  protected isStopped = false;
+
+  private looseTracks: Track[] = [];
+  private lastRead: Chunk | undefined;
+  private readonly purgedTracks = new Set<Track>();
+  private readonly sweeping: Task;
+
+  constructor(
+    protected readonly context: StorageContext,
+    ids: LogIds,
+    isJournalled: boolean,
+  ) {
+    this.cache = new RecordCache(context.budget, isJournalled, () => this.onRecordsChanged());
+    this.blocks = new BlockStore(this, ids, context, (key, size) => this.overwritten.push({ key, size }));
+    this.looseLimit = Math.min(MOST_LOOSE_BYTES, context.budget.limit / 8);
+    this.sweeping = new Task(guarded(context, () => this.sweep()));
+    context.budget.join(this);
+  }
+
+  protected abstract get database(): Database;
+  /** Loose messages have been added: the first since the last packing, or enough to pass the limit. */
+  protected abstract onLoose(isOverLimit: boolean): void;
+  protected abstract onRecordsChanged(): void;
+  abstract noteChanged(track: Track): void;
+  abstract packAll(): void;
+  abstract shed(bytes: number): void;
+
+  get memoryUsed(): number {
+    return this.looseBytes + this.cache.bytes;
+  }
+
+  get budgetLimit(): number {
+    return this.context.budget.limit;
+  }
+
+  createTrack(id: number): Track {
+    return new Track(id, this, emptySummary());
+  }
+
+  openIndex(trackId: number, openPage: number): TrackIndex {
+    return new TrackIndex(trackId, openPage, this, this.blocks);
+  }
+
+  noteLoose(track: Track, message: Message): void {
+    let cost = LOOSE_OVERHEAD;
+    if (message.chunk !== this.lastRead) {
+      this.lastRead = message.chunk;
+      cost += message.chunk.bytes.length;
+    }
+    this.looseBytes += cost;
+    this.newLooseBytes += cost;
+    this.context.budget.charge(cost);
+    if (this.newLooseBytes > this.looseLimit) this.onLoose(true);
+    if (track.isListedLoose) return;
+    this.listLoose(track);
+    this.onLoose(false);
+  }
+
+  notePurged(track: Track): void {
+    this.noteChanged(track);
+    if (track.purged.length === 0) return;
+    this.purgedTracks.add(track);
+    this.context.scheduler.schedule(this.sweeping);
+  }
+
+  readSync(key: Buffer): Buffer {
+    try {
+      return this.database.readSync(key);
+    } catch (error) {
+      this.context.onFailure(error);
+      throw error;
+    }
+  }
+
+  async read(key: Buffer): Promise<Buffer | undefined> {
+    try {
+      const value = await this.database.read(key);
+      return this.isStopped ? undefined : value;
+    } catch (error) {
+      if (!this.isStopped) this.context.onFailure(error);
+      return undefined;
+    }
+  }
+
+  /** Packs each track's loose messages below the position that `endOf` gives, and returns those tracks. */
+  protected packLoose(endOf: (track: Track) => number): Track[] {
+    const tracks = this.looseTracks;
+    this.looseTracks = [];
+    this.lastRead = undefined;
+    this.newLooseBytes = 0;
+    // Track by track, so that a queue's messages lie together and draining it reads little else.
+    const packer = new BlockPacker(this.blocks);
+    for (const track of tracks) {
+      track.pack(endOf(track), packer);
+      track.isListedLoose = false;
+      if (track.hasLoose) this.listLoose(track);
+    }
+    packer.finish();
+    return tracks;
+  }
+
+  protected releaseLoose(bytes: number): void {
+    this.looseBytes -= bytes;
+    this.context.budget.release(bytes);
+  }
+
+  /** Ends background work. */
+  protected stop(): void {
+    this.isStopped = true;
+    this.blocks.stop();
+    this.purgedTracks.clear();
+    this.context.budget.leave(this);
+  }
+
+  protected releaseMemory(): void {
+    this.cache.clear();
+    this.releaseLoose(this.looseBytes);
+  }
+
+  private listLoose(track: Track): void {
+    track.isListedLoose = true;
+    this.looseTracks.push(track);
+  }
+
+  private sweep(): void {
+    let left = SWEPT_PER_TURN;
+    for (const track of this.purgedTracks) {
+      left = track.sweep(left);
+      if (track.purged.length > 0) {
+        this.context.scheduler.schedule(this.sweeping);
+        return;
+      }
+      this.purgedTracks.delete(track);
+    }
+  }
+}

@@ -1,0 +1,134 @@
+import { Chunk } from '../../base/chunk.js';
+import type { Message } from '../../message/message.js';
+import { CHECKSUM_SIZE } from '../level/checksum.js';
+import type { RecordCache } from '../records/record-cache.js';
+import { StoredRecord } from '../records/stored-record.js';
+
+export const ROWS_PER_PAGE = 256;
+
+const FIRST_ROW_AT = CHECKSUM_SIZE;
+/** One bit per row, set until it is settled. Kept together, so that settling changes few bytes. */
+const LIVE_BITS_AT = FIRST_ROW_AT + 1;
+const ROWS_AT = LIVE_BITS_AT + ROWS_PER_PAGE / 8;
+
+const ORDER = 0;
+const ENQUEUED_AT = 8;
+const TTL = 16;
+const BLOCK = 24;
+const BODY_SIZE = 32;
+const RETURNS = 36;
+const SLOT = 40;
+const ROW_SIZE = 42;
+
+export function pageNumberAt(position: number): number {
+  return Math.floor(position / ROWS_PER_PAGE);
+}
+
+function rowOf(position: number): number {
+  return position & (ROWS_PER_PAGE - 1);
+}
+
+/** The references at 256 consecutive positions of a track, with all that is needed to order and expire them. */
+export class Page extends StoredRecord {
+  liveCount = 0;
+  /** Rows before this one were settled before the page was made, and take no room. */
+  private readonly firstRow: number;
+
+  constructor(id: number, chunk: Chunk, length?: number) {
+    super(id, chunk, length);
+    this.firstRow = chunk.view.getUint8(FIRST_ROW_AT);
+    for (let row = this.firstRow; row < ROWS_PER_PAGE; row++) if (this.isLive(row)) this.liveCount++;
+  }
+
+  static startingAt(position: number, expectedRows: number): Page {
+    const rows = Math.min(expectedRows, ROWS_PER_PAGE - rowOf(position));
+    const chunk = new Chunk(Buffer.alloc(ROWS_AT + rows * ROW_SIZE));
+    chunk.view.setUint8(FIRST_ROW_AT, rowOf(position));
+    return new Page(pageNumberAt(position), chunk, ROWS_AT);
+  }
+
+  isLive(position: number): boolean {
+    return (this.chunk.view.getUint8(liveByteAt(position)) & liveBit(position)) !== 0;
+  }
+
+  order(position: number): number {
+    return this.chunk.view.getFloat64(this.rowAt(position) + ORDER, true);
+  }
+
+  enqueuedAt(position: number): number {
+    return this.chunk.view.getFloat64(this.rowAt(position) + ENQUEUED_AT, true);
+  }
+
+  ttl(position: number): number {
+    return this.chunk.view.getFloat64(this.rowAt(position) + TTL, true);
+  }
+
+  block(position: number): number {
+    return this.chunk.view.getFloat64(this.rowAt(position) + BLOCK, true);
+  }
+
+  slot(position: number): number {
+    return this.chunk.view.getUint16(this.rowAt(position) + SLOT, true);
+  }
+
+  bodySize(position: number): number {
+    return this.chunk.view.getUint32(this.rowAt(position) + BODY_SIZE, true);
+  }
+
+  returns(position: number): number {
+    return this.chunk.view.getUint32(this.rowAt(position) + RETURNS, true);
+  }
+
+  /** Positions come in rising order. */
+  append(position: number, message: Message, blockId: number, cache: RecordCache): void {
+    const at = this.rowAt(position);
+    this.length = at + ROW_SIZE;
+    if (this.length > this.chunk.bytes.length) this.grow(cache);
+    const { view } = this.chunk;
+    view.setFloat64(at + ORDER, message.order, true);
+    view.setFloat64(at + ENQUEUED_AT, message.enqueuedAt, true);
+    view.setFloat64(at + TTL, message.ttl, true);
+    view.setFloat64(at + BLOCK, blockId, true);
+    view.setUint32(at + BODY_SIZE, message.bodySize, true);
+    view.setUint16(at + SLOT, message.packedSlot, true);
+    cache.markChanged(this, at, this.length);
+    this.flipLiveBit(position, cache);
+    this.liveCount++;
+  }
+
+  countReturn(position: number, cache: RecordCache): void {
+    const at = this.rowAt(position) + RETURNS;
+    this.chunk.view.setUint32(at, this.returns(position) + 1, true);
+    cache.markChanged(this, at, at + 4);
+  }
+
+  settle(position: number, cache: RecordCache): void {
+    this.flipLiveBit(position, cache);
+    this.liveCount--;
+  }
+
+  private flipLiveBit(position: number, cache: RecordCache): void {
+    const at = liveByteAt(position);
+    this.chunk.view.setUint8(at, this.chunk.view.getUint8(at) ^ liveBit(position));
+    cache.markChanged(this, at, at + 1);
+  }
+
+  private rowAt(position: number): number {
+    return ROWS_AT + (rowOf(position) - this.firstRow) * ROW_SIZE;
+  }
+
+  private grow(cache: RecordCache): void {
+    const larger = Buffer.alloc(Math.min(this.length * 2, this.rowAt(ROWS_PER_PAGE - 1) + ROW_SIZE));
+    larger.set(this.chunk.bytes);
+    this.chunk = new Chunk(larger);
+    cache.markGrown(this);
+  }
+}
+
+function liveByteAt(position: number): number {
+  return LIVE_BITS_AT + (rowOf(position) >> 3);
+}
+
+function liveBit(position: number): number {
+  return 1 << (position & 7);
+}

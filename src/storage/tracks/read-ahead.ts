@@ -1,0 +1,66 @@
+import { Deque } from '../../base/deque.js';
+import { BLOCK_SIZE } from '../blocks/block-packer.js';
+import { pageNumberAt } from './page.js';
+import type { TrackIndex } from './track-index.js';
+
+const LARGEST_WINDOW = 32 * BLOCK_SIZE;
+
+interface Requested {
+  /** The first position that needs the block. */
+  position: number;
+  size: number;
+}
+
+/**
+ * Loads the blocks that a track's consumers will want next. The window grows while what it loads
+ * gets used and halves when that is evicted first, so many queues draining at once share the budget.
+ */
+export class ReadAhead {
+  private readonly requested = new Deque<Requested>();
+  private requestedBytes = 0;
+  private window = 0;
+  private scannedUpTo = 0;
+  private lastScannedBlock = -1;
+
+  constructor(
+    private readonly index: TrackIndex,
+    private readonly budgetLimit: number,
+  ) {}
+
+  /** The reader has come to another block, at `position`. Every position up to `end` has a row. */
+  advance(position: number, blockId: number, end: number): void {
+    const wasEvicted = position < this.scannedUpTo && !this.index.blocks.isResidentOrLoading(blockId);
+    if (wasEvicted) this.window /= 2;
+    else this.window = Math.min(this.window + BLOCK_SIZE, LARGEST_WINDOW, this.budgetLimit / 8);
+
+    for (
+      let next = this.requested.first();
+      next && next.position <= position;
+      next = this.requested.first()
+    ) {
+      this.requestedBytes -= next.size;
+      this.requested.shift();
+    }
+    if (this.scannedUpTo <= position) {
+      this.scannedUpTo = position + 1;
+      this.lastScannedBlock = blockId;
+    }
+    this.scan(end);
+  }
+
+  private scan(end: number): void {
+    const { pages, blocks } = this.index;
+    for (; this.scannedUpTo < end; this.scannedUpTo++) {
+      const position = this.scannedUpTo;
+      const page = pages.get(pageNumberAt(position));
+      const blockId = page.block(position);
+      if (blockId === this.lastScannedBlock) continue;
+      const size = Math.max(BLOCK_SIZE, page.bodySize(position));
+      if (this.requestedBytes + size > this.window) return;
+      this.lastScannedBlock = blockId;
+      this.requested.push({ position, size });
+      this.requestedBytes += size;
+      if (!blocks.isResidentOrLoading(blockId)) void blocks.load(blockId);
+    }
+  }
+}

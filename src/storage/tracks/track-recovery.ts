@@ -1,0 +1,48 @@
+import { Chunk } from '../../base/chunk.js';
+import type { Database } from '../level/database.js';
+import { allOf, idOf, KeyKind, pageKey, pageNumberOf } from '../level/keys.js';
+import { Page, pageNumberAt, ROWS_PER_PAGE } from './page.js';
+import { Track, type TrackHost } from './track.js';
+import { decodeSummary, type PositionRange, type TrackSummary } from './track-summary.js';
+
+/** Reads every summary, and the pages of messages that were out with consumers. Never the backlog. */
+export async function recoverTracks(
+  database: Database,
+  host: TrackHost,
+  wasClean: boolean,
+): Promise<Track[]> {
+  const tracks: Track[] = [];
+  for (const [key, value] of await database.entries(allOf(KeyKind.summary))) {
+    const summary = decodeSummary(value);
+    // Deliveries are not written down, so after a crash any message may have had one.
+    if (!wasClean) summary.redeliverBelow = summary.tail;
+    const track = new Track(idOf(key), host, summary);
+    track.hasStoredSummary = true;
+    if (summary.count > summary.tail - summary.cursor) {
+      for (const range of takenRanges(summary)) await restoreLive(database, track, range);
+    }
+    tracks.push(track);
+  }
+  return tracks;
+}
+
+/** The positions below the cursor, less those that are purged. */
+function takenRanges({ cursor, purged }: TrackSummary): PositionRange[] {
+  const starts = [0, ...purged.map(({ to }) => to)];
+  return starts.map((from, index) => ({ from, to: purged[index]?.from ?? cursor }));
+}
+
+async function restoreLive(database: Database, track: Track, { from, to }: PositionRange): Promise<void> {
+  if (from >= to) return;
+  const pages = {
+    gte: pageKey(track.id, pageNumberAt(from)),
+    lt: pageKey(track.id, pageNumberAt(to - 1) + 1),
+  };
+  for (const key of await database.keys(pages)) {
+    const page = new Page(pageNumberOf(key), new Chunk(database.readSync(key)));
+    const first = page.id * ROWS_PER_PAGE;
+    for (let position = Math.max(first, from); position < Math.min(first + ROWS_PER_PAGE, to); position++) {
+      if (page.isLive(position)) track.restore(position);
+    }
+  }
+}
