@@ -1,0 +1,62 @@
+// A redeclare has to repeat what was declared, and its refusal says what differs.
+import { preconditionFailed } from '../base/errors.js';
+import type { FieldTable } from '../message/field-table.js';
+import type { FieldValue } from '../message/field-value.js';
+import type { QueueDeclaration } from '../queues/queue.js';
+import { KNOWN_QUEUE_ARGUMENTS } from '../queues/queue-settings.js';
+import type { ExchangeDeclaration } from '../routing/exchange.js';
+
+export function assertSameQueue(
+  received: QueueDeclaration,
+  current: QueueDeclaration,
+  subject: string,
+): void {
+  assertSame('durable', received.isDurable, current.isDurable, subject);
+  assertSame('auto_delete', received.isAutoDelete, current.isAutoDelete, subject);
+  for (const name of KNOWN_QUEUE_ARGUMENTS)
+    assertSameArgument(name, received.arguments, current.arguments, subject);
+}
+
+export function assertSameExchange(
+  received: ExchangeDeclaration,
+  current: ExchangeDeclaration,
+  subject: string,
+): void {
+  assertSame('type', received.type, current.type, subject);
+  assertSame('durable', received.isDurable, current.isDurable, subject);
+  assertSame('auto_delete', received.isAutoDelete, current.isAutoDelete, subject);
+  assertSame('internal', received.isInternal, current.isInternal, subject);
+  assertSameArgument('alternate-exchange', received.arguments, current.arguments, subject);
+}
+
+function refuse(name: string, subject: string, received: string, current: string): never {
+  throw preconditionFailed(
+    `inequivalent arg '${name}' for ${subject}: received ${received} but current is ${current}`,
+  );
+}
+
+function assertSame<T>(name: string, received: T, current: T, subject: string): void {
+  if (received !== current) refuse(name, subject, `'${received}'`, `'${current}'`);
+}
+
+function assertSameArgument(
+  name: string,
+  receivedArgs: FieldTable,
+  currentArgs: FieldTable,
+  subject: string,
+): void {
+  const received = receivedArgs.get(name);
+  const current = currentArgs.get(name);
+  if (meaningOf(name, received) === meaningOf(name, current)) return;
+  if (received && current && received.tag === current.tag)
+    refuse(name, subject, `'${received}'`, `'${current}'`);
+  refuse(name, subject, withType(received), withType(current));
+}
+
+function meaningOf(name: string, value: FieldValue | undefined): string | undefined {
+  return name === 'x-queue-type' && value?.asText() === 'classic' ? undefined : value?.identity();
+}
+
+function withType(value: FieldValue | undefined): string {
+  return value ? `the value '${value}' of type '${value.typeName}'` : 'none';
+}

@@ -1,0 +1,18 @@
+import { randomBytes } from 'node:crypto';
+
+export const RESERVED_PREFIX = 'amq.';
+export const REPLY_TO = 'amq.rabbitmq.reply-to';
+
+/** A resource as reply texts name it. */
+export function describe(kind: 'queue' | 'exchange', name: string, vhost: string): string {
+  return `${kind} '${name}' in vhost '${vhost}'`;
+}
+
+export function generatedName(prefix: string): string {
+  return prefix + randomBytes(16).toString('base64url');
+}
+
+/** RabbitMQ drops line breaks from names, which scripts tend to leave on. */
+export function withoutLineBreaks(name: string): string {
+  return name.replace(/[\r\n]/g, '');
+}

@@ -1,0 +1,74 @@
+import { Chunk } from '../base/chunk.js';
+import { preconditionFailed } from '../base/errors.js';
+import { ABSENT, Message } from '../message/message.js';
+import type { Queue } from '../queues/queue.js';
+import type { Exchange } from '../routing/exchange.js';
+import { Routing } from '../routing/routing.js';
+import type { Session } from './session.js';
+import type { Topology } from './topology.js';
+
+const LONGEST_ADDRESS = 512;
+const FORGOTTEN = -1;
+
+/** Checks and routes one client's messages. It remembers the last route, which the next message mostly shares. */
+export class Publisher {
+  private readonly topology: Topology;
+  private readonly address = new Chunk(Buffer.alloc(LONGEST_ADDRESS));
+  private addressSize = FORGOTTEN;
+  private version = FORGOTTEN;
+  private exchange: Exchange | undefined;
+  private queues: readonly Queue[] = [];
+
+  constructor(private readonly session: Session) {
+    this.topology = session.vhost.topology;
+  }
+
+  /** The queues that the message goes to. Throws if it may not be published. */
+  route(message: Message): readonly Queue[] {
+    if (message.userIdAt !== ABSENT) this.checkUserId(message);
+    const isCurrent = this.version === this.topology.version;
+    const { chunk, addressStart, addressEnd } = message;
+    if (
+      isCurrent &&
+      !message.hasExtraKeys &&
+      message.addressSize === this.addressSize &&
+      chunk.equals(addressStart, addressEnd, this.address, 0)
+    ) {
+      return this.queues;
+    }
+    return this.routeAnew(message, isCurrent);
+  }
+
+  private routeAnew(message: Message, isCurrent: boolean): readonly Queue[] {
+    const { chunk, addressStart, addressEnd } = message;
+    const isSameExchange =
+      isCurrent && chunk.equals(addressStart, chunk.afterShortText(addressStart), this.address, 0);
+    const exchange =
+      (isSameExchange && this.exchange) || this.session.exchangeForPublishing(message.exchange());
+    const routing = new Routing(message);
+    this.queues = routing.queuesFrom(exchange, this.topology.findExchange);
+    this.exchange = exchange;
+    this.version = this.topology.version;
+    chunk.copyTo(addressStart, addressEnd, this.address, 0);
+    this.addressSize = routing.dependsOnHeaders ? FORGOTTEN : message.addressSize;
+    return this.queues;
+  }
+
+  private checkUserId(message: Message): void {
+    const claimed = message.chunk.shortTextAt(message.userIdAt);
+    const { name } = this.session.user;
+    if (claimed !== name) {
+      throw preconditionFailed(`user_id property set to '${claimed}' but authenticated user was '${name}'`);
+    }
+  }
+}
+
+/** The message as queues get it once it is routed: the BCC header is not for receivers' eyes. */
+export function withoutBlindCopies(message: Message): Message {
+  if (!message.hasExtraKeys) return message;
+  const properties = message.properties();
+  const { headers } = properties;
+  return headers.get('BCC')
+    ? Message.withProperties(message, properties.setHeaders(headers.without('BCC')))
+    : message;
+}

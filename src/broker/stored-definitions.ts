@@ -1,0 +1,73 @@
+// Durable exchanges, queues and bindings as they are stored. See docs/storage-format.md.
+import { FieldTable } from '../message/field-table.js';
+import type { Queue } from '../queues/queue.js';
+import { type Binding, bindingId, type Exchange, kindOf } from '../routing/exchange.js';
+
+export interface StoredExchange {
+  kind: 'exchange';
+  name: string;
+  type: string;
+  isAutoDelete: boolean;
+  isInternal: boolean;
+  arguments: string;
+}
+
+export interface StoredQueue {
+  kind: 'queue';
+  id: number;
+  name: string;
+  isAutoDelete: boolean;
+  arguments: string;
+}
+
+export interface StoredBinding {
+  kind: 'binding';
+  source: string;
+  destinationKind: 'queue' | 'exchange';
+  destination: string;
+  routingKey: string;
+  arguments: string;
+}
+
+export type StoredDefinition = StoredExchange | StoredQueue | StoredBinding;
+
+/** Its key and its value, or nothing for what does not outlive a restart. */
+export type KeyedDefinition = [key: string, value: StoredDefinition] | undefined;
+
+export function storedExchange({ declaration }: Exchange): KeyedDefinition {
+  const { name, type, isDurable, isAutoDelete, isInternal } = declaration;
+  if (!isDurable) return undefined;
+  const args = encodeArguments(declaration.arguments);
+  return [`exchange:${name}`, { kind: 'exchange', name, type, isAutoDelete, isInternal, arguments: args }];
+}
+
+export function storedQueue({ id, declaration }: Queue): KeyedDefinition {
+  const { name, isDurable, isAutoDelete } = declaration;
+  if (!isDurable) return undefined;
+  return [
+    `queue:${name}`,
+    { kind: 'queue', id, name, isAutoDelete, arguments: encodeArguments(declaration.arguments) },
+  ];
+}
+
+export function storedBinding(binding: Binding): KeyedDefinition {
+  const { source, destination, routingKey } = binding;
+  if (!source.declaration.isDurable || !destination.declaration.isDurable) return undefined;
+  const value: StoredBinding = {
+    kind: 'binding',
+    source: source.name,
+    destinationKind: kindOf(destination),
+    destination: destination.name,
+    routingKey,
+    arguments: encodeArguments(binding.arguments),
+  };
+  return [`binding:${bindingId(binding)}`, value];
+}
+
+function encodeArguments(table: FieldTable): string {
+  return table.encode().toString('base64');
+}
+
+export function decodeArguments(encoded: string): FieldTable {
+  return FieldTable.decode(Buffer.from(encoded, 'base64'));
+}

@@ -1,0 +1,193 @@
+import { FieldTable } from '../message/field-table.js';
+import { Queue, type QueueDeclaration } from '../queues/queue.js';
+import type { QueueHost } from '../queues/queue-host.js';
+import { parseQueueSettings, type QueueSettings } from '../queues/queue-settings.js';
+import { queueIdOf } from '../queues/ready-messages.js';
+import { DefaultRouter } from '../routing/default-router.js';
+import { type Binding, bindingId, createRouter, type Destination, Exchange } from '../routing/exchange.js';
+import type { DurableStore } from '../storage/durable-store.js';
+import { REPLY_TO } from './names.js';
+import {
+  decodeArguments,
+  type KeyedDefinition,
+  type StoredDefinition,
+  storedBinding,
+  storedExchange,
+  storedQueue,
+} from './stored-definitions.js';
+
+const BUILT_IN_EXCHANGES = [
+  { name: '', type: 'direct', isInternal: false },
+  { name: 'amq.direct', type: 'direct', isInternal: false },
+  { name: 'amq.fanout', type: 'fanout', isInternal: false },
+  { name: 'amq.topic', type: 'topic', isInternal: false },
+  { name: 'amq.headers', type: 'headers', isInternal: false },
+  { name: 'amq.match', type: 'headers', isInternal: false },
+  { name: 'amq.rabbitmq.trace', type: 'topic', isInternal: true },
+];
+
+/** A vhost's exchanges, queues and bindings. It keeps the stored ones in step; the rules for clients are in `Session`. */
+export class Topology {
+  readonly exchanges = new Map<string, Exchange>();
+  readonly queues = new Map<string, Queue>();
+  /** The hidden queues behind direct reply-to. Only the default exchange reaches them. */
+  readonly replyQueues = new Map<string, Queue>();
+  /** Rises with every change, which ends all remembered routes. */
+  version = 0;
+  /** The commit round that holds the latest stored change. */
+  lastStoredRound = 0;
+
+  private readonly incoming = new Map<Destination, Set<Binding>>();
+  private readonly owned = new WeakMap<object, Set<Queue>>();
+  private nextQueueId = 1;
+
+  constructor(
+    private readonly host: QueueHost,
+    private readonly store: DurableStore,
+  ) {
+    const findQueue = (name: string) => this.queues.get(name) ?? this.replyQueues.get(name);
+    for (const builtIn of BUILT_IN_EXCHANGES) {
+      const declaration = { ...builtIn, isDurable: true, isAutoDelete: false, arguments: FieldTable.EMPTY };
+      const router =
+        builtIn.name === '' ? new DefaultRouter<Destination>(findQueue) : createRouter(builtIn.type);
+      this.exchanges.set(builtIn.name, new Exchange(declaration, router));
+    }
+  }
+
+  readonly findExchange = (name: string): Exchange | undefined => this.exchanges.get(name);
+
+  /** Loads the stored definitions, and gives each queue its stored messages. */
+  async restore(): Promise<void> {
+    const definitions = await this.store.readDefinitions<StoredDefinition>();
+    const queuesById = new Map<number, Queue>();
+    for (const stored of definitions) {
+      if (stored.kind === 'binding') continue;
+      const declaration = {
+        ...stored,
+        isDurable: true,
+        arguments: decodeArguments(stored.arguments),
+        owner: undefined,
+      };
+      if (declaration.kind === 'exchange') {
+        this.exchanges.set(stored.name, new Exchange(declaration, createRouter(declaration.type)));
+      } else {
+        const settings = parseQueueSettings(declaration.arguments, stored.name);
+        queuesById.set(declaration.id, this.placeQueue(declaration.id, declaration, settings));
+      }
+    }
+    for (const stored of definitions) {
+      if (stored.kind !== 'binding') continue;
+      const source = this.exchanges.get(stored.source);
+      const destination = (stored.destinationKind === 'queue' ? this.queues : this.exchanges).get(
+        stored.destination,
+      );
+      if (!source || !destination)
+        throw new Error(`a stored binding lacks one of its ends: ${JSON.stringify(stored)}`);
+      this.link({
+        source,
+        destination,
+        routingKey: stored.routingKey,
+        arguments: decodeArguments(stored.arguments),
+      });
+    }
+    for (const track of this.store.storedTracks()) {
+      const queue = queuesById.get(queueIdOf(track));
+      this.nextQueueId = Math.max(this.nextQueueId, queueIdOf(track) + 1);
+      if (queue) queue.adopt(track);
+      else track.retire();
+    }
+  }
+
+  queuesOwnedBy(owner: object): Set<Queue> {
+    const queues = this.owned.get(owner) ?? new Set();
+    this.owned.set(owner, queues);
+    return queues;
+  }
+
+  addExchange(exchange: Exchange): void {
+    this.exchanges.set(exchange.name, exchange);
+    this.changed(storedExchange(exchange), true);
+  }
+
+  addQueue(declaration: QueueDeclaration, settings: QueueSettings): Queue {
+    const queue = this.placeQueue(this.nextQueueId, declaration, settings);
+    if (declaration.owner) this.queuesOwnedBy(declaration.owner).add(queue);
+    this.changed(storedQueue(queue), true);
+    return queue;
+  }
+
+  bind(binding: Binding): void {
+    if (binding.source.bindings.has(bindingId(binding))) return;
+    this.link(binding);
+    this.changed(storedBinding(binding), true);
+  }
+
+  unbind(like: Binding): void {
+    const binding = like.source.bindings.get(bindingId(like));
+    if (!binding) return;
+    this.unlink(binding);
+    if (isSpent(binding.source)) this.delete(binding.source);
+  }
+
+  /** Deletes a queue or an exchange with its bindings, and the auto-delete exchanges that this leaves unused. */
+  delete(first: Destination): void {
+    const doomed = new Set([first]);
+    for (const destination of doomed) {
+      if (destination instanceof Exchange) {
+        for (const binding of destination.bindings.values()) this.unlink(binding);
+        this.exchanges.delete(destination.name);
+        this.changed(storedExchange(destination), false);
+      } else {
+        this.mapFor(destination.name).delete(destination.name);
+        const { owner } = destination.declaration;
+        if (owner) this.queuesOwnedBy(owner).delete(destination);
+        destination.delete();
+        this.changed(storedQueue(destination), false);
+      }
+      for (const binding of this.incoming.get(destination) ?? []) {
+        this.unlink(binding);
+        if (isSpent(binding.source)) doomed.add(binding.source);
+      }
+    }
+  }
+
+  private mapFor(queueName: string): Map<string, Queue> {
+    return queueName.startsWith(REPLY_TO) ? this.replyQueues : this.queues;
+  }
+
+  private placeQueue(id: number, declaration: QueueDeclaration, settings: QueueSettings): Queue {
+    const queue = new Queue(id, declaration, settings, this.host);
+    this.nextQueueId = Math.max(this.nextQueueId, id + 1);
+    this.mapFor(queue.name).set(queue.name, queue);
+    return queue;
+  }
+
+  private link(binding: Binding): void {
+    const { source, destination } = binding;
+    source.router.add(binding);
+    source.bindings.set(bindingId(binding), binding);
+    this.incoming.set(destination, (this.incoming.get(destination) ?? new Set()).add(binding));
+  }
+
+  private unlink(binding: Binding): void {
+    const { source, destination } = binding;
+    source.router.remove(binding);
+    source.bindings.delete(bindingId(binding));
+    const incoming = this.incoming.get(destination);
+    incoming?.delete(binding);
+    if (incoming?.size === 0) this.incoming.delete(destination);
+    this.changed(storedBinding(binding), false);
+  }
+
+  private changed(definition: KeyedDefinition, exists: boolean): void {
+    this.version++;
+    if (!definition) return;
+    const [key, value] = definition;
+    this.store.writeDefinition(key, exists ? value : undefined);
+    this.lastStoredRound = this.store.commits.round;
+  }
+}
+
+function isSpent(exchange: Exchange): boolean {
+  return exchange.declaration.isAutoDelete && exchange.bindings.size === 0;
+}

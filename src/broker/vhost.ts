@@ -1,0 +1,138 @@
+import type { Logger } from 'pino';
+import { BrokerError } from '../base/errors.js';
+import type { Content } from '../message/content.js';
+import type { DeathReason } from '../queues/dead-letter.js';
+import type { Queue } from '../queues/queue.js';
+import { MessageCounters, type QueueHost } from '../queues/queue-host.js';
+import type { GroupCommit } from '../storage/commits/group-commit.js';
+import type { DataFolder, VhostStores } from '../storage/data-folder.js';
+import { guarded, type StorageContext } from '../storage/storage-context.js';
+import type { Track } from '../storage/tracks/track.js';
+import { Intake } from './intake.js';
+import type { Session } from './session.js';
+import { Topology } from './topology.js';
+
+export interface VhostRecord {
+  name: string;
+  /** Names its folder, so that any name is safe. */
+  id: string;
+}
+
+export interface BrokerContext extends Omit<StorageContext, 'onFailure'> {
+  readonly logger: Logger;
+}
+
+/** A separate world of exchanges and queues, with its own stores. */
+export class Vhost implements QueueHost {
+  readonly counters = new MessageCounters();
+  readonly sessions = new Set<Session>();
+  readonly topology: Topology;
+  readonly intake: Intake;
+  readonly commits: GroupCommit;
+  /** Once false, unsettled messages and auto-delete queues are left as they are for the next start. */
+  isRunning = true;
+
+  private closing: Promise<void> | undefined;
+
+  private constructor(
+    readonly name: string,
+    readonly context: StorageContext,
+    private readonly stores: VhostStores,
+    private readonly logger: Logger,
+  ) {
+    const lastOrder = stores.durable
+      .storedTracks()
+      .reduce((last, track) => Math.max(last, track.lastOrder), 0);
+    this.commits = stores.durable.commits;
+    this.topology = new Topology(this, stores.durable);
+    this.intake = new Intake(this, lastOrder);
+  }
+
+  static async open({ name, id }: VhostRecord, folder: DataFolder, broker: BrokerContext): Promise<Vhost> {
+    let vhost: Vhost | undefined;
+    let failure: unknown;
+    const onFailure = (error: unknown): void => {
+      failure ??= error;
+      vhost?.fail(error);
+    };
+    const context = { ...broker, onFailure };
+    const opening = new Vhost(name, context, await folder.openVhost(id, context), broker.logger);
+    try {
+      await opening.topology.restore();
+      if (failure) throw failure;
+    } catch (error) {
+      await opening.shutDown(false);
+      throw error;
+    }
+    vhost = opening;
+    return vhost;
+  }
+
+  get isCongested(): boolean {
+    return this.context.budget.isExceeded || this.stores.durable.isCongested;
+  }
+
+  /** Calls back once congestion has ended. That takes only the disk, never a consumer. */
+  whenRelieved(callback: () => void): void {
+    const retry = () => (this.isCongested ? this.whenRelieved(callback) : callback());
+    if (this.stores.durable.isCongested) this.commits.afterCommit(retry);
+    else this.context.budget.whenRelieved(retry);
+  }
+
+  /** Resolves when every change so far is durable. Gives nothing if that is already so. */
+  whenSaved(): Promise<void> | undefined {
+    return this.commits.isIdle ? undefined : new Promise((resolve) => this.commits.afterCommit(resolve));
+  }
+
+  whenDefinitionsSaved(): Promise<void> | undefined {
+    return this.topology.lastStoredRound > this.commits.durableRound ? this.whenSaved() : undefined;
+  }
+
+  /** Runs clean-up that has no client left to report a failure to. */
+  guard(work: () => void): void {
+    guarded(this.context, work)();
+  }
+
+  createTrack(id: number, isDurable: boolean): Track {
+    return (isDurable ? this.stores.durable : this.stores.spill).createTrack(id);
+  }
+
+  deadLetter(from: Queue, content: Content, reason: DeathReason): void {
+    this.intake.deadLetter(from, content, reason);
+  }
+
+  deleteUnused(queue: Queue): void {
+    this.topology.delete(queue);
+  }
+
+  /** The first step of stopping: nothing more is delivered, expired or deleted. */
+  stopQueues(): void {
+    this.isRunning = false;
+    for (const queue of [...this.topology.queues.values(), ...this.topology.replyQueues.values()])
+      queue.stop();
+  }
+
+  close(): Promise<void> {
+    return this.shutDown(true);
+  }
+
+  downError(): BrokerError {
+    return new BrokerError('INTERNAL_ERROR', `vhost '${this.name}' is down; the broker's log has the cause`);
+  }
+
+  /** What is on disk is the last whole commit. Nothing in memory is trusted any more, so none of it is written. */
+  private fail(error: unknown): void {
+    if (this.closing) return;
+    this.logger.error({ vhost: this.name, err: error }, 'vhost stopped after a storage failure');
+    this.closing = this.shutDown(false).catch((err) =>
+      this.logger.error({ vhost: this.name, err }, 'vhost did not close'),
+    );
+    for (const session of this.sessions) session.evict(this.downError());
+  }
+
+  private shutDown(flush: boolean): Promise<void> {
+    this.stopQueues();
+    this.closing ??= this.stores.durable.close(flush).finally(() => this.stores.spill.close());
+    return this.closing;
+  }
+}

@@ -1,0 +1,52 @@
+import type { Logger } from 'pino';
+import { invalidOption, type LogLevel, resolveSettings, SETTING_NAMES, type Settings } from './settings.js';
+
+interface CommonOptions {
+  /** Default 5672. With 0 the system picks a free port. */
+  amqpPort?: number;
+  /** Default 15672. With 0 the system picks a free port. */
+  httpPort?: number;
+  /** The address to listen on. The default, `localhost`, is both 127.0.0.1 and ::1. */
+  bind?: string;
+  /** Memory for waiting messages, in bytes or as text such as `'64MiB'`. Default 128 MiB. */
+  memoryBudget?: number | string;
+  /** Vhosts to create beside `/`, if they are not there yet. */
+  vhosts?: readonly string[];
+  /** The level of the JSON log on standard error. Default `error`. */
+  logLevel?: LogLevel;
+  /** A pino logger to use in its place. */
+  logger?: Logger;
+}
+
+interface KeptData {
+  /** The folder that holds definitions and messages. It is made if it is missing. */
+  dataDir: string;
+  ephemeral?: false;
+}
+
+interface ThrowawayData {
+  /** Keeps nothing: the data goes to a temporary folder, unsynced, which `close` removes. */
+  ephemeral: true;
+  dataDir?: undefined;
+}
+
+export type BrokerOptions = CommonOptions & (KeptData | ThrowawayData);
+
+/** Checks options that may come from untyped code. An ephemeral broker has no `dataDir`. */
+export function checkOptions(
+  options: BrokerOptions | undefined,
+): Omit<Settings, 'dataDir'> & { dataDir?: string } {
+  const known: string[] = [...SETTING_NAMES, 'ephemeral', 'logger'];
+  const unknown = Object.keys(options ?? {}).find((name) => !known.includes(name));
+  if (unknown)
+    throw invalidOption(`unknown option ${JSON.stringify(unknown)}; the options are ${known.join(', ')}`);
+  if (!options || (options.ephemeral === true) === (options.dataDir !== undefined)) {
+    throw invalidOption('give either dataDir, to keep the data, or ephemeral: true, to keep nothing');
+  }
+  // Inside someone else's process, only failures are worth a line.
+  const given = { ...options, logLevel: options.logLevel ?? 'error' };
+  const settings = resolveSettings((name) =>
+    given[name] === undefined ? undefined : { value: given[name], origin: name },
+  );
+  return options.ephemeral ? { ...settings, dataDir: undefined } : settings;
+}

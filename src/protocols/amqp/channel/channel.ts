@@ -1,0 +1,142 @@
+import type { Chunk } from '../../../base/chunk.js';
+import { BrokerError } from '../../../base/errors.js';
+import { Publisher } from '../../../broker/publisher.js';
+import type { Session } from '../../../broker/session.js';
+import { FrameType } from '../codec/frame.js';
+import { BASIC_ACK, BASIC_PUBLISH, readAckMultiple, readAckTag, readMethodId } from '../codec/hot-methods.js';
+import { decodeMethod } from '../codec/method-codec.js';
+import { type FieldsToSend, type MethodName, methodId } from '../codec/method-table.js';
+import { closeFields } from '../connection/close-reason.js';
+import type { Connection } from '../connection/connection.js';
+import type { Transport } from '../connection/transport.js';
+import { handleMethod } from '../handlers/handle-method.js';
+import { publish } from '../handlers/publish.js';
+import { settle } from '../handlers/settle.js';
+import type { Confirms } from './confirms.js';
+import { Deliveries } from './deliveries.js';
+import { MessageAssembler } from './message-assembler.js';
+import type { Transaction } from './transaction.js';
+
+const CHANNEL_CLOSE = methodId('channel.close');
+const CHANNEL_CLOSE_OK = methodId('channel.close-ok');
+
+/** A channel's state and life. What its methods do is in `handlers/`. */
+export class Channel {
+  readonly session: Session;
+  readonly transport: Transport;
+  readonly deliveries = new Deliveries();
+  confirms: Confirms | undefined = undefined;
+  transaction: Transaction | undefined = undefined;
+  lastDeclaredQueue: string | undefined = undefined;
+  /** Set while a reply waits for the disk. */
+  pendingReply: Promise<void> | undefined = undefined;
+  /** Set once it has published or received a message. A clean close then waits for the commit. */
+  hasWorked = false;
+
+  private readonly assembler: MessageAssembler;
+  private routing: Publisher | undefined = undefined;
+  private isReleased = false;
+
+  constructor(
+    readonly number: number,
+    readonly connection: Connection,
+  ) {
+    this.session = connection.session;
+    this.transport = connection.transport;
+    this.assembler = new MessageAssembler(connection.unfinished);
+  }
+
+  get publisher(): Publisher {
+    this.routing ??= new Publisher(this.session);
+    return this.routing;
+  }
+
+  onFrame(type: number, chunk: Chunk, start: number, end: number): void {
+    const { assembler } = this;
+    if (type === FrameType.heartbeat)
+      throw new BrokerError('UNEXPECTED_FRAME', `heartbeat on channel ${this.number}`);
+    if (this.isReleased) {
+      if (type === FrameType.method) this.onMethodWhileClosing(readMethodId(chunk, start, end));
+    } else if (type === FrameType.method) this.onMethod(chunk, start, end);
+    else {
+      const message =
+        type === FrameType.body ? assembler.onBody(chunk, start, end) : assembler.onHeader(chunk, start, end);
+      if (message) publish(this, message, assembler.flags);
+    }
+  }
+
+  onDrain(): void {
+    this.confirms?.scheduleFlush();
+    this.deliveries.resumeAll();
+  }
+
+  send<Name extends MethodName>(name: Name, fields: FieldsToSend<Name>): void {
+    this.transport.output().method(this.number, name, fields);
+  }
+
+  /** Runs `reply` once `ready` resolves, or now if there is nothing to wait for. No other method is taken meanwhile. */
+  replyWhen<T>(ready: Promise<T> | undefined, reply: (result?: T) => void): void {
+    if (!ready) {
+      reply();
+      return;
+    }
+    this.pendingReply = ready.then((result) => {
+      this.pendingReply = undefined;
+      if (this.connection.isOpen) reply(result);
+    });
+  }
+
+  /** Answers a method that may have changed stored definitions, once those are durable. */
+  replyOnceDefined<Name extends MethodName>(noWait: boolean, name: Name, fields: FieldsToSend<Name>): void {
+    if (!noWait) this.replyWhen(this.session.vhost.whenDefinitionsSaved(), () => this.send(name, fields));
+  }
+
+  /** Closes the channel for an error. Its frames are dropped until the client answers. */
+  fail(error: BrokerError, method: number): void {
+    this.connection.logger.info(
+      { channel: this.number, reply: error.reply, reason: error.message },
+      'channel closed by the broker',
+    );
+    this.release();
+    this.confirms?.close();
+    this.send('channel.close', closeFields(error, method));
+  }
+
+  /** Answers the client's channel.close. */
+  finishClosing(): void {
+    this.confirms?.close();
+    this.send('channel.close-ok', {});
+    this.connection.forgetChannel(this.number);
+  }
+
+  /** Cancels its consumers and requeues what they had. */
+  release(): void {
+    if (this.isReleased) return;
+    this.isReleased = true;
+    this.assembler.reset();
+    this.transaction?.rollback();
+    const { vhost } = this.session;
+    if (!vhost.isRunning) return;
+    vhost.guard(() => {
+      for (const consumer of this.deliveries.consumers.values()) consumer.cancel();
+      this.deliveries.requeueAll();
+    });
+  }
+
+  private onMethod(chunk: Chunk, start: number, end: number): void {
+    this.assembler.expect('method');
+    const id = readMethodId(chunk, start, end);
+    if (id === BASIC_PUBLISH) this.assembler.onPublish(chunk, start, end);
+    else if (id === BASIC_ACK)
+      settle(this, readAckTag(chunk, start, end), readAckMultiple(chunk, start), 'ack');
+    else {
+      handleMethod(this, decodeMethod(chunk.bytes, start, end));
+      this.transport.flushIfFull();
+    }
+  }
+
+  private onMethodWhileClosing(id: number): void {
+    if (id === CHANNEL_CLOSE) this.finishClosing();
+    else if (id === CHANNEL_CLOSE_OK) this.connection.forgetChannel(this.number);
+  }
+}

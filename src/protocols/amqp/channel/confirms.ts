@@ -1,0 +1,101 @@
+import { Deque } from '../../../base/deque.js';
+import { Task } from '../../../base/scheduler.js';
+import type { Vhost } from '../../../broker/vhost.js';
+import type { Receipt } from '../../../message/message.js';
+import type { Transport } from '../connection/transport.js';
+
+/** A publish that is confirmed when its commit is durable, or when all its queues have had it acknowledged. */
+class PendingConfirm implements Receipt {
+  constructor(
+    private readonly confirms: Confirms,
+    readonly tag: number,
+    readonly round: number,
+    public queuesLeft: number,
+  ) {}
+
+  acknowledged(): void {
+    if (--this.queuesLeft === 0) this.confirms.scheduleFlush();
+  }
+}
+
+/** A channel's publisher confirms. They go out in order, so a turn needs one ack with `multiple` set. */
+export class Confirms {
+  private lastTag = 0;
+  private answeredUpTo = 0;
+  private readonly pending = new Deque<PendingConfirm>();
+  /** Tags that are nacked already. An ack must not name one. */
+  private readonly refused = new Deque<number>();
+  private awaitedRound = 0;
+  private isClosed = false;
+  private readonly flushing = new Task(() => {
+    // While the client is not reading, confirms gather into one.
+    if (!this.transport.isCongested) this.flush();
+  });
+
+  constructor(
+    private readonly channel: number,
+    private readonly transport: Transport,
+    private readonly vhost: Vhost,
+  ) {}
+
+  /** Numbers a publish that needs nothing more. */
+  accept(): void {
+    this.lastTag++;
+    this.scheduleFlush();
+  }
+
+  /** Numbers a publish that has to be synced, unless the receipt hears of an ack from each of its queues first. */
+  awaitCommit(queueCount: number): Receipt {
+    const { commits } = this.vhost;
+    const confirm = new PendingConfirm(this, ++this.lastTag, commits.round, queueCount);
+    this.pending.push(confirm);
+    if (this.awaitedRound !== commits.round) {
+      this.awaitedRound = commits.round;
+      commits.afterCommit(() => this.scheduleFlush());
+    }
+    return confirm;
+  }
+
+  /** Nacks the latest publish. */
+  refuseLatest(): void {
+    this.refused.push(this.lastTag);
+    this.transport.output().method(this.channel, 'basic.nack', { deliveryTag: this.lastTag });
+  }
+
+  scheduleFlush(): void {
+    this.vhost.context.scheduler.schedule(this.flushing);
+  }
+
+  flush(): void {
+    if (this.isClosed) return;
+    const { pending, refused } = this;
+    const { durableRound } = this.vhost.commits;
+    let waiting = pending.first();
+    for (
+      ;
+      waiting && (waiting.queuesLeft === 0 || waiting.round <= durableRound);
+      waiting = pending.first()
+    ) {
+      pending.shift();
+    }
+    const upTo = waiting ? waiting.tag - 1 : this.lastTag;
+    for (let nacked = refused.first(); nacked !== undefined && nacked <= upTo; nacked = refused.first()) {
+      this.ackUpTo(nacked - 1);
+      this.answeredUpTo = nacked;
+      refused.shift();
+    }
+    this.ackUpTo(upTo);
+  }
+
+  /** Sends what is due and then nothing more: the channel's number may be used again. */
+  close(): void {
+    this.flush();
+    this.isClosed = true;
+  }
+
+  private ackUpTo(tag: number): void {
+    if (tag <= this.answeredUpTo) return;
+    this.transport.output().ack(this.channel, tag, tag > this.answeredUpTo + 1);
+    this.answeredUpTo = tag;
+  }
+}

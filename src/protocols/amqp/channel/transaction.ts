@@ -1,0 +1,55 @@
+import type { RoutedMessage } from '../../../broker/intake.js';
+import type { Message } from '../../../message/message.js';
+import type { Queue } from '../../../queues/queue.js';
+import type { Channel } from './channel.js';
+import type { Outcome } from './deliveries.js';
+import type { Delivery } from './unsettled.js';
+
+/** What a held message's objects take beside its bytes. */
+const MESSAGE_OVERHEAD = 512;
+
+/** What a channel in tx mode has published and settled since its last commit or rollback. */
+export class Transaction {
+  private publishes: RoutedMessage[] = [];
+  private returns: Message[] = [];
+  private settlements: { delivery: Delivery; outcome: Outcome }[] = [];
+  private bytes = 0;
+
+  constructor(private readonly channel: Channel) {}
+
+  publish(published: Message, queues: readonly Queue[], isMandatory: boolean): void {
+    const cost = published.size + MESSAGE_OVERHEAD;
+    this.channel.connection.unfinished.add(cost);
+    this.bytes += cost;
+    const message = published.detached();
+    this.publishes.push({ message, queues });
+    if (isMandatory && queues.length === 0) this.returns.push(message);
+  }
+
+  settle(delivery: Delivery, outcome: Outcome): void {
+    this.settlements.push({ delivery, outcome });
+  }
+
+  /** Resolves once the commit is durable, with the messages to return. */
+  commit(): Promise<Message[]> {
+    const { channel, returns, settlements } = this;
+    const committed = channel.session.vhost.intake.transact(this.publishes, () => {
+      for (const { delivery, outcome } of settlements) channel.deliveries.settle(delivery, outcome);
+    });
+    this.clear();
+    return committed.then(() => returns);
+  }
+
+  rollback(): void {
+    this.channel.deliveries.unsettled.restore(this.settlements.map(({ delivery }) => delivery));
+    this.clear();
+  }
+
+  private clear(): void {
+    this.channel.connection.unfinished.remove(this.bytes);
+    this.bytes = 0;
+    this.publishes = [];
+    this.returns = [];
+    this.settlements = [];
+  }
+}

@@ -1,0 +1,86 @@
+import { Deque } from '../../../base/deque.js';
+import { type BrokerError, preconditionFailed } from '../../../base/errors.js';
+import type { Queue } from '../../../queues/queue.js';
+import type { Track } from '../../../storage/tracks/track.js';
+import type { ChannelConsumer } from './channel-consumer.js';
+
+/** A message that is out with a client. It holds a reference, so the body is free to leave memory. */
+export class Delivery {
+  isOutstanding = true;
+
+  constructor(
+    readonly tag: number,
+    readonly queue: Queue,
+    readonly track: Track,
+    readonly position: number,
+    /** None after basic.get. */
+    readonly consumer: ChannelConsumer | undefined,
+  ) {}
+}
+
+/** A channel's outstanding deliveries, in tag order. */
+export class Unsettled {
+  /** May hold settled deliveries, but never as the first. */
+  private readonly deliveries = new Deque<Delivery>();
+  private holes = 0;
+
+  add(delivery: Delivery): void {
+    this.deliveries.push(delivery);
+  }
+
+  take(tag: number): Delivery {
+    const delivery = this.find(tag);
+    delivery.isOutstanding = false;
+    this.holes++;
+    this.dropHoles();
+    return delivery;
+  }
+
+  /** All up to and including `tag`, where zero stands for everything. */
+  takeUpTo(tag: number): Delivery[] {
+    const last = tag === 0 ? Number.POSITIVE_INFINITY : this.find(tag).tag;
+    const taken: Delivery[] = [];
+    for (let first = this.deliveries.first(); first && first.tag <= last; first = this.deliveries.first()) {
+      taken.push(this.take(first.tag));
+    }
+    return taken;
+  }
+
+  /** Makes taken deliveries outstanding again. */
+  restore(taken: readonly Delivery[]): void {
+    if (taken.length === 0) return;
+    const all = [...this.takeUpTo(0), ...taken].sort((a, b) => a.tag - b.tag);
+    for (const delivery of all) {
+      delivery.isOutstanding = true;
+      this.add(delivery);
+    }
+  }
+
+  private find(tag: number): Delivery {
+    const { deliveries } = this;
+    const first = deliveries.first();
+    if (first?.tag === tag) return first;
+    for (let low = 1, high = deliveries.length - 1; low <= high; ) {
+      const middle = (low + high) >> 1;
+      const delivery = deliveries.at(middle);
+      if (delivery.tag === tag && delivery.isOutstanding) return delivery;
+      if (delivery.tag < tag) low = middle + 1;
+      else high = middle - 1;
+    }
+    throw unknownTag(tag);
+  }
+
+  private dropHoles(): void {
+    const { deliveries } = this;
+    for (; deliveries.first()?.isOutstanding === false; this.holes--) deliveries.shift();
+    // One delivery that is never settled must not keep all the later ones.
+    if (this.holes > 1024 && this.holes > deliveries.length / 2) {
+      deliveries.retain((delivery) => delivery.isOutstanding);
+      this.holes = 0;
+    }
+  }
+}
+
+function unknownTag(tag: number): BrokerError {
+  return preconditionFailed(`unknown delivery tag ${tag}`);
+}

@@ -1,0 +1,34 @@
+import type { Logger } from 'pino';
+import { BrokerError, REPLY_CODES } from '../../../base/errors.js';
+import type { Fields } from '../codec/method-table.js';
+
+const LONGEST_TEXT = 255;
+const ELLIPSIS = '...';
+
+/** The 4xx codes close a channel, and the others the connection. */
+export function isChannelError(error: BrokerError): boolean {
+  return Math.floor(REPLY_CODES[error.reply] / 100) === 4;
+}
+
+/** Anything but a refusal is our own fault: it is logged in full, and the client is told no details. */
+export function asRefusal(error: unknown, logger: Logger): BrokerError {
+  if (error instanceof BrokerError) return error;
+  logger.error({ err: error }, 'internal error');
+  return new BrokerError('INTERNAL_ERROR', "the broker's log has the cause");
+}
+
+/** @param method the offending method's id, or zero */
+export function closeFields(error: BrokerError, method: number): Fields<'connection.close'> {
+  return {
+    replyCode: REPLY_CODES[error.reply],
+    replyText: cutToFit(`${error.reply} - ${error.message}`),
+    classId: method >>> 16,
+    methodId: method & 0xffff,
+  };
+}
+
+function cutToFit(text: string): string {
+  if (Buffer.byteLength(text) <= LONGEST_TEXT) return text;
+  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(LONGEST_TEXT - ELLIPSIS.length));
+  return text.slice(0, read) + ELLIPSIS;
+}

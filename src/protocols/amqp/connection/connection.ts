@@ -1,0 +1,212 @@
+import type { Logger } from 'pino';
+import type { Chunk } from '../../../base/chunk.js';
+import { BrokerError } from '../../../base/errors.js';
+import { Session } from '../../../broker/session.js';
+import { Channel } from '../channel/channel.js';
+import { UnfinishedBytes } from '../channel/unfinished-bytes.js';
+import { FrameType } from '../codec/frame.js';
+import { BASIC_PUBLISH, readMethodId } from '../codec/hot-methods.js';
+import { decodeMethod } from '../codec/method-codec.js';
+import type { Method } from '../codec/method-table.js';
+import { rotate } from '../rotate.js';
+import { asRefusal, closeFields, isChannelError } from './close-reason.js';
+import type { Agreement } from './handshake.js';
+import { startHeartbeat } from './heartbeat.js';
+import type { ClientTraits } from './peer-properties.js';
+import type { Endpoint, Transport } from './transport.js';
+
+/** How long a client gets to answer our connection.close. */
+const CLOSE_OK_TIMEOUT_MS = 3000;
+
+/** An open connection: it passes frames to channels, and turns errors into closes. */
+export class Connection implements Endpoint {
+  readonly session: Session;
+  readonly client: ClientTraits;
+  readonly unfinished = new UnfinishedBytes();
+  /** Set by a publish, so that only publishers are held when the disk is behind. */
+  hasPublished = false;
+  isOpen = true;
+
+  private readonly channels = new Map<number, Channel>();
+  private latestChannel: Channel | undefined;
+  private readonly channelMax: number;
+  private readonly heartbeat: NodeJS.Timeout;
+  private closeTimer: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly transport: Transport,
+    { user, vhost, client, tuning }: Agreement,
+    readonly logger: Logger,
+  ) {
+    this.session = new Session(vhost, user, (reason) => this.close(reason, 0));
+    this.client = client;
+    this.channelMax = tuning.channelMax;
+    this.heartbeat = startHeartbeat(transport, tuning.heartbeat, () => {
+      logger.warn('connection dropped after missed heartbeats');
+      transport.destroy();
+    });
+    transport.endpoint = this;
+    transport.parser.maxPayload = transport.output().frameMax = tuning.frameMax;
+    transport.output().method(0, 'connection.open-ok', {});
+    logger.debug({ user: user.name, vhost: vhost.name }, 'connection opened');
+  }
+
+  onFrame(type: number, number: number, chunk: Chunk, start: number, end: number): boolean {
+    const channel = this.latestChannel?.number === number ? this.latestChannel : this.findChannel(number);
+    if (channel?.pendingReply) {
+      // A channel's methods are answered in order. Others go on until a frame for this one comes.
+      void channel.pendingReply.then(this.transport.hold());
+      return false;
+    }
+    try {
+      if (channel) channel.onFrame(type, chunk, start, end);
+      else this.onFrameWithoutChannel(type, number, chunk, start, end);
+    } catch (thrown) {
+      const error = asRefusal(thrown, this.logger);
+      const method = offendingMethod(type, chunk, start, end, error);
+      if (channel && isChannelError(error)) channel.fail(error, method);
+      else this.close(error, method);
+    }
+    return true;
+  }
+
+  onReadEnd(): void {
+    if (!this.hasPublished) return;
+    this.hasPublished = false;
+    const { vhost } = this.session;
+    if (this.isOpen && vhost.isCongested) vhost.whenRelieved(this.transport.hold());
+  }
+
+  onBadStream(error: unknown): void {
+    this.close(asRefusal(error, this.logger), 0);
+    this.transport.end();
+  }
+
+  onDrain(): void {
+    rotate(this.channels);
+    for (const channel of this.channels.values()) channel.onDrain();
+  }
+
+  onClosed(): void {
+    clearInterval(this.heartbeat);
+    clearTimeout(this.closeTimer);
+    if (this.isOpen) this.logger.debug('connection lost');
+    this.release();
+  }
+
+  forgetChannel(number: number): void {
+    this.channels.delete(number);
+    this.session.channelCount = this.channels.size;
+    this.latestChannel = undefined;
+  }
+
+  /** Closes with 320, after confirming what the broker has already taken. */
+  shutDown(): void {
+    const reason = new BrokerError(
+      'CONNECTION_FORCED',
+      "broker forced connection closure with reason 'shutdown'",
+    );
+    this.closeOnceSaved(() => this.sendClose(reason, 0));
+  }
+
+  private close(error: BrokerError, method: number): void {
+    if (!this.isOpen) return;
+    this.logger.warn({ reply: error.reply, reason: error.message }, 'connection closed by the broker');
+    for (const channel of this.release()) channel.confirms?.close();
+    this.sendClose(error, method);
+  }
+
+  private closeOnceSaved(lastWords: () => void): void {
+    if (!this.isOpen) return;
+    const channels = this.release();
+    const finish = (): void => {
+      for (const channel of channels) channel.confirms?.close();
+      lastWords();
+    };
+    const saved = channels.some((channel) => channel.hasWorked) ? this.session.vhost.whenSaved() : undefined;
+    if (saved) void saved.then(finish);
+    else finish();
+  }
+
+  private sendClose(error: BrokerError, method: number): void {
+    this.transport.output().method(0, 'connection.close', closeFields(error, method));
+    this.closeTimer = setTimeout(() => this.transport.destroy(), CLOSE_OK_TIMEOUT_MS).unref();
+  }
+
+  /** Gives back all that the connection holds in the vhost, and returns the channels that it had. */
+  private release(): Channel[] {
+    const channels = [...this.channels.values()];
+    this.isOpen = false;
+    this.channels.clear();
+    this.latestChannel = undefined;
+    for (const channel of channels) channel.release();
+    this.session.close();
+    return channels;
+  }
+
+  private findChannel(number: number): Channel | undefined {
+    this.latestChannel = this.channels.get(number);
+    return this.latestChannel;
+  }
+
+  private onFrameWithoutChannel(
+    type: number,
+    number: number,
+    chunk: Chunk,
+    start: number,
+    end: number,
+  ): void {
+    const method = type === FrameType.method ? decodeMethod(chunk.bytes, start, end) : undefined;
+    if (!this.isOpen) this.onMethodWhileClosing(method);
+    else if (method && number === 0) this.onConnectionMethod(method);
+    else if (method?.name === 'channel.open') this.openChannel(number);
+    else if (type === FrameType.heartbeat ? number !== 0 : number === 0) {
+      throw new BrokerError('UNEXPECTED_FRAME', `frame of type ${type} on channel ${number}`);
+    } else if (method?.name.startsWith('connection.')) {
+      throw new BrokerError('COMMAND_INVALID', `${method.name} on channel ${number}`);
+    } else if (type !== FrameType.heartbeat && method?.name !== 'channel.close-ok') {
+      // A close-ok may trail closes that crossed.
+      throw new BrokerError('CHANNEL_ERROR', "expected 'channel.open'");
+    }
+  }
+
+  private onConnectionMethod({ name }: Method): void {
+    if (name === 'connection.close') {
+      this.logger.debug('connection closed by the client');
+      this.closeOnceSaved(() => this.answerClose());
+    } else if (name === 'connection.update-secret')
+      this.transport.output().method(0, 'connection.update-secret-ok', {});
+    else {
+      const reply = name.startsWith('connection.') ? 'COMMAND_INVALID' : 'CHANNEL_ERROR';
+      throw new BrokerError(reply, `unexpected method in connection state running: ${name}`);
+    }
+  }
+
+  private onMethodWhileClosing(method: Method | undefined): void {
+    if (method?.name === 'connection.close') this.answerClose();
+    else if (method?.name === 'connection.close-ok') this.transport.end();
+  }
+
+  private answerClose(): void {
+    this.transport.output().method(0, 'connection.close-ok', {});
+    this.transport.end();
+  }
+
+  private openChannel(number: number): void {
+    if (number > this.channelMax) {
+      throw new BrokerError(
+        'NOT_ALLOWED',
+        `channel ${number} is above the negotiated channel_max (${this.channelMax})`,
+      );
+    }
+    this.channels.set(number, new Channel(number, this));
+    this.session.channelCount = this.channels.size;
+    this.transport.output().method(number, 'channel.open-ok', {});
+  }
+}
+
+/** Content frames belong to a publish, unless they are what is wrong. */
+function offendingMethod(type: number, chunk: Chunk, start: number, end: number, error: BrokerError): number {
+  if (type === FrameType.method) return end - start >= 4 ? readMethodId(chunk, start, end) : 0;
+  return error.reply === 'UNEXPECTED_FRAME' || error.reply === 'CHANNEL_ERROR' ? 0 : BASIC_PUBLISH;
+}

@@ -1,0 +1,133 @@
+import type { Logger } from 'pino';
+import type { Chunk } from '../../../base/chunk.js';
+import { BrokerError } from '../../../base/errors.js';
+import type { Broker } from '../../../broker/broker.js';
+import type { Peer, User } from '../../../broker/users.js';
+import type { Vhost } from '../../../broker/vhost.js';
+import type { FieldTable } from '../../../message/field-table.js';
+import { FRAME_MAX, FrameType, MIN_FRAME_MAX } from '../codec/frame.js';
+import { readMethodId } from '../codec/hot-methods.js';
+import { decodeMethod } from '../codec/method-codec.js';
+import type { Fields, Method } from '../codec/method-table.js';
+import { asRefusal, closeFields } from './close-reason.js';
+import { type ClientTraits, readClientTraits } from './peer-properties.js';
+import { MECHANISM_NAMES, readCredentials } from './sasl.js';
+import type { Endpoint, Transport } from './transport.js';
+
+const OFFER = { channelMax: 2047, frameMax: FRAME_MAX, heartbeat: 60 };
+
+/** All that a connection needs to carry on from a finished handshake. */
+export interface Agreement {
+  readonly user: User;
+  readonly vhost: Vhost;
+  readonly client: ClientTraits;
+  readonly tuning: Fields<'connection.tune-ok'>;
+}
+
+type Login = Pick<Agreement, 'user' | 'client'>;
+
+type Step =
+  | { expects: 'connection.start-ok' }
+  | { expects: 'connection.tune-ok'; login: Login }
+  | { expects: 'connection.open'; login: Login; tuning: Agreement['tuning'] };
+
+/** From connection.start to connection.open. */
+export class Handshake implements Endpoint {
+  private step: Step = { expects: 'connection.start-ok' };
+  private currentMethod = 0;
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly broker: Broker,
+    private readonly peer: Peer,
+    private readonly logger: Logger,
+    private readonly onAgreed: (agreement: Agreement) => void,
+  ) {}
+
+  start(serverProperties: FieldTable): void {
+    this.transport.endpoint = this;
+    this.transport.output().method(0, 'connection.start', {
+      versionMinor: 9,
+      serverProperties,
+      mechanisms: Buffer.from(MECHANISM_NAMES),
+      locales: Buffer.from('en_US'),
+    });
+  }
+
+  onFrame(type: number, channel: number, chunk: Chunk, start: number, end: number): boolean {
+    if (type === FrameType.heartbeat) return true;
+    if (type !== FrameType.method || channel !== 0) {
+      throw new BrokerError('UNEXPECTED_FRAME', `expected '${this.step.expects}'`);
+    }
+    this.currentMethod = readMethodId(chunk, start, end);
+    this.advance(decodeMethod(chunk.bytes, start, end));
+    return true;
+  }
+
+  onBadStream(error: unknown): void {
+    const refusal = asRefusal(error, this.logger);
+    this.transport.output().method(0, 'connection.close', closeFields(refusal, this.currentMethod));
+    this.hangUp(refusal.message);
+  }
+
+  onReadEnd(): void {}
+  onDrain(): void {}
+  onClosed(): void {}
+
+  private advance({ name, fields }: Method): void {
+    const { step } = this;
+    if (name === 'connection.close') {
+      this.transport.output().method(0, 'connection.close-ok', {});
+      this.transport.end();
+    } else if (name === 'connection.start-ok' && step.expects === name) {
+      const release = this.transport.hold();
+      this.logIn(fields)
+        .catch((error) => this.onBadStream(error))
+        .finally(release);
+    } else if (name === 'connection.tune-ok' && step.expects === name) this.tune(step.login, fields);
+    else if (name === 'connection.open' && step.expects === name) {
+      const vhost = this.broker.vhosts.get(fields.virtualHost);
+      if (!vhost) throw new BrokerError('NOT_ALLOWED', `vhost ${fields.virtualHost} not found`);
+      this.onAgreed({ ...step.login, tuning: step.tuning, vhost });
+    } else throw new BrokerError('COMMAND_INVALID', `expected '${step.expects}'`);
+  }
+
+  private async logIn({
+    clientProperties,
+    mechanism,
+    response,
+  }: Fields<'connection.start-ok'>): Promise<void> {
+    const client = readClientTraits(clientProperties);
+    const credentials = readCredentials(mechanism, response);
+    const user = credentials
+      ? await this.broker.users.authenticate(credentials.user, credentials.password, this.peer)
+      : { refusal: 'malformed credentials' };
+
+    if (!('refusal' in user)) {
+      this.step = { expects: 'connection.tune-ok', login: { user, client } };
+      this.transport.output().method(0, 'connection.tune', OFFER);
+      return;
+    }
+    if (client.wantsLoginFailure) {
+      const text = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
+      this.transport
+        .output()
+        .method(0, 'connection.close', closeFields(new BrokerError('ACCESS_REFUSED', text), 0));
+    }
+    this.hangUp(user.refusal, credentials?.user);
+  }
+
+  private tune(login: Login, tuning: Agreement['tuning']): void {
+    const { channelMax, frameMax } = tuning;
+    if (channelMax === 0 || channelMax > OFFER.channelMax) {
+      this.hangUp(`channel_max ${channelMax} is not from 1 to ${OFFER.channelMax}`);
+    } else if (frameMax < MIN_FRAME_MAX || frameMax > OFFER.frameMax) {
+      this.hangUp(`frame_max ${frameMax} is not from ${MIN_FRAME_MAX} to ${OFFER.frameMax}`);
+    } else this.step = { expects: 'connection.open', login, tuning };
+  }
+
+  private hangUp(reason: string, user?: string): void {
+    this.logger.warn({ user, reason }, 'connection refused');
+    this.transport.end();
+  }
+}

@@ -1,0 +1,48 @@
+// What the two sides say about themselves in the handshake.
+import { hostname } from 'node:os';
+import { PRODUCT_NAME, PRODUCT_VERSION } from '../../../base/product.js';
+import { FieldTable } from '../../../message/field-table.js';
+import { FieldValue } from '../../../message/field-value.js';
+
+const CAPABILITIES = [
+  'publisher_confirms',
+  'exchange_exchange_bindings',
+  'basic.nack',
+  'consumer_cancel_notify',
+  'connection.blocked',
+  'consumer_priorities',
+  'authentication_failure_close',
+  'per_consumer_qos',
+  'direct_reply_to',
+];
+
+export function serverProperties(): FieldTable {
+  return FieldTable.of({
+    capabilities: new FieldTable(
+      CAPABILITIES.map((name) => ({ name, value: FieldValue.bool(true) })),
+    ).toValue(),
+    cluster_name: FieldValue.text(`leveret@${hostname()}`),
+    copyright: FieldValue.text('Copyright the Leveret maintainers'),
+    information: FieldValue.text('An AMQP 0-9-1 broker for RabbitMQ clients'),
+    platform: FieldValue.text(`Node.js ${process.version}`),
+    product: FieldValue.text(PRODUCT_NAME),
+    version: FieldValue.text(PRODUCT_VERSION),
+  });
+}
+
+export interface ClientTraits {
+  readonly wantsLoginFailure: boolean;
+  readonly wantsCancelNotice: boolean;
+  /** Celery expects this of any broker that is not named RabbitMQ. */
+  readonly qosReachesRunningConsumers: boolean;
+}
+
+export function readClientTraits(properties: FieldTable): ClientTraits {
+  const capabilities = FieldTable.fromValue(properties.get('capabilities'));
+  const has = (name: string): boolean => capabilities?.get(name)?.asBool() === true;
+  return {
+    wantsLoginFailure: has('authentication_failure_close'),
+    wantsCancelNotice: has('consumer_cancel_notify'),
+    qosReachesRunningConsumers: properties.get('product')?.asText() === 'py-amqp',
+  };
+}

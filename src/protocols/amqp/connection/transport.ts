@@ -1,0 +1,168 @@
+import type { Duplex } from 'node:stream';
+import type { Chunk } from '../../../base/chunk.js';
+import { type Scheduler, Task } from '../../../base/scheduler.js';
+import { FrameParser, type FrameSink } from '../codec/frame-parser.js';
+import { FrameWriter } from '../codec/frame-writer.js';
+
+/** Output is written early at this size, so that the peer can start on it and congestion is seen. */
+const FLUSH_AT = 128 * 1024;
+/** With this much that the kernel would not take, deliveries stop. */
+const CONGESTED_AT = 64 * 1024;
+/** With this much more on top, which can only be replies, reading stops too. */
+const MOST_UNREAD_REPLIES = 16 * 1024 * 1024;
+/** How long a peer gets to read our last words and close its side. */
+const LINGER_MS = 3000;
+
+/** What a transport talks to: first the handshake, then the connection. */
+export interface Endpoint extends FrameSink {
+  /** The frames of one read have been handled. */
+  onReadEnd(): void;
+  /** The stream cannot be followed any more. */
+  onBadStream(error: unknown): void;
+  onDrain(): void;
+  /** May come more than once. */
+  onClosed(): void;
+}
+
+/** Frames over any Duplex, with back-pressure in both directions. */
+export class Transport implements FrameSink {
+  endpoint!: Endpoint;
+  readonly parser = new FrameParser(this);
+  /** The peer is not reading as fast as we write. */
+  isCongested = false;
+  /** Cleared by the heartbeat timer. */
+  hasRead = false;
+  hasWritten = false;
+
+  private readonly writer = new FrameWriter();
+  private readonly flushing = new Task(() => this.flush());
+  private holds = 0;
+  private releaseOutputHold: (() => void) | undefined;
+  private replyLimit = 0;
+  private ignoresInput = false;
+  private isClosed = false;
+  private linger: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly stream: Duplex,
+    private readonly scheduler: Scheduler,
+  ) {
+    stream.on('data', (bytes: Buffer) => this.receive(bytes));
+    stream.on('drain', () => this.drained());
+    stream.on('close', () => this.closed());
+  }
+
+  /** Whether the broker, and not the peer, is the reason that nothing is read. */
+  get isHeldByBroker(): boolean {
+    return this.holds > (this.releaseOutputHold ? 1 : 0);
+  }
+
+  /** What is written here leaves at the end of the turn. */
+  output(): FrameWriter {
+    this.scheduler.scheduleOutput(this.flushing);
+    return this.writer;
+  }
+
+  flushIfFull(): void {
+    if (this.writer.pendingBytes >= FLUSH_AT) this.flush();
+  }
+
+  flush(): void {
+    const { stream } = this;
+    const buffers = this.writer.take();
+    if (buffers.length === 0 || !stream.writable) return;
+    this.hasWritten = true;
+    stream.cork();
+    for (const buffer of buffers) stream.write(buffer);
+    stream.uncork();
+
+    if (this.isCongested) {
+      if (stream.writableLength > this.replyLimit) this.releaseOutputHold ??= this.hold();
+    } else if (stream.writableNeedDrain && stream.writableLength > CONGESTED_AT) {
+      this.isCongested = true;
+      this.replyLimit = stream.writableLength + MOST_UNREAD_REPLIES;
+    }
+  }
+
+  shrink(): void {
+    this.writer.shrink();
+  }
+
+  receive(bytes: Buffer): void {
+    this.hasRead = true;
+    if (!this.ignoresInput) this.parse(bytes);
+  }
+
+  onFrame(type: number, channel: number, chunk: Chunk, start: number, end: number): boolean {
+    return this.ignoresInput || (this.holds === 0 && this.endpoint.onFrame(type, channel, chunk, start, end));
+  }
+
+  /** Stops taking frames until the returned function is called, which must be outside a frame's handling. */
+  hold(): () => void {
+    this.holds++;
+    this.stream.pause();
+    return () => {
+      if (--this.holds > 0) return;
+      if (!this.ignoresInput) this.parse(undefined);
+      if (this.holds > 0) return;
+      if (this.isClosed) this.reportClosed();
+      else this.stream.resume();
+    };
+  }
+
+  /** Sends what is written and closes. Input is read and dropped, since leaving it unread would reset the stream. */
+  end(): void {
+    if (this.ignoresInput) return;
+    this.ignoresInput = true;
+    this.flush();
+    if (this.isClosed) {
+      this.reportClosed();
+      return;
+    }
+    this.stream.end().resume();
+    this.linger = setTimeout(() => this.destroy(), LINGER_MS);
+  }
+
+  destroy(): void {
+    this.ignoresInput = true;
+    if (this.isClosed) this.reportClosed();
+    else this.stream.destroy();
+  }
+
+  private parse(bytes: Buffer | undefined): void {
+    try {
+      if (bytes) this.parser.push(bytes);
+      else this.parser.resume();
+      this.endpoint.onReadEnd();
+    } catch (error) {
+      this.endpoint.onBadStream(error);
+    }
+  }
+
+  private drained(): void {
+    if (!this.isCongested) return;
+    this.isCongested = false;
+    this.endOutputHold();
+    this.endpoint.onDrain();
+  }
+
+  private endOutputHold(): void {
+    const release = this.releaseOutputHold;
+    this.releaseOutputHold = undefined;
+    release?.();
+  }
+
+  private closed(): void {
+    clearTimeout(this.linger);
+    this.isClosed = true;
+    this.isCongested = true;
+    this.endOutputHold();
+    // Frames that arrived before the close still count, so a held transport reports once they are handled.
+    if (this.ignoresInput || !this.parser.isStalled) this.reportClosed();
+  }
+
+  private reportClosed(): void {
+    this.ignoresInput = true;
+    this.endpoint.onClosed();
+  }
+}

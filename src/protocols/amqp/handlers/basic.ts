@@ -1,0 +1,108 @@
+import { BrokerError, preconditionFailed } from '../../../base/errors.js';
+import { generatedName, REPLY_TO } from '../../../broker/names.js';
+import { ArgumentReader } from '../../../message/argument-reader.js';
+import type { Queue } from '../../../queues/queue.js';
+import type { Channel } from '../channel/channel.js';
+import { ChannelConsumer } from '../channel/channel-consumer.js';
+import type { Fields } from '../codec/method-table.js';
+import type { Handlers } from './handlers.js';
+import { queueNameOf } from './queue.js';
+import { settle } from './settle.js';
+
+/** The basic class, but for publish and ack, which the channel reads without decoding. */
+export const basicHandlers: Handlers = {
+  'basic.qos'(channel, { prefetchSize, prefetchCount, global }) {
+    if (prefetchSize !== 0) throw new BrokerError('NOT_IMPLEMENTED', `prefetch_size!=0 (${prefetchSize})`);
+    const { deliveries } = channel;
+    if (!global) {
+      deliveries.consumerPrefetch = prefetchCount;
+      if (channel.connection.client.qosReachesRunningConsumers) {
+        for (const consumer of deliveries.consumers.values()) consumer.prefetch = prefetchCount;
+      }
+    }
+    deliveries.setSharedPrefetch(global ? prefetchCount : 0);
+    channel.send('basic.qos-ok', {});
+  },
+
+  'basic.consume'(channel, fields) {
+    const { deliveries } = channel;
+    const tag = fields.consumerTag || generatedName('amq.ctag-');
+    if (deliveries.consumers.has(tag))
+      throw new BrokerError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
+    const priority = consumerPriority(channel, fields);
+    const isReply = fields.queue === REPLY_TO;
+    const queue = isReply
+      ? openReplyQueue(channel, fields.noAck)
+      : channel.session.queue(queueNameOf(channel, fields.queue));
+
+    const consumer = new ChannelConsumer(channel, queue, {
+      tag,
+      priority,
+      noAck: fields.noAck,
+      isExclusive: fields.exclusive,
+    });
+    deliveries.consumers.set(tag, consumer);
+    if (isReply) deliveries.replyConsumer = consumer;
+    if (!fields.noWait) channel.send('basic.consume-ok', { consumerTag: tag });
+  },
+
+  'basic.cancel'(channel, { consumerTag, noWait }) {
+    channel.deliveries.consumers.get(consumerTag)?.cancel();
+    channel.replyOnceDefined(noWait, 'basic.cancel-ok', { consumerTag });
+  },
+
+  // Some clients answer our basic.cancel, although it asks for no answer.
+  'basic.cancel-ok'() {},
+
+  'basic.get'(channel, { queue: name, noAck }) {
+    const { deliveries } = channel;
+    const queue = channel.session.queue(queueNameOf(channel, name));
+    const wasFound = queue.get({
+      noAck,
+      deliver(content, redelivered, track, position) {
+        channel.send('basic.get-ok', {
+          deliveryTag: noAck ? deliveries.nextTag() : deliveries.add(queue, track, position, undefined),
+          redelivered,
+          exchange: content.exchange(),
+          routingKey: content.rawRoutingKey(),
+          messageCount: queue.ready.count,
+        });
+        channel.transport.output().content(channel.number, content);
+      },
+    });
+    if (wasFound) channel.hasWorked = true;
+    else channel.send('basic.get-empty', {});
+  },
+
+  'basic.reject'(channel, { deliveryTag, requeue }) {
+    settle(channel, deliveryTag, false, requeue ? 'requeue' : 'reject');
+  },
+
+  'basic.nack'(channel, { deliveryTag, multiple, requeue }) {
+    settle(channel, deliveryTag, multiple, requeue ? 'requeue' : 'reject');
+  },
+
+  'basic.recover'(channel, fields) {
+    recover(channel, fields);
+    channel.send('basic.recover-ok', {});
+  },
+
+  'basic.recover-async': recover,
+};
+
+function recover(channel: Channel, { requeue }: Fields<'basic.recover'>): void {
+  if (!requeue) throw new BrokerError('NOT_IMPLEMENTED', 'requeue=false');
+  channel.deliveries.requeueAll();
+}
+
+function consumerPriority(channel: Channel, fields: Fields<'basic.consume'>): number {
+  const args = new ArgumentReader(fields.arguments, channel.session.describe('queue', fields.queue));
+  if (fields.arguments.get('x-stream-offset')) args.refuse('x-stream-offset', 'only streams take it');
+  return args.integer('x-priority') ?? 0;
+}
+
+function openReplyQueue(channel: Channel, noAck: boolean): Queue {
+  if (channel.deliveries.replyConsumer) throw preconditionFailed('reply consumer already set');
+  if (!noAck) throw preconditionFailed('reply consumer cannot acknowledge');
+  return channel.session.declareReplyQueue();
+}

@@ -1,0 +1,56 @@
+import { BrokerError, preconditionFailed, REPLY_CODES } from '../../../base/errors.js';
+import { REPLY_TO } from '../../../broker/names.js';
+import { withoutBlindCopies } from '../../../broker/publisher.js';
+import { ABSENT, Message } from '../../../message/message.js';
+import { Property } from '../../../message/properties.js';
+import type { Queue } from '../../../queues/queue.js';
+import type { Channel } from '../channel/channel.js';
+import { PublishFlag } from '../codec/hot-methods.js';
+
+/** basic.publish, once its content has arrived. */
+export function publish(channel: Channel, received: Message, flags: number): void {
+  if (flags & PublishFlag.immediate) throw new BrokerError('NOT_IMPLEMENTED', 'immediate=true');
+  const isMandatory = (flags & PublishFlag.mandatory) !== 0;
+  const queues = channel.publisher.route(received);
+  const message = withoutBlindCopies(withReplyAddress(channel, received));
+  const { transaction, confirms } = channel;
+  channel.hasWorked = channel.connection.hasPublished = true;
+  if (transaction) {
+    transaction.publish(message, queues, isMandatory);
+    return;
+  }
+
+  if (isMandatory && queues.length === 0) returnUnroutable(channel, message);
+  // The receipt comes first: a waiting consumer takes the message within the publish.
+  if (confirms && needsCommit(message, queues)) message.receipt = confirms.awaitCommit(queues.length);
+  else confirms?.accept();
+  if (!channel.session.vhost.intake.publish(message, queues)) confirms?.refuseLatest();
+}
+
+export function returnUnroutable(channel: Channel, message: Message): void {
+  channel.send('basic.return', {
+    replyCode: REPLY_CODES.NO_ROUTE,
+    replyText: 'NO_ROUTE',
+    exchange: message.exchange(),
+    routingKey: message.rawRoutingKey(),
+  });
+  channel.transport.output().content(channel.number, message);
+}
+
+function needsCommit(message: Message, queues: readonly Queue[]): boolean {
+  for (let index = 0; index < queues.length; index++)
+    if (queues[index]?.mayStoreDurably(message)) return true;
+  return false;
+}
+
+/** Direct reply-to: the pseudo-queue's name becomes the address of this channel's reply consumer. */
+function withReplyAddress(channel: Channel, message: Message): Message {
+  if (message.replyToAt === ABSENT || message.chunk.shortTextAt(message.replyToAt) !== REPLY_TO)
+    return message;
+  const { replyConsumer } = channel.deliveries;
+  if (!replyConsumer) throw preconditionFailed('fast reply consumer does not exist');
+  return Message.withProperties(
+    message,
+    message.properties().setText(Property.replyTo, replyConsumer.queue.name),
+  );
+}

@@ -1,0 +1,30 @@
+import { preconditionFailed } from '../../../base/errors.js';
+import type { Channel } from '../channel/channel.js';
+import { Transaction } from '../channel/transaction.js';
+import type { Handlers } from './handlers.js';
+import { returnUnroutable } from './publish.js';
+
+export const txHandlers: Handlers = {
+  'tx.select'(channel) {
+    if (channel.confirms) throw preconditionFailed('cannot switch from confirm to tx mode');
+    channel.transaction ??= new Transaction(channel);
+    channel.send('tx.select-ok', {});
+  },
+
+  'tx.commit'(channel) {
+    channel.replyWhen(transactionOf(channel).commit(), (returns = []) => {
+      for (const message of returns) returnUnroutable(channel, message);
+      channel.send('tx.commit-ok', {});
+    });
+  },
+
+  'tx.rollback'(channel) {
+    transactionOf(channel).rollback();
+    channel.send('tx.rollback-ok', {});
+  },
+};
+
+function transactionOf(channel: Channel): Transaction {
+  if (!channel.transaction) throw preconditionFailed('channel is not transactional');
+  return channel.transaction;
+}

@@ -1,0 +1,16 @@
+import type { Content } from '../message/content.js';
+import type { Track } from '../storage/tracks/track.js';
+
+/** What a protocol gives a queue to deliver to. */
+export interface Consumer {
+  readonly noAck: boolean;
+  readonly isExclusive: boolean;
+  readonly priority: number;
+  /** After a false answer the consumer is left alone until `Queue.resume`. */
+  hasRoom(): boolean;
+  /** Unless `noAck`, the track and position are the reference with which to settle the message. */
+  deliver(content: Content, isRedelivered: boolean, track: Track, position: number): void;
+  queueDeleted(): void;
+}
+
+export type Receiver = Pick<Consumer, 'noAck' | 'deliver'>;

@@ -1,0 +1,173 @@
+import { Alarm } from '../base/alarm.js';
+import { Deque } from '../base/deque.js';
+import { Task } from '../base/scheduler.js';
+import { guarded } from '../storage/storage-context.js';
+import type { Track } from '../storage/tracks/track.js';
+import type { Queue } from './queue.js';
+import type { QueueHost } from './queue-host.js';
+import { UNLIMITED } from './queue-settings.js';
+
+/** How much one queue does before the others get a turn: one for each message, and one for each KiB. */
+const WORK_PER_TURN = 4096;
+
+/** Moves a queue's ready messages on: to consumers, and out when they expire or overflow. */
+export class Dispatcher {
+  /** Set once the queue may hold a message with a TTL. */
+  mayExpire: boolean;
+
+  /** For each transaction that is not yet durable, the order of its first message. */
+  private holds: Deque<number> | undefined;
+  private workLeft = 0;
+  /** A later run is arranged: after a read, after the disk catches up, or on the next turn. */
+  private isWaiting = false;
+  private isStopped = false;
+  private task: Task | undefined;
+  private alarm: Alarm | undefined;
+
+  constructor(
+    private readonly queue: Queue,
+    private readonly host: QueueHost,
+  ) {
+    this.mayExpire = queue.settings.messageTtl !== UNLIMITED;
+  }
+
+  /** Does now what can be done now. */
+  run(now: number, deliverAsOf = now): void {
+    if (this.isStopped) return;
+    this.workLeft = WORK_PER_TURN;
+    if (!this.isWaiting) this.deliver(deliverAsOf);
+    if (this.mayExpire && !this.isWaiting) this.expire(now);
+    if (this.queue.dropsHead) this.dropOverflow();
+  }
+
+  /** Runs at the end of the turn, so that a batch of acks or requeues is taken as a whole. */
+  schedule(): void {
+    this.task ??= new Task(this.continuation());
+    this.host.context.scheduler.schedule(this.task);
+  }
+
+  /** Keeps back the messages from this order on, until `release`. */
+  hold(order: number): void {
+    this.holds ??= new Deque();
+    this.holds.push(order);
+  }
+
+  /** Time spent held does not count against a consumer that was ready, or a TTL of 0 could never deliver. */
+  release(heldAt: number): void {
+    this.holds?.shift();
+    if (this.holds?.length === 0) this.holds = undefined;
+    this.run(this.host.context.clock.now(), heldAt);
+  }
+
+  /** For basic.get: the track whose head is the next live message. */
+  nextLive(now: number): Track | undefined {
+    for (let track = this.next(); track; track = this.next()) {
+      if (!this.isExpired(track, now)) return track;
+      this.queue.discard(track, track.take(), 'expired');
+    }
+    return undefined;
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    this.alarm?.cancel();
+  }
+
+  private deliver(now: number): void {
+    const { queue } = this;
+    for (let track = this.next(); track; track = this.next()) {
+      const subscription = queue.consumers.nextWithRoom();
+      if (!subscription) return;
+      if (this.isExpired(track, now)) {
+        if (!this.expireHead(track)) return;
+        continue;
+      }
+      if (!this.isLoaded(track) || !this.spendWork(track)) return;
+      queue.consumers.passTurn(subscription);
+      queue.handOver(track, subscription.consumer);
+    }
+  }
+
+  private expire(now: number): void {
+    for (const track of this.queue.ready.tracks) {
+      while (track.readyCount > 0 && !this.isHeld(track)) {
+        const due = track.expiresAt(track.head, this.queue.settings.messageTtl);
+        if (due > now) {
+          if (due !== UNLIMITED) this.runBy(due);
+          break;
+        }
+        if (!this.expireHead(track)) return;
+      }
+    }
+  }
+
+  private expireHead(track: Track): boolean {
+    if (this.queue.hasDeadLetterExchange && !(this.isLoaded(track) && this.hasRoomForDeadLetters()))
+      return false;
+    if (!this.spendWork(track)) return false;
+    this.queue.discard(track, track.take(), 'expired');
+    return true;
+  }
+
+  private dropOverflow(): void {
+    while (this.queue.wouldOverflow(0, 0)) {
+      const track = this.queue.ready.leastImportant();
+      if (!track || this.isHeld(track)) return;
+      this.queue.discard(track, track.take(), 'maxlen');
+    }
+  }
+
+  private next(): Track | undefined {
+    const track = this.queue.ready.next();
+    return track && !this.isHeld(track) ? track : undefined;
+  }
+
+  private isHeld(track: Track): boolean {
+    return this.holds !== undefined && track.order(track.head) >= this.holds.at(0);
+  }
+
+  private isExpired(track: Track, now: number): boolean {
+    return this.mayExpire && track.expiresAt(track.head, this.queue.settings.messageTtl) < now;
+  }
+
+  private isLoaded(track: Track): boolean {
+    const loading = track.loadHead();
+    if (loading) void loading.then(this.wait());
+    return !loading;
+  }
+
+  private hasRoomForDeadLetters(): boolean {
+    const { isCongested } = this.host;
+    if (isCongested) this.host.whenRelieved(this.wait());
+    return !isCongested;
+  }
+
+  private spendWork(track: Track): boolean {
+    if (this.workLeft <= 0) {
+      this.host.context.scheduler.schedule(new Task(this.wait()));
+      return false;
+    }
+    this.workLeft -= 1 + (track.bodySize(track.head) >> 10);
+    return true;
+  }
+
+  /** Returns the callback that ends the wait. */
+  private wait(): () => void {
+    const run = this.continuation();
+    this.isWaiting = true;
+    return () => {
+      this.isWaiting = false;
+      run();
+    };
+  }
+
+  private runBy(time: number): void {
+    this.alarm ??= new Alarm(this.host.context.clock, this.continuation());
+    this.alarm.ringBy(time);
+  }
+
+  private continuation(): () => void {
+    const { context } = this.host;
+    return guarded(context, () => this.run(context.clock.now()));
+  }
+}

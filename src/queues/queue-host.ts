@@ -1,0 +1,37 @@
+import type { Content } from '../message/content.js';
+import type { StorageContext } from '../storage/storage-context.js';
+import type { Track } from '../storage/tracks/track.js';
+import type { DeathReason } from './dead-letter.js';
+import type { Queue } from './queue.js';
+
+/** Running totals of a vhost. */
+export class MessageCounters {
+  published = 0;
+  delivered = 0;
+  acknowledged = 0;
+  deadLettered = 0;
+  /** Messages that the broker let go of, by the reason. */
+  readonly discarded = {
+    unroutable: 0,
+    rejected: 0,
+    expired: 0,
+    maxlen: 0,
+    delivery_limit: 0,
+    dead_letter_unroutable: 0,
+    dead_letter_cycle: 0,
+  };
+}
+
+/** What a queue needs from its vhost. */
+export interface QueueHost {
+  readonly context: StorageContext;
+  readonly counters: MessageCounters;
+  /** Whether new messages should wait for the disk. */
+  readonly isCongested: boolean;
+  whenRelieved(callback: () => void): void;
+  createTrack(id: number, isDurable: boolean): Track;
+  /** Republishes within the current step, so that the move is one commit. */
+  deadLetter(from: Queue, content: Content, reason: DeathReason): void;
+  /** The queue has lost its last consumer and is auto-delete, or `x-expires` has passed. */
+  deleteUnused(queue: Queue): void;
+}

@@ -1,0 +1,74 @@
+import { ArgumentReader } from '../message/argument-reader.js';
+import type { FieldTable } from '../message/field-table.js';
+import { MAX_TTL } from '../message/message.js';
+
+export const UNLIMITED = Number.POSITIVE_INFINITY;
+
+const OVERFLOW_MODES = ['drop-head', 'reject-publish', 'reject-publish-dlx'] as const;
+const QUEUE_TYPES = ['classic', 'quorum'] as const;
+
+/** What a queue's arguments mean. */
+export interface QueueSettings {
+  readonly type: (typeof QUEUE_TYPES)[number];
+  readonly messageTtl: number;
+  readonly expires: number;
+  readonly maxLength: number;
+  readonly maxBytes: number;
+  readonly overflow: (typeof OVERFLOW_MODES)[number];
+  readonly maxPriority: number;
+  readonly deliveryLimit: number;
+  readonly deadLetterExchange: string | undefined;
+  readonly deadLetterRoutingKey: string | undefined;
+  readonly isSingleActiveConsumer: boolean;
+}
+
+/** The arguments that a redeclare has to repeat. */
+export const KNOWN_QUEUE_ARGUMENTS = [
+  'x-expires',
+  'x-message-ttl',
+  'x-dead-letter-exchange',
+  'x-dead-letter-routing-key',
+  'x-max-length',
+  'x-max-length-bytes',
+  'x-max-priority',
+  'x-overflow',
+  'x-queue-mode',
+  'x-single-active-consumer',
+  'x-queue-type',
+  'x-delivery-limit',
+] as const;
+
+const STREAM_ARGUMENTS = ['x-max-age', 'x-stream-max-segment-size-bytes'];
+
+/** @param subject the queue, as an error names it */
+export function parseQueueSettings(table: FieldTable, subject: string): QueueSettings {
+  const args = new ArgumentReader(table, subject);
+  const type = args.choice('x-queue-type', QUEUE_TYPES) ?? 'classic';
+  for (const name of STREAM_ARGUMENTS) if (table.get(name)) args.refuse(name, 'only streams take it');
+  // Checked, and then of no effect: every queue moves to disk when memory is short.
+  args.choice('x-queue-mode', ['default', 'lazy']);
+
+  const deadLetterExchange = args.name('x-dead-letter-exchange');
+  const deadLetterRoutingKey = args.name('x-dead-letter-routing-key');
+  if (deadLetterRoutingKey !== undefined && deadLetterExchange === undefined) {
+    args.refuse('x-dead-letter-routing-key', 'routing_key_but_no_dlx_defined');
+  }
+  const expires = args.count('x-expires', MAX_TTL);
+  if (expires === 0) args.refuse('x-expires', '{value_zero,0}');
+  // RabbitMQ 4 takes a negative limit for none.
+  const deliveryLimit = args.integer('x-delivery-limit') ?? -1;
+
+  return {
+    type,
+    messageTtl: args.count('x-message-ttl', MAX_TTL) ?? UNLIMITED,
+    expires: expires ?? UNLIMITED,
+    maxLength: args.count('x-max-length') ?? UNLIMITED,
+    maxBytes: args.count('x-max-length-bytes') ?? UNLIMITED,
+    overflow: args.choice('x-overflow', OVERFLOW_MODES) ?? 'drop-head',
+    maxPriority: args.count('x-max-priority', 255) ?? 0,
+    deliveryLimit: deliveryLimit < 0 ? UNLIMITED : deliveryLimit,
+    deadLetterExchange,
+    deadLetterRoutingKey,
+    isSingleActiveConsumer: args.flag('x-single-active-consumer') ?? false,
+  };
+}

@@ -1,0 +1,215 @@
+import { Alarm } from '../base/alarm.js';
+import type { Content } from '../message/content.js';
+import type { FieldTable } from '../message/field-table.js';
+import { FieldValue } from '../message/field-value.js';
+import { Message, NO_TTL } from '../message/message.js';
+import { guarded } from '../storage/storage-context.js';
+import type { Track } from '../storage/tracks/track.js';
+import type { Consumer, Receiver } from './consumer.js';
+import { ConsumerSet, type Subscription } from './consumer-set.js';
+import type { DeathReason } from './dead-letter.js';
+import { Dispatcher } from './dispatcher.js';
+import type { QueueHost } from './queue-host.js';
+import { type QueueSettings, UNLIMITED } from './queue-settings.js';
+import { ReadyMessages, trackIdOf } from './ready-messages.js';
+
+export interface QueueDeclaration {
+  readonly name: string;
+  readonly isDurable: boolean;
+  readonly isAutoDelete: boolean;
+  readonly arguments: FieldTable;
+  /** The session that an exclusive queue belongs to. */
+  readonly owner: object | undefined;
+}
+
+/** What happens to a message from its arrival in a queue until it is settled. */
+export class Queue {
+  readonly ready = new ReadyMessages();
+  readonly consumers: ConsumerSet;
+  readonly dispatcher: Dispatcher;
+  readonly dropsHead: boolean;
+  readonly refusesOverflow: boolean;
+  readonly hasDeadLetterExchange: boolean;
+  isDeleted = false;
+
+  private readonly isAlwaysPersistent: boolean;
+  private readonly countsReturns: boolean;
+  private expiry: Alarm | undefined;
+  private lastUsedAt = 0;
+
+  constructor(
+    readonly id: number,
+    readonly declaration: QueueDeclaration,
+    readonly settings: QueueSettings,
+    private readonly host: QueueHost,
+  ) {
+    const isLimited = settings.maxLength !== UNLIMITED || settings.maxBytes !== UNLIMITED;
+    this.dropsHead = isLimited && settings.overflow === 'drop-head';
+    this.refusesOverflow = isLimited && !this.dropsHead;
+    this.hasDeadLetterExchange = settings.deadLetterExchange !== undefined;
+    this.isAlwaysPersistent = settings.type === 'quorum';
+    this.countsReturns = settings.type === 'quorum' || settings.deliveryLimit !== UNLIMITED;
+    this.consumers = new ConsumerSet(settings.isSingleActiveConsumer);
+    this.dispatcher = new Dispatcher(this, host);
+    this.markUsed();
+  }
+
+  get name(): string {
+    return this.declaration.name;
+  }
+
+  /** Takes over a track that was found at start-up. */
+  adopt(track: Track): void {
+    this.ready.add(track, true);
+    this.dispatcher.mayExpire = true;
+    this.dispatcher.schedule();
+  }
+
+  /** Whether the message may come to rest on disk, here or as a dead letter, and so its confirm has to wait. */
+  mayStoreDurably(message: Message): boolean {
+    return this.storesDurably(message) || (message.isPersistent && this.hasDeadLetterExchange);
+  }
+
+  wouldOverflow(count: number, bytes: number): boolean {
+    return (
+      this.ready.count + count > this.settings.maxLength || this.ready.bytes + bytes > this.settings.maxBytes
+    );
+  }
+
+  /** Returns false if the queue is full and refuses the message. */
+  enqueue(message: Message): boolean {
+    if (this.refusesOverflow && this.wouldOverflow(1, message.bodySize)) {
+      if (this.settings.overflow === 'reject-publish-dlx') this.letGo(message, 'maxlen');
+      else this.host.counters.discarded.maxlen++;
+      return false;
+    }
+    this.trackFor(message).append(message);
+    if (message.ttl !== NO_TTL) this.dispatcher.mayExpire = true;
+    this.dispatcher.run(message.enqueuedAt);
+    return true;
+  }
+
+  /** Gives the next message to `receiver`, and tells whether there was one. */
+  get(receiver: Receiver): boolean {
+    this.markUsed();
+    const track = this.dispatcher.nextLive(this.host.context.clock.now());
+    if (track) this.handOver(track, receiver);
+    if (this.dispatcher.mayExpire) this.dispatcher.schedule();
+    return track !== undefined;
+  }
+
+  /** Delivers the head of one of this queue's tracks. */
+  handOver(track: Track, receiver: Receiver): void {
+    const isRedelivered = track.isHeadRedelivered;
+    const position = track.take();
+    let content = track.content(position);
+    if (isRedelivered && this.countsReturns) content = withDeliveryCount(content, track.returns(position));
+    this.host.counters.delivered++;
+    receiver.deliver(content, isRedelivered, track, position);
+    if (receiver.noAck) track.settle(position, true);
+  }
+
+  acknowledge(track: Track, position: number): void {
+    this.host.counters.acknowledged++;
+    track.settle(position, true);
+  }
+
+  requeue(track: Track, position: number): void {
+    if (this.isDeleted) track.settle(position, false);
+    else if (this.countsReturns && track.returns(position) >= this.settings.deliveryLimit) {
+      this.discard(track, position, 'delivery_limit');
+    } else {
+      if (this.countsReturns) track.countReturn(position);
+      track.putBack(position);
+      this.dispatcher.schedule();
+    }
+  }
+
+  /** Removes a taken message, and dead-letters it if the queue is set to. */
+  discard(track: Track, position: number, reason: DeathReason): void {
+    const content = this.hasDeadLetterExchange && !this.isDeleted ? track.content(position) : undefined;
+    track.settle(position, false);
+    this.letGo(content, reason);
+  }
+
+  /** Deliveries start at the end of the turn, after the protocol has answered. */
+  subscribe(consumer: Consumer): Subscription {
+    this.dispatcher.schedule();
+    return this.consumers.add(consumer);
+  }
+
+  /** The consumer has room again. */
+  resume(subscription: Subscription): void {
+    if (this.consumers.resume(subscription)) this.dispatcher.schedule();
+  }
+
+  unsubscribe(subscription: Subscription): void {
+    if (!this.consumers.remove(subscription)) return;
+    this.markUsed();
+    if (this.consumers.size > 0) this.dispatcher.schedule();
+    else if (this.declaration.isAutoDelete) this.host.deleteUnused(this);
+  }
+
+  /** Removes the ready messages, and returns how many there were. */
+  purge(): number {
+    const { count } = this.ready;
+    for (const track of this.ready.tracks) track.purge();
+    return count;
+  }
+
+  /** Starts the time of `x-expires` again. */
+  markUsed(): void {
+    if (this.settings.expires === UNLIMITED) return;
+    const { context } = this.host;
+    this.lastUsedAt = context.clock.now();
+    this.expiry ??= new Alarm(
+      context.clock,
+      guarded(context, () => this.deleteIfUnused()),
+    );
+    this.expiry.ringBy(this.lastUsedAt + this.settings.expires);
+  }
+
+  /** Ends deliveries and timers, and returns the consumers that it had. */
+  stop(): Consumer[] {
+    this.dispatcher.stop();
+    this.expiry?.cancel();
+    return this.consumers.removeAll();
+  }
+
+  delete(): void {
+    this.isDeleted = true;
+    for (const consumer of this.stop()) consumer.queueDeleted();
+    for (const track of this.ready.tracks) track.retire();
+  }
+
+  private storesDurably(message: Message): boolean {
+    return this.declaration.isDurable && (message.isPersistent || this.isAlwaysPersistent);
+  }
+
+  private trackFor(message: Message): Track {
+    const priority = Math.min(message.priority, this.settings.maxPriority);
+    const isDurable = this.storesDurably(message);
+    return (
+      this.ready.find(priority, isDurable) ??
+      this.ready.add(this.host.createTrack(trackIdOf(this.id, priority), isDurable), isDurable)
+    );
+  }
+
+  private letGo(content: Content | undefined, reason: DeathReason): void {
+    if (content && this.hasDeadLetterExchange) this.host.deadLetter(this, content, reason);
+    else this.host.counters.discarded[reason]++;
+  }
+
+  private deleteIfUnused(): void {
+    if (this.consumers.size > 0) return;
+    const due = this.lastUsedAt + this.settings.expires;
+    if (due <= this.host.context.clock.now()) this.host.deleteUnused(this);
+    else this.expiry?.ringBy(due);
+  }
+}
+
+function withDeliveryCount(content: Content, returns: number): Content {
+  const properties = content.properties();
+  properties.setHeaders(properties.headers.with('x-delivery-count', FieldValue.long(returns)));
+  return Message.withProperties(content, properties);
+}
