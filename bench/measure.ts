@@ -1,0 +1,103 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client } from '../src/cli/perf/client.js';
+import { parseEndpoint } from '../src/cli/perf/endpoint.js';
+import type { PhaseReport } from '../src/cli/perf/report.js';
+import { SHAPES, type ShapeName } from '../src/cli/perf/shapes.js';
+import { countReadyIn } from '../src/cli/perf/topology.js';
+import type { BrokerProcess } from './broker-process.js';
+import type { BenchOptions } from './options.js';
+import { ProcessMonitor } from './process-monitor.js';
+import { runPerf } from './run-perf.js';
+
+const BACKLOG_QUEUE = 'backlog';
+const RESTART_POLL_MS = 10;
+const RECOVERY_TIMEOUT_MS = 30_000;
+/** RabbitMQ 3.10 can lose a durable queue if it is killed within seconds of declaring it. */
+const YOUNGEST_QUEUE_MS = 3000;
+
+export interface Figure {
+  label: string;
+  unit: 'msg/s' | 's' | 'MiB';
+  value: number;
+  /** The broker's CPU microseconds per message, beside a rate. */
+  cpu?: number;
+}
+
+export interface Measurement {
+  /** Product and version. */
+  broker: string;
+  figures: Figure[];
+}
+
+/** Runs one shape once. */
+export async function measure(
+  broker: BrokerProcess,
+  shape: ShapeName,
+  options: BenchOptions,
+  signal: AbortSignal,
+): Promise<Measurement> {
+  const monitor = new ProcessMonitor(broker);
+  try {
+    if (SHAPES[shape].backlog) return await measureBacklog(broker, monitor, options.backlog, signal);
+    const flow = await runPerf(
+      broker.url,
+      { shape, duration: options.seconds, warmup: options.warmup },
+      signal,
+    );
+    return { broker: flow.broker, figures: [rateFigure(`\`${shape}\``, flow.phase, monitor)] };
+  } finally {
+    monitor.stop();
+  }
+}
+
+async function measureBacklog(
+  broker: BrokerProcess,
+  monitor: ProcessMonitor,
+  count: number,
+  signal: AbortSignal,
+): Promise<Measurement> {
+  const flags = { shape: 'backlog', queue: BACKLOG_QUEUE, count };
+  const fill = await runPerf(broker.url, { ...flags, phase: 'fill' }, signal);
+  const fillFigure = rateFigure('`backlog` fill', fill.phase, monitor);
+
+  await sleep(Math.max(fill.phase.startedAt + YOUNGEST_QUEUE_MS - Date.now(), 0));
+  await broker.kill();
+  const restartedAt = performance.now();
+  await broker.start();
+  await awaitRecovery(broker.url, count, signal);
+  const restartSeconds = (performance.now() - restartedAt) / 1000;
+
+  const drain = await runPerf(broker.url, { ...flags, phase: 'drain' }, signal);
+  const figures: Figure[] = [
+    fillFigure,
+    { label: '`backlog` restart', unit: 's', value: restartSeconds },
+    rateFigure('`backlog` drain', drain.phase, monitor),
+    { label: '`backlog` peak RssAnon', unit: 'MiB', value: monitor.peakRssAnon / 2 ** 20 || Number.NaN },
+  ];
+  return { broker: fill.broker, figures };
+}
+
+function rateFigure(label: string, phase: PhaseReport, monitor: ProcessMonitor): Figure {
+  const rate = phase.name === 'fill' ? phase.publishRate : phase.deliveryRate;
+  const cpu = monitor.cpuMicroseconds(phase.startedAt, phase.seconds) / (rate * phase.seconds);
+  return { label, unit: 'msg/s', value: rate, cpu };
+}
+
+/** A broker may accept clients before its queues are back. */
+async function awaitRecovery(url: string, count: number, signal: AbortSignal): Promise<void> {
+  const target = { endpoint: parseEndpoint(url), timeoutMs: RECOVERY_TIMEOUT_MS };
+  const deadline = performance.now() + target.timeoutMs;
+  for (;;) {
+    const answer = await Client.useOne(
+      target,
+      (connection) => countReadyIn(connection, BACKLOG_QUEUE),
+      signal,
+    ).catch(String);
+    if (answer === count) return;
+    signal.throwIfAborted();
+    if (performance.now() > deadline) {
+      throw new Error(`${count} messages were confirmed, but after the restart the queue answers: ${answer}`);
+    }
+    await sleep(RESTART_POLL_MS);
+  }
+}

@@ -1,0 +1,98 @@
+import { availableParallelism, cpus, machine, totalmem, type } from 'node:os';
+import { formatWhole } from '../src/cli/perf/report.js';
+import type { Figure, Measurement } from './measure.js';
+import type { BenchOptions, BrokerName } from './options.js';
+
+const TITLES = { leveret: 'Leveret', rabbitmq: 'RabbitMQ' };
+
+/** The figures of all runs, and the Markdown of their medians. */
+export class Results {
+  private readonly rows = new Map<string, Record<BrokerName, Figure[]>>();
+  private readonly versions = new Set<string>();
+
+  constructor(private readonly options: BenchOptions) {}
+
+  get isEmpty(): boolean {
+    return this.rows.size === 0;
+  }
+
+  add(broker: BrokerName, measurement: Measurement): void {
+    this.versions.add(measurement.broker);
+    for (const figure of measurement.figures) {
+      const row = this.rows.get(figure.label) ?? { leveret: [], rabbitmq: [] };
+      row[broker].push(figure);
+      this.rows.set(figure.label, row);
+    }
+  }
+
+  toMarkdown(): string {
+    return [...this.table(), '', ...this.notes()].join('\n');
+  }
+
+  private table(): string[] {
+    const { brokers } = this.options;
+    const compares = brokers.length > 1;
+    const titles = brokers.map((broker) => TITLES[broker]);
+    const head = [
+      ...titles,
+      ...(compares ? ['ratio'] : []),
+      ...titles.map((title) => `${title} CPU, µs/msg`),
+    ];
+    const body = [...this.rows].map(([label, row]) => {
+      const medians = brokers.map((broker) => medianFigure(row[broker]));
+      const ratio = compares ? [formatRatio(medians[0], medians[1])] : [];
+      return [label, ...medians.map(formatFigure), ...ratio, ...medians.map(formatCpu)];
+    });
+    return [['shape', ...head], ['---', ...head.map(() => '---:')], ...body].map(
+      (cells) => `| ${cells.join(' | ')} |`,
+    );
+  }
+
+  private notes(): string[] {
+    const { brokers, runs, seconds, warmup, shapes, backlog, serveArguments } = this.options;
+    const notes = [
+      `${[...this.versions].join(', ')}, Node ${process.versions.node}.`,
+      `${hardware()}, shared by the broker and the load generator.`,
+      `Median of ${runs}, each run on a fresh broker: ${seconds} s after ${warmup} s of warm-up.`,
+      shapes.includes('backlog') && `The backlog is ${formatWhole(backlog)} messages.`,
+      serveArguments.length > 0 && `Leveret ran with \`${serveArguments.join(' ')}\`.`,
+      brokers.length > 1 && 'A ratio above 1 favours Leveret: a higher rate, or less time or memory.',
+    ];
+    return notes.flatMap((note) => (note ? `- ${note}` : []));
+  }
+}
+
+export function formatFigure(figure: Figure | undefined): string {
+  if (!figure || Number.isNaN(figure.value)) return '';
+  return `${figure.unit === 's' ? figure.value.toFixed(2) : formatWhole(figure.value)} ${figure.unit}`;
+}
+
+function formatCpu(figure: Figure | undefined): string {
+  return figure?.cpu !== undefined && Number.isFinite(figure.cpu) ? figure.cpu.toFixed(2) : '';
+}
+
+function formatRatio(leveret: Figure | undefined, rabbitMq: Figure | undefined): string {
+  if (!leveret || !rabbitMq) return '';
+  const ratio = leveret.unit === 'msg/s' ? leveret.value / rabbitMq.value : rabbitMq.value / leveret.value;
+  return Number.isFinite(ratio) ? `${ratio.toFixed(ratio < 10 ? 2 : 1)}×` : '';
+}
+
+function medianFigure(figures: Figure[]): Figure | undefined {
+  const [first] = figures;
+  if (!first) return undefined;
+  const cpu = median(figures.map((figure) => figure.cpu ?? Number.NaN));
+  return { ...first, value: median(figures.map((figure) => figure.value)), cpu };
+}
+
+function median(values: number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return ((sorted[Math.floor(middle)] as number) + (sorted[Math.ceil(middle)] as number)) / 2;
+}
+
+function hardware(): string {
+  const model = cpus()[0]?.model;
+  const named = model && model !== 'unknown' ? ` (${model})` : '';
+  const memory = (totalmem() / 2 ** 30).toFixed(1);
+  return `${type()} on ${availableParallelism()} ${machine()} cores${named} with ${memory} GiB`;
+}

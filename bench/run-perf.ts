@@ -1,0 +1,40 @@
+import { execFile } from 'node:child_process';
+import type { PerfReport, PhaseReport } from '../src/cli/perf/report.js';
+import { LEVERET_BIN } from './leveret-process.js';
+
+/** RabbitMQ can stop for long while it pages out or recovers a backlog. */
+const PATIENCE_SECONDS = 300;
+
+export interface PerfResult {
+  /** Product and version. */
+  broker: string;
+  phase: PhaseReport;
+}
+
+/** Runs the built load generator for one phase, in a process of its own. */
+export function runPerf(
+  url: string,
+  flags: Record<string, string | number>,
+  signal: AbortSignal,
+): Promise<PerfResult> {
+  signal.throwIfAborted();
+  const options = Object.entries({ timeout: PATIENCE_SECONDS, ...flags }).map(
+    ([flag, value]) => `--${flag}=${value}`,
+  );
+  return new Promise((resolve, reject) => {
+    const child = execFile(
+      process.execPath,
+      [LEVERET_BIN, 'perf', url, '--json', ...options],
+      (error, stdout, stderr) => {
+        signal.removeEventListener('abort', kill);
+        if (error)
+          return reject(signal.reason ?? new Error(`leveret perf failed: ${stderr.trim() || error.signal}`));
+        const { broker, phases }: PerfReport = JSON.parse(stdout);
+        resolve({ broker, phase: phases[0] as PhaseReport });
+      },
+    );
+    // Its queues go with the broker's folder, so it need not clean up.
+    const kill = (): boolean => child.kill('SIGKILL');
+    signal.addEventListener('abort', kill);
+  });
+}
