@@ -62,7 +62,7 @@ function formatPhase(phase: PhaseReport): string[] {
 }
 
 function formatRate(rate: number, total: number): string {
-  return `${formatWhole(rate)} msg/s (${formatWhole(total)} in all)`;
+  return `${rate < 10 ? rate.toFixed(2) : formatWhole(rate)} msg/s (${formatWhole(total)} in all)`;
 }
 
 function formatLatency({ p50, p99, p999, max }: Percentiles): string {
