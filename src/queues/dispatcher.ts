@@ -37,7 +37,7 @@ export class Dispatcher {
     this.workLeft = WORK_PER_TURN;
     if (!this.isWaiting) this.deliver(deliverAsOf);
     if (this.mayExpire && !this.isWaiting) this.expire(now);
-    if (this.queue.dropsHead) this.dropOverflow();
+    if (this.queue.dropsHead) this.dropOverflow(now);
   }
 
   /** Runs at the end of the turn, so that a batch of acks or requeues is taken as a whole. */
@@ -89,31 +89,51 @@ export class Dispatcher {
   }
 
   private expire(now: number): void {
-    for (const track of this.queue.ready.tracks) {
-      while (track.readyCount > 0 && !this.isHeld(track)) {
-        const due = track.expiresAt(track.head, this.queue.settings.messageTtl);
-        if (due > now) {
-          if (due !== UNLIMITED) this.runBy(due);
-          break;
-        }
-        if (!this.expireHead(track)) return;
-      }
+    for (let track = this.firstToExpire(); track; track = this.firstToExpire()) {
+      const due = this.dueOf(track);
+      if (due > now) this.runBy(due);
+      if (due > now || !this.expireHead(track)) return;
     }
   }
 
+  /** Of all the tracks' heads, so that dead letters leave in the order in which they expired. */
+  private firstToExpire(): Track | undefined {
+    let first: Track | undefined;
+    let firstDue = UNLIMITED;
+    for (const track of this.queue.ready.tracks) {
+      if (track.readyCount === 0 || this.isHeld(track)) continue;
+      const due = this.dueOf(track);
+      if (
+        due < firstDue ||
+        (first && due === firstDue && track.order(track.head) < first.order(first.head))
+      ) {
+        first = track;
+        firstDue = due;
+      }
+    }
+    return first;
+  }
+
+  private dueOf(track: Track): number {
+    return track.expiresAt(track.head, this.queue.settings.messageTtl);
+  }
+
   private expireHead(track: Track): boolean {
-    if (this.queue.hasDeadLetterExchange && !(this.isLoaded(track) && this.hasRoomForDeadLetters()))
+    if (this.queue.hasDeadLetterExchange && !(this.hasRoomForDeadLetters() && this.isLoaded(track)))
       return false;
     if (!this.spendWork(track)) return false;
     this.queue.discard(track, track.take(), 'expired');
     return true;
   }
 
-  private dropOverflow(): void {
+  private dropOverflow(now: number): void {
     while (this.queue.wouldOverflow(0, 0)) {
-      const track = this.queue.ready.leastImportant();
+      // Expiry may be behind, and no live message should make room for a dead one.
+      const expiring = this.mayExpire ? this.firstToExpire() : undefined;
+      const expired = expiring && this.dueOf(expiring) <= now ? expiring : undefined;
+      const track = expired ?? this.queue.ready.leastImportant();
       if (!track || this.isHeld(track)) return;
-      this.queue.discard(track, track.take(), 'maxlen');
+      this.queue.discard(track, track.take(), expired ? 'expired' : 'maxlen');
     }
   }
 
@@ -127,7 +147,7 @@ export class Dispatcher {
   }
 
   private isExpired(track: Track, now: number): boolean {
-    return this.mayExpire && track.expiresAt(track.head, this.queue.settings.messageTtl) < now;
+    return this.mayExpire && this.dueOf(track) < now;
   }
 
   private isLoaded(track: Track): boolean {
@@ -136,8 +156,9 @@ export class Dispatcher {
     return !loading;
   }
 
+  /** Each run may do one: the block that was just read for it can itself be what exceeds the budget. */
   private hasRoomForDeadLetters(): boolean {
-    const { isCongested } = this.host;
+    const isCongested = this.workLeft < WORK_PER_TURN && this.host.isCongested;
     if (isCongested) this.host.whenRelieved(this.wait());
     return !isCongested;
   }

@@ -1,12 +1,13 @@
 import { Alarm } from '../base/alarm.js';
 import { Chunk } from '../base/chunk.js';
+import type { Block } from './blocks/block.js';
 import { LogIds } from './blocks/log-ids.js';
 import type { MakeDurable } from './commits/commit.js';
 import { CommitBuilder, type CommitKind } from './commits/commit-builder.js';
 import { GroupCommit } from './commits/group-commit.js';
 import { type Recovered, replayJournal } from './commits/recovery.js';
 import { jsonPut, parseJson } from './level/checksum.js';
-import { Compactor } from './level/compactor.js';
+import { Compactor, type Garbage } from './level/compactor.js';
 import { type Database, deletion, type Operation } from './level/database.js';
 import { allOf, definitionKey, KeyKind, summaryKey } from './level/keys.js';
 import { RecordTable } from './records/record-table.js';
@@ -29,6 +30,8 @@ export class DurableStore extends Store {
   /** Tracks whose message objects are kept until their commit is durable, for early confirms. */
   private packed: { track: Track; end: number }[] = [];
   private definitionChanges: Operation[] = [];
+  /** Old versions of thinned blocks, which the next commit makes dead. */
+  private readonly overwritten: Garbage[] = [];
   private nextKind: CommitKind = 'journal';
   private readonly summaries: RecordTable<StoredRecord>;
   private readonly builder: CommitBuilder;
@@ -139,6 +142,10 @@ export class DurableStore extends Store {
 
   protected onRecordsChanged(): void {
     this.commits.soon();
+  }
+
+  protected onThinned(block: Block, freedBytes: number): void {
+    this.overwritten.push({ key: block.key, size: freedBytes });
   }
 
   private checkpoint(): void {

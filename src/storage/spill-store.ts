@@ -1,6 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { Alarm } from '../base/alarm.js';
 import { Task } from '../base/scheduler.js';
+import type { Block } from './blocks/block.js';
 import { LogIds } from './blocks/log-ids.js';
 import { Compactor } from './level/compactor.js';
 import { Database, deletion } from './level/database.js';
@@ -74,6 +75,12 @@ export class SpillStore extends Store {
     if (!this.isStopped) this.deletionAlarm.ringBy(this.context.clock.now() + DELETION_DELAY_MS);
   }
 
+  /** The survivors stay in memory until the budget pushes them out again. */
+  protected onThinned(block: Block, freedBytes: number): void {
+    this.cache.addGarbage({ key: block.key, size: freedBytes });
+    block.isStored = false;
+  }
+
   /** Packs only what was already loose last time: what is newer will mostly be settled without a copy. */
   private packOld(): void {
     if (this.isStopped) return;
@@ -107,7 +114,7 @@ export class SpillStore extends Store {
       .then(() => {
         this.writing = undefined;
         this.cache.endWrites(records);
-        compactor.add([...garbage, ...this.overwritten.splice(0)]);
+        compactor.add(garbage);
       }, this.context.onFailure);
   }
 

@@ -1,10 +1,10 @@
 import type { Chunk } from '../base/chunk.js';
 import { Task } from '../base/scheduler.js';
 import type { Message } from '../message/message.js';
+import type { Block } from './blocks/block.js';
 import { BlockPacker } from './blocks/block-packer.js';
 import { BlockStore } from './blocks/block-store.js';
 import type { LogIds } from './blocks/log-ids.js';
-import type { Garbage } from './level/compactor.js';
 import type { Database } from './level/database.js';
 import type { MemoryUser } from './memory-budget.js';
 import { RecordCache } from './records/record-cache.js';
@@ -28,8 +28,6 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   /** The part of `looseBytes` since the last packing. */
   protected newLooseBytes = 0;
   protected readonly looseLimit: number;
-  /** Old versions of thinned blocks, which the next write makes dead. */
-  protected readonly overwritten: Garbage[] = [];
   protected isStopped = false;
 
   private looseTracks: Track[] = [];
@@ -43,7 +41,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     isJournalled: boolean,
   ) {
     this.cache = new RecordCache(context.budget, isJournalled, () => this.onRecordsChanged());
-    this.blocks = new BlockStore(this, ids, context, (key, size) => this.overwritten.push({ key, size }));
+    this.blocks = new BlockStore(this, ids, context, (block, freed) => this.onThinned(block, freed));
     this.looseLimit = Math.min(MOST_LOOSE_BYTES, context.budget.limit / 8);
     this.sweeping = new Task(guarded(context, () => this.sweep()));
     context.budget.join(this);
@@ -53,6 +51,8 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   /** Loose messages have been added: the first since the last packing, or enough to pass the limit. */
   protected abstract onLoose(isOverLimit: boolean): void;
   protected abstract onRecordsChanged(): void;
+  /** The database holds a larger version of this block. */
+  protected abstract onThinned(block: Block, freedBytes: number): void;
   abstract noteChanged(track: Track): void;
   abstract packAll(): void;
   abstract shed(bytes: number): void;

@@ -23,7 +23,7 @@ export class BlockStore {
     private readonly source: RecordSource,
     readonly ids: LogIds,
     private readonly context: StorageContext,
-    private readonly onThinned: (key: Buffer, freedBytes: number) => void,
+    private readonly onThinned: (block: Block, freedBytes: number) => void,
   ) {
     this.blocks = new RecordTable(
       source,
@@ -94,8 +94,9 @@ export class BlockStore {
     const survivors = Array.from({ length: usage.slotCount }, (_, slot) =>
       usage.isLive(slot) ? block.content(slot) : undefined,
     );
-    this.blocks.replace(Block.pack(id, survivors));
-    if (block.isStored) this.onThinned(block.key, usage.storedBytes - usage.liveBytes);
+    const thinned = Block.pack(id, survivors);
+    this.blocks.replace(thinned);
+    if (thinned.isStored) this.onThinned(thinned, usage.storedBytes - usage.liveBytes);
     usage.forgetDeadSlots(this.source.cache);
   }
 }

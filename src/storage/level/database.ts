@@ -14,6 +14,9 @@ interface NodeLevel extends Level<Buffer, Buffer> {
   compactRange(start: Buffer, end: Buffer): Promise<void>;
 }
 
+/** No key is this byte, or ends with it added to another key. */
+const UNUSED_KEY = Buffer.of(0);
+
 const TUNING = {
   // Bodies are often compressed already, and trying costs more than it saves.
   compression: false,
@@ -75,8 +78,15 @@ export class Database {
     return this.level.approximateSize(first, last);
   }
 
-  compact(first: Buffer, last: Buffer): Promise<void> {
-    return this.level.compactRange(first, last);
+  /**
+   * LevelDB rewrites a table of its lowest level only to merge one from above into it, and it may
+   * flush values and their tombstones straight to that level. So flush first, and then lay a table
+   * over the range by deleting two keys that never exist.
+   */
+  async compact(first: Buffer, last: Buffer): Promise<void> {
+    await this.level.compactRange(UNUSED_KEY, UNUSED_KEY);
+    await this.level.batch([first, last].map((key) => deletion(Buffer.concat([key, UNUSED_KEY]))));
+    await this.level.compactRange(first, last);
   }
 
   close(): Promise<void> {

@@ -1,0 +1,44 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { TopicRouter } from '../../src/routing/topic-router.js';
+
+const words = (key) => (key === '' ? [] : key.split('.'));
+
+function matches([first, ...pattern], key) {
+  if (first === undefined) return key.length === 0;
+  if (first === '#')
+    return matches(pattern, key) || (key.length > 0 && matches([first, ...pattern], key.slice(1)));
+  return key.length > 0 && (first === '*' || first === key[0]) && matches(pattern, key.slice(1));
+}
+
+function route(router, key) {
+  const found = [];
+  router.match({ keys: [key] }, found);
+  return found.sort((a, b) => a - b);
+}
+
+const dotted = fc
+  .array(fc.constantFrom('a', 'b', '', '*', '#', 'a*'), { maxLength: 6 })
+  .map((parts) => parts.join('.'));
+
+test('the trie matches what the definition matches, also after unbinding', () => {
+  const bindings = fc.array(fc.record({ routingKey: dotted, isKept: fc.boolean() }), { maxLength: 30 });
+  const property = fc.property(bindings, fc.array(dotted, { minLength: 5 }), (bindings, keys) => {
+    const router = new TopicRouter();
+    const rules = bindings.map((binding, destination) => ({ ...binding, destination }));
+    for (const rule of rules) router.add(rule);
+    for (const rule of rules) if (!rule.isKept) router.remove(rule);
+    for (const key of keys) {
+      const expected = rules.filter((rule) => rule.isKept && matches(words(rule.routingKey), words(key)));
+      expect(route(router, key)).toEqual(expected.map((rule) => rule.destination));
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
+});
+
+test('a pattern that would make backtracking run for years is matched', () => {
+  const router = new TopicRouter();
+  router.add({ routingKey: `${'#.a.'.repeat(60)}b`, destination: 1 });
+  expect(route(router, `${'a.'.repeat(120)}c`)).toEqual([]);
+  expect(route(router, `${'a.'.repeat(120)}b`)).toEqual([1]);
+});
