@@ -29,20 +29,20 @@ export class Intake {
     private lastOrder: number,
   ) {}
 
+  get isInTransaction(): boolean {
+    return this.held !== undefined;
+  }
+
   /** Returns false if a queue refused the message. The others still have it. */
   publish(message: Message, queues: readonly Queue[]): boolean {
-    const { counters } = this.vhost;
-    counters.published++;
-    if (queues.length === 0) counters.discarded.unroutable++;
-    this.isEnqueueing = true;
     try {
-      return this.enqueue(message, queues);
+      return this.admit(message, queues);
     } finally {
       this.placeDeadLetters();
     }
   }
 
-  deadLetter(from: Queue, content: Content, reason: DeathReason): void {
+  deadLetter(from: Queue, content: Content, reason: DeathReason, wasDurable: boolean): void {
     const { topology, counters, context } = this.vhost;
     const { deadLetterExchange = '', deadLetterRoutingKey: routingKey } = from.settings;
     const death = {
@@ -53,6 +53,8 @@ export class Intake {
       routingKey,
     };
     const { message, cycle } = makeDeadLetter(content, death);
+    // A quorum queue keeps every message durably, and its dead letters must not become less safe.
+    message.isPersistent ||= wasDurable;
     const exchange = topology.findExchange(deadLetterExchange);
     const routed = exchange ? new Routing(message).queuesFrom(exchange, topology.findExchange) : [];
     const queues = routed.filter((queue) => !cycle.has(queue.name));
@@ -76,14 +78,11 @@ export class Intake {
     const heldAt = this.vhost.context.clock.now();
     this.held = held;
     try {
-      for (const { message, queues } of publishes) {
-        this.publish(
-          message,
-          queues.filter((queue) => !queue.isDeleted),
-        );
-      }
+      // Dead letters come last, so that none takes the room that was checked for a publish.
+      for (const { message, queues } of publishes) this.admit(message, queues);
       settleDeliveries();
     } finally {
+      this.placeDeadLetters();
       this.held = undefined;
     }
     return new Promise((resolve) => {
@@ -92,6 +91,14 @@ export class Intake {
         for (const queue of held) queue.dispatcher.release(heldAt);
       });
     });
+  }
+
+  private admit(message: Message, queues: readonly Queue[]): boolean {
+    const { counters } = this.vhost;
+    counters.published++;
+    if (queues.length === 0) counters.discarded.unroutable++;
+    this.isEnqueueing = true;
+    return this.enqueue(message, queues);
   }
 
   private enqueue(message: Message, queues: readonly Queue[]): boolean {
@@ -121,7 +128,7 @@ export class Intake {
     const added = new Map<Queue, { count: number; bytes: number }>();
     for (const { message, queues } of publishes) {
       for (const queue of queues) {
-        if (!queue.refusesOverflow || queue.isDeleted) continue;
+        if (!queue.refusesOverflow) continue;
         const { count, bytes } = added.get(queue) ?? { count: 0, bytes: 0 };
         const total = { count: count + 1, bytes: bytes + message.bodySize };
         added.set(queue, total);

@@ -45,14 +45,16 @@ export class Topology {
     private readonly host: QueueHost,
     private readonly store: DurableStore,
   ) {
-    const findQueue = (name: string) => this.queues.get(name) ?? this.replyQueues.get(name);
     for (const builtIn of BUILT_IN_EXCHANGES) {
       const declaration = { ...builtIn, isDurable: true, isAutoDelete: false, arguments: FieldTable.EMPTY };
       const router =
-        builtIn.name === '' ? new DefaultRouter<Destination>(findQueue) : createRouter(builtIn.type);
+        builtIn.name === '' ? new DefaultRouter<Destination>(this.findQueue) : createRouter(builtIn.type);
       this.exchanges.set(builtIn.name, new Exchange(declaration, router));
     }
   }
+
+  readonly findQueue = (name: string): Queue | undefined =>
+    this.queues.get(name) ?? this.replyQueues.get(name);
 
   readonly findExchange = (name: string): Exchange | undefined => this.exchanges.get(name);
 

@@ -8,6 +8,7 @@ import type { GroupCommit } from '../storage/commits/group-commit.js';
 import type { DataFolder, VhostStores } from '../storage/data-folder.js';
 import { guarded, type StorageContext } from '../storage/storage-context.js';
 import type { Track } from '../storage/tracks/track.js';
+import { VhostDeadLetterPace } from './dead-letter-pace.js';
 import { Intake } from './intake.js';
 import type { Session } from './session.js';
 import { Topology } from './topology.js';
@@ -25,6 +26,7 @@ export interface BrokerContext extends Omit<StorageContext, 'onFailure'> {
 /** A separate world of exchanges and queues, with its own stores. */
 export class Vhost implements QueueHost {
   readonly counters = new MessageCounters();
+  readonly deadLetters: VhostDeadLetterPace = new VhostDeadLetterPace(this);
   readonly sessions = new Set<Session>();
   readonly topology: Topology;
   readonly intake: Intake;
@@ -68,15 +70,27 @@ export class Vhost implements QueueHost {
     return vhost;
   }
 
-  get isCongested(): boolean {
+  get isInTransaction(): boolean {
+    return this.intake.isInTransaction;
+  }
+
+  get isDiskBehind(): boolean {
     return this.context.budget.isExceeded || this.stores.durable.isCongested;
   }
 
-  /** Calls back once congestion has ended. That takes only the disk, never a consumer. */
-  whenRelieved(callback: () => void): void {
-    const retry = () => (this.isCongested ? this.whenRelieved(callback) : callback());
+  /** Whether publishers should wait. Relief takes only the disk and time, never a consumer. */
+  get isCongested(): boolean {
+    return this.isDiskBehind || this.deadLetters.isBehind;
+  }
+
+  whenDiskCaughtUp(callback: () => void): void {
+    const retry = () => (this.isDiskBehind ? this.whenDiskCaughtUp(callback) : callback());
     if (this.stores.durable.isCongested) this.commits.afterCommit(retry);
     else this.context.budget.whenRelieved(retry);
+  }
+
+  whenRelieved(callback: () => void): void {
+    this.deadLetters.whenRoom(() => (this.isCongested ? this.whenRelieved(callback) : callback()));
   }
 
   /** Resolves when every change so far is durable. Gives nothing if that is already so. */
@@ -97,8 +111,9 @@ export class Vhost implements QueueHost {
     return (isDurable ? this.stores.durable : this.stores.spill).createTrack(id);
   }
 
-  deadLetter(from: Queue, content: Content, reason: DeathReason): void {
-    this.intake.deadLetter(from, content, reason);
+  deadLetter(from: Queue, content: Content, reason: DeathReason, wasDurable: boolean): void {
+    this.deadLetters.count();
+    this.intake.deadLetter(from, content, reason, wasDurable);
   }
 
   deleteUnused(queue: Queue): void {

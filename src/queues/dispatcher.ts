@@ -18,7 +18,7 @@ export class Dispatcher {
   /** For each transaction that is not yet durable, the order of its first message. */
   private holds: Deque<number> | undefined;
   private workLeft = 0;
-  /** A later run is arranged: after a read, after the disk catches up, or on the next turn. */
+  /** A later run is arranged: after a read, after the dead letters ahead, or on the next turn. */
   private isWaiting = false;
   private isStopped = false;
   private task: Task | undefined;
@@ -36,8 +36,8 @@ export class Dispatcher {
     if (this.isStopped) return;
     this.workLeft = WORK_PER_TURN;
     if (!this.isWaiting) this.deliver(deliverAsOf);
-    if (this.mayExpire && !this.isWaiting) this.expire(now);
     if (this.queue.dropsHead) this.dropOverflow(now);
+    if (this.mayExpire && !this.isWaiting) this.expire(now);
   }
 
   /** Runs at the end of the turn, so that a batch of acks or requeues is taken as a whole. */
@@ -59,13 +59,19 @@ export class Dispatcher {
     this.run(this.host.context.clock.now(), heldAt);
   }
 
-  /** For basic.get: the track whose head is the next live message. */
-  nextLive(now: number): Track | undefined {
-    for (let track = this.next(); track; track = this.next()) {
-      if (!this.isExpired(track, now)) return track;
-      this.queue.discard(track, track.take(), 'expired');
-    }
-    return undefined;
+  /** The track whose head is delivered next. */
+  next(): Track | undefined {
+    return this.queue.ready.next(this.holds?.at(0));
+  }
+
+  /** For basic.get. Gives nothing if the next message is live, else a promise of when to ask again. */
+  catchUp(): Promise<void> | undefined {
+    if (!this.mayExpire) return undefined;
+    const now = this.host.context.clock.now();
+    this.run(now);
+    const track = this.next();
+    if (!track || !this.isExpired(track, now)) return undefined;
+    return new Promise((resolve) => this.host.deadLetters.whenRoom(resolve));
   }
 
   stop(): void {
@@ -119,8 +125,12 @@ export class Dispatcher {
   }
 
   private expireHead(track: Track): boolean {
-    if (this.queue.hasDeadLetterExchange && !(this.hasRoomForDeadLetters() && this.isLoaded(track)))
+    const { deadLetters } = this.queue;
+    if (deadLetters?.isEmpty === false) {
+      deadLetters.whenEmpty(this.wait());
       return false;
+    }
+    if (deadLetters && !this.isLoaded(track)) return false;
     if (!this.spendWork(track)) return false;
     this.queue.discard(track, track.take(), 'expired');
     return true;
@@ -137,11 +147,6 @@ export class Dispatcher {
     }
   }
 
-  private next(): Track | undefined {
-    const track = this.queue.ready.next();
-    return track && !this.isHeld(track) ? track : undefined;
-  }
-
   private isHeld(track: Track): boolean {
     return this.holds !== undefined && track.order(track.head) >= this.holds.at(0);
   }
@@ -154,13 +159,6 @@ export class Dispatcher {
     const loading = track.loadHead();
     if (loading) void loading.then(this.wait());
     return !loading;
-  }
-
-  /** Each run may do one: the block that was just read for it can itself be what exceeds the budget. */
-  private hasRoomForDeadLetters(): boolean {
-    const isCongested = this.workLeft < WORK_PER_TURN && this.host.isCongested;
-    if (isCongested) this.host.whenRelieved(this.wait());
-    return !isCongested;
   }
 
   private spendWork(track: Track): boolean {

@@ -22,16 +22,23 @@ export class MessageCounters {
   };
 }
 
+export interface DeadLetterPace {
+  readonly hasRoom: boolean;
+  /** How many messages wait for room. */
+  waiting: number;
+  whenRoom(callback: () => void): void;
+}
+
 /** What a queue needs from its vhost. */
 export interface QueueHost {
   readonly context: StorageContext;
   readonly counters: MessageCounters;
-  /** Whether new messages should wait for the disk. */
-  readonly isCongested: boolean;
-  whenRelieved(callback: () => void): void;
+  readonly deadLetters: DeadLetterPace;
+  /** True while a transaction is being applied. All that it does has to be in this step. */
+  readonly isInTransaction: boolean;
   createTrack(id: number, isDurable: boolean): Track;
   /** Republishes within the current step, so that the move is one commit. */
-  deadLetter(from: Queue, content: Content, reason: DeathReason): void;
+  deadLetter(from: Queue, content: Content, reason: DeathReason, wasDurable: boolean): void;
   /** The queue has lost its last consumer and is auto-delete, or `x-expires` has passed. */
   deleteUnused(queue: Queue): void;
 }

@@ -8,6 +8,7 @@ import type { Track } from '../storage/tracks/track.js';
 import type { Consumer, Receiver } from './consumer.js';
 import { ConsumerSet, type Subscription } from './consumer-set.js';
 import type { DeathReason } from './dead-letter.js';
+import { DeadLetterBacklog, type Doomed } from './dead-letter-backlog.js';
 import { Dispatcher } from './dispatcher.js';
 import type { QueueHost } from './queue-host.js';
 import { type QueueSettings, UNLIMITED } from './queue-settings.js';
@@ -29,7 +30,8 @@ export class Queue {
   readonly dispatcher: Dispatcher;
   readonly dropsHead: boolean;
   readonly refusesOverflow: boolean;
-  readonly hasDeadLetterExchange: boolean;
+  /** Present if it has a dead-letter exchange. */
+  readonly deadLetters: DeadLetterBacklog | undefined;
   isDeleted = false;
 
   private readonly isAlwaysPersistent: boolean;
@@ -46,7 +48,10 @@ export class Queue {
     const isLimited = settings.maxLength !== UNLIMITED || settings.maxBytes !== UNLIMITED;
     this.dropsHead = isLimited && settings.overflow === 'drop-head';
     this.refusesOverflow = isLimited && !this.dropsHead;
-    this.hasDeadLetterExchange = settings.deadLetterExchange !== undefined;
+    this.deadLetters =
+      settings.deadLetterExchange === undefined
+        ? undefined
+        : new DeadLetterBacklog(host, (doomed) => this.deadLetter(doomed));
     this.isAlwaysPersistent = settings.type === 'quorum';
     this.countsReturns = settings.type === 'quorum' || settings.deliveryLimit !== UNLIMITED;
     this.consumers = new ConsumerSet(settings.isSingleActiveConsumer);
@@ -60,14 +65,14 @@ export class Queue {
 
   /** Takes over a track that was found at start-up. */
   adopt(track: Track): void {
-    this.ready.add(track, true);
+    this.ready.add(track);
     this.dispatcher.mayExpire = true;
     this.dispatcher.schedule();
   }
 
   /** Whether the message may come to rest on disk, here or as a dead letter, and so its confirm has to wait. */
   mayStoreDurably(message: Message): boolean {
-    return this.storesDurably(message) || (message.isPersistent && this.hasDeadLetterExchange);
+    return this.storesDurably(message) || (message.isPersistent && this.deadLetters !== undefined);
   }
 
   wouldOverflow(count: number, bytes: number): boolean {
@@ -79,8 +84,9 @@ export class Queue {
   /** Returns false if the queue is full and refuses the message. */
   enqueue(message: Message): boolean {
     if (this.refusesOverflow && this.wouldOverflow(1, message.bodySize)) {
-      if (this.settings.overflow === 'reject-publish-dlx') this.letGo(message, 'maxlen');
-      else this.host.counters.discarded.maxlen++;
+      if (this.settings.overflow === 'reject-publish-dlx' && this.deadLetters) {
+        this.host.deadLetter(this, message, 'maxlen', this.storesDurably(message));
+      } else this.host.counters.discarded.maxlen++;
       return false;
     }
     this.trackFor(message).append(message);
@@ -89,10 +95,10 @@ export class Queue {
     return true;
   }
 
-  /** Gives the next message to `receiver`, and tells whether there was one. */
+  /** Gives the next message to `receiver`, and tells whether there was one. Wait for `dispatcher.catchUp` first. */
   get(receiver: Receiver): boolean {
     this.markUsed();
-    const track = this.dispatcher.nextLive(this.host.context.clock.now());
+    const track = this.dispatcher.next();
     if (track) this.handOver(track, receiver);
     if (this.dispatcher.mayExpire) this.dispatcher.schedule();
     return track !== undefined;
@@ -111,7 +117,8 @@ export class Queue {
 
   acknowledge(track: Track, position: number): void {
     this.host.counters.acknowledged++;
-    track.settle(position, true);
+    // What a transaction made of the message is not durable yet, so its ack earns no early confirm.
+    track.settle(position, !this.host.isInTransaction);
   }
 
   requeue(track: Track, position: number): void {
@@ -127,9 +134,11 @@ export class Queue {
 
   /** Removes a taken message, and dead-letters it if the queue is set to. */
   discard(track: Track, position: number, reason: DeathReason): void {
-    const content = this.hasDeadLetterExchange && !this.isDeleted ? track.content(position) : undefined;
-    track.settle(position, false);
-    this.letGo(content, reason);
+    if (this.deadLetters && !this.isDeleted) this.deadLetters.add({ track, position, reason });
+    else {
+      track.settle(position, false);
+      this.host.counters.discarded[reason]++;
+    }
   }
 
   /** Deliveries start at the end of the turn, after the protocol has answered. */
@@ -191,13 +200,14 @@ export class Queue {
     const isDurable = this.storesDurably(message);
     return (
       this.ready.find(priority, isDurable) ??
-      this.ready.add(this.host.createTrack(trackIdOf(this.id, priority), isDurable), isDurable)
+      this.ready.add(this.host.createTrack(trackIdOf(this.id, priority), isDurable))
     );
   }
 
-  private letGo(content: Content | undefined, reason: DeathReason): void {
-    if (content && this.hasDeadLetterExchange) this.host.deadLetter(this, content, reason);
-    else this.host.counters.discarded[reason]++;
+  private deadLetter({ track, position, reason }: Doomed): void {
+    const content = track.content(position);
+    track.settle(position, false);
+    this.host.deadLetter(this, content, reason, track.isDurable);
   }
 
   private deleteIfUnused(): void {

@@ -55,18 +55,18 @@ export class ReadyMessages {
     return isDurable ? level.durable : level.transient;
   }
 
-  add(track: Track, isDurable: boolean): Track {
-    this.level(priorityOf(track))[isDurable ? 'durable' : 'transient'] = track;
+  add(track: Track): Track {
+    this.level(priorityOf(track))[track.isDurable ? 'durable' : 'transient'] = track;
     this.tracks.push(track);
     return track;
   }
 
-  /** The track whose head is delivered next. */
-  next(): Track | undefined {
+  /** The track whose head is delivered next. Messages from the order `heldFrom` on are passed over. */
+  next(heldFrom: number | undefined): Track | undefined {
     const { levels } = this;
     for (let index = 0; index < levels.length; index++) {
       const track = levels[index]?.oldest();
-      if (track) return track;
+      if (track && (heldFrom === undefined || track.order(track.head) < heldFrom)) return track;
     }
     return undefined;
   }

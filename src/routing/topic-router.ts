@@ -57,9 +57,13 @@ export class TopicRouter<Target> implements Router<Target> {
   }
 
   match(message: Routable, matches: Target[]): void {
-    for (const key of message.keys) {
-      for (const node of this.nodesMatching(key)) addDestinations(node.rules, matches);
-    }
+    const { keys } = message;
+    // With CC keys each node counts once, or the work would be keys times bindings.
+    const nodes =
+      keys.length === 1
+        ? this.nodesMatching(keys[0] as string)
+        : new Set(keys.flatMap((key) => this.nodesMatching(key)));
+    for (const node of nodes) addDestinations(node.rules, matches);
   }
 
   private nodeOf(rule: Rule<Target>): TrieNode<Target> {

@@ -158,7 +158,11 @@ export class DurableStore extends Store {
     for (const track of this.changedTracks.splice(0)) this.saveSummary(track);
     const { packed, looseBytes } = this;
     const overwritten = this.overwritten.splice(0);
-    const built = this.builder.build(this.definitionChanges, this.nextKind);
+    const built = this.builder.build(this.definitionChanges, this.nextKind, () => [
+      ...this.compactor.pending(),
+      ...overwritten,
+    ]);
+    this.newLooseBytes = 0;
     this.packed = [];
     this.definitionChanges = [];
     this.nextKind = 'journal';

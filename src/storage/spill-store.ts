@@ -44,6 +44,7 @@ export class SpillStore extends Store {
 
   packAll(): void {
     for (const track of this.packLoose((track) => track.tail)) track.detach(track.tail);
+    this.newLooseBytes = 0;
     this.releaseLoose(this.looseBytes);
   }
 
@@ -93,6 +94,7 @@ export class SpillStore extends Store {
       track.detach(track.oldBelow);
       track.oldBelow = track.tail;
     }
+    this.newLooseBytes = 0;
     this.releaseLoose(oldBytes);
   }
 

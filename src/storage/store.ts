@@ -25,7 +25,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   protected readonly blocks: BlockStore;
   /** What loose messages have been charged: whole reads, since a message pins the one that it came in. */
   protected looseBytes = 0;
-  /** The part of `looseBytes` since the last packing. */
+  /** The part of `looseBytes` that came since the last commit, or the last packing of a spill store. */
   protected newLooseBytes = 0;
   protected readonly looseLimit: number;
   protected isStopped = false;
@@ -38,9 +38,9 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   constructor(
     protected readonly context: StorageContext,
     ids: LogIds,
-    isJournalled: boolean,
+    readonly isDurable: boolean,
   ) {
-    this.cache = new RecordCache(context.budget, isJournalled, () => this.onRecordsChanged());
+    this.cache = new RecordCache(context.budget, isDurable, () => this.onRecordsChanged());
     this.blocks = new BlockStore(this, ids, context, (block, freed) => this.onThinned(block, freed));
     this.looseLimit = Math.min(MOST_LOOSE_BYTES, context.budget.limit / 8);
     this.sweeping = new Task(guarded(context, () => this.sweep()));
@@ -119,7 +119,6 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     const tracks = this.looseTracks;
     this.looseTracks = [];
     this.lastRead = undefined;
-    this.newLooseBytes = 0;
     // Track by track, so that a queue's messages lie together and draining it reads little else.
     const packer = new BlockPacker(this.blocks);
     for (const track of tracks) {

@@ -208,6 +208,7 @@ test('queues behave as their model through spills, restarts and crashes, and lea
         await comparison.start();
         for (const step of steps) {
           await comparison[step.kind](step);
+          await rig.finishDeadLetters();
           comparison.checkCounts();
         }
         await comparison.checkEverythingLeft();

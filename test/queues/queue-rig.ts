@@ -47,9 +47,14 @@ export class QueueRig {
 
   /** Lets packing, commits and eviction catch up. */
   async rest() {
+    await this.finishDeadLetters();
     await this.vhost.whenSaved();
     await new Promise((resolve) => this.vhost.whenRelieved(resolve));
     await nextTurn();
+  }
+
+  async finishDeadLetters() {
+    while (this.vhost.deadLetters.waiting > 0) await nextTurn();
   }
 
   declare(name, args = {}) {

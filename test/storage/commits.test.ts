@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { filesIn, openChannel, temporaryFolder, testBroker, until } from '../support/broker.js';
 import { consumeNumbered, numberedBody, numbersOf, publishNumbered, range } from '../support/numbered.js';
 import { holdWrites } from '../support/slow-disk.js';
+import { commit, selectTransaction } from '../support/transactions.js';
 
 async function setUp(queues) {
   const dataDir = await temporaryFolder();
@@ -69,16 +70,14 @@ test('a transaction is one write, and nothing of it is delivered or answered bef
   const { broker, connection, channel } = await setUp({ input: {}, output: {} });
   await publishNumbered(channel, 'input', [0], { persistent: true });
   const transactional = await connection.createChannel();
-  // amqplib has no method for transactions.
-  const call = (id) => transactional.rpc(id, {}, id + 1);
-  await call((90 << 16) | 10);
+  await selectTransaction(transactional);
   transactional.ack(await transactional.get('input'));
   transactional.sendToQueue('output', numberedBody(1), { persistent: true });
   transactional.sendToQueue('output', numberedBody(2));
 
   const disk = holdWrites();
   let isCommitted = false;
-  const committed = call((90 << 16) | 20).then(() => {
+  const committed = commit(transactional).then(() => {
     isCommitted = true;
   });
   await until(async () => (await channel.checkQueue('output')).messageCount === 2);
@@ -88,6 +87,51 @@ test('a transaction is one write, and nothing of it is delivered or answered bef
   await committed;
   expect(disk.writes).toHaveLength(1);
   expect(numbersOf(await consumeNumbered((await openChannel(broker)).channel, 'output', 2))).toEqual([1, 2]);
+});
+
+test('an ack in a transaction earns no early confirm', async () => {
+  const { connection, channel, answers, publish, catchUp } = await setUp({ input: {}, output: {} });
+  const transactional = await connection.createChannel();
+  await selectTransaction(transactional);
+  const disk = holdWrites();
+  publish('input');
+  await catchUp();
+  transactional.ack(await transactional.get('input'));
+  transactional.sendToQueue('output', numberedBody(1), { persistent: true });
+  const committed = commit(transactional);
+  await until(async () => (await channel.checkQueue('output')).messageCount === 1);
+  await catchUp();
+  expect(answers).toEqual([]);
+  disk.release();
+  await committed;
+  await until(() => answers.length > 0);
+});
+
+test('a transaction that waits for the disk does not hide older messages of a lower priority', async () => {
+  const { connection, channel } = await setUp({ work: { maxPriority: 1 } });
+  await publishNumbered(channel, 'work', [0]);
+  const transactional = await connection.createChannel();
+  await selectTransaction(transactional);
+  const disk = holdWrites();
+  transactional.sendToQueue('work', numberedBody(1), { persistent: true, priority: 1 });
+  const committed = commit(transactional);
+  await until(() => disk.writes.length > 0);
+  expect((await channel.get('work')).content).toEqual(numberedBody(0));
+  disk.release();
+  await committed;
+});
+
+test('a dead letter from a quorum queue survives a restart, whatever its delivery mode', async () => {
+  const { broker, channel, dataDir } = await setUp({
+    work: { arguments: { 'x-queue-type': 'quorum' }, ...TO_DEAD },
+    dead: {},
+  });
+  await publishNumbered(channel, 'work', [0], { persistent: false });
+  channel.reject(await channel.get('work'), false);
+  await channel.close();
+  await broker.close();
+  const after = await openChannel(await testBroker({ dataDir }));
+  expect((await after.channel.checkQueue('dead')).messageCount).toBe(1);
 });
 
 test('a failed write confirms nothing, stops its vhost alone, and loses nothing from before', async () => {

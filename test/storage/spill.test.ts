@@ -122,3 +122,13 @@ test.each(['purgeQueue', 'deleteQueue'])('%s gives the disk back', async (remove
   expect(await channel[remove]('work')).toEqual({ messageCount: COUNT });
   await until(async () => (await bytesIn(dataDir)) < MIB);
 });
+
+test('disk that a stop kept from being given back is given back after the next start', async () => {
+  const { broker, channel, dataDir } = await smallBroker();
+  await channel.assertQueue('work');
+  await publishNumbered(channel, 'work', range(0, 100), { persistent: true }, 100_000);
+  await channel.deleteQueue('work');
+  await broker.close();
+  await testBroker({ dataDir });
+  await until(async () => (await bytesIn(dataDir)) < MIB);
+});

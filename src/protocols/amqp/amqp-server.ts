@@ -13,8 +13,9 @@ const SHUTDOWN_GRACE_MS = 2000;
 
 /** Speaks AMQP 0-9-1 on the streams that it is given. */
 export class AmqpServer {
-  /** Each stream, with its connection once the handshake is done. */
-  private readonly streams = new Map<Duplex, Connection | undefined>();
+  private readonly streams = new Set<Duplex>();
+  /** A connection can outlive its stream, while frames that it has read are still to be handled. */
+  private readonly connections = new Map<Duplex, Connection>();
   private readonly properties = serverProperties();
 
   constructor(private readonly broker: Broker) {}
@@ -23,7 +24,7 @@ export class AmqpServer {
     const { scheduler } = this.broker.context;
     const logger = this.broker.context.logger.child({ peer: peer.name });
     const timeout = setTimeout(() => stream.destroy(), HANDSHAKE_TIMEOUT_MS);
-    this.streams.set(stream, undefined);
+    this.streams.add(stream);
     stream.on('error', (error) => logger.debug({ reason: error.message }, 'socket error'));
     stream.on('close', () => {
       clearTimeout(timeout);
@@ -33,24 +34,25 @@ export class AmqpServer {
     awaitProtocolHeader(stream, (rest) => {
       const transport = new Transport(stream, scheduler);
       new Handshake(transport, this.broker, peer, logger, (agreement) => {
-        const connection = new Connection(transport, agreement, logger);
+        const onGone = () => this.connections.delete(stream);
+        this.connections.set(stream, new Connection(transport, agreement, logger, onGone));
         clearTimeout(timeout);
-        if (this.streams.has(stream)) this.streams.set(stream, connection);
       }).start(this.properties);
       transport.receive(rest);
     });
   }
 
   async close(): Promise<void> {
-    const closed = [...this.streams].map(([stream, connection]) => {
-      if (connection) connection.shutDown();
-      else stream.destroy();
+    for (const connection of this.connections.values()) connection.shutDown();
+    const closed = [...this.streams].map((stream) => {
+      if (!this.connections.has(stream)) stream.destroy();
       return new Promise((resolve) => stream.once('close', resolve));
     });
     const grace = setTimeout(() => {
-      for (const stream of this.streams.keys()) stream.destroy();
+      for (const stream of this.streams) stream.destroy();
     }, SHUTDOWN_GRACE_MS);
     await Promise.all(closed);
     clearTimeout(grace);
+    for (const { transport } of this.connections.values()) transport.destroy();
   }
 }

@@ -5,7 +5,7 @@ import { deletion, type Operation } from '../level/database.js';
 import { LogKind, logKey, STATE_KEY } from '../level/keys.js';
 import type { RecordCache } from '../records/record-cache.js';
 import type { StoredRecord } from '../records/stored-record.js';
-import type { CheckpointState, Commit } from './commit.js';
+import { type CheckpointState, type Commit, encodeUncompacted } from './commit.js';
 import { encodeJournalEntry } from './journal.js';
 
 const MIB = 1024 * 1024;
@@ -50,8 +50,11 @@ export class CommitBuilder {
     return this.since.entries > 0;
   }
 
-  /** @param direct operations that bypass the cache */
-  build(direct: Operation[], wanted: CommitKind): BuiltCommit | undefined {
+  /**
+   * @param direct operations that bypass the cache
+   * @param uncompacted earlier garbage that still takes disk
+   */
+  build(direct: Operation[], wanted: CommitKind, uncompacted: () => Garbage[]): BuiltCommit | undefined {
     const changed = this.cache.takeChanged();
     const deleted = this.cache.takeGarbage();
     const hasChanges = direct.length + changed.length + deleted.length > 0;
@@ -63,7 +66,7 @@ export class CommitBuilder {
       this.since.garbageBytes += garbage.size;
     }
     if (wanted === 'journal' && !this.isCheckpointDue) return this.journal(direct, changed, deleted);
-    return this.checkpoint(direct, wanted === 'final');
+    return this.checkpoint(direct, wanted === 'final', uncompacted());
   }
 
   private get isCheckpointDue(): boolean {
@@ -97,7 +100,7 @@ export class CommitBuilder {
     return { commit: this.commitOf(operations), written: blocks, garbage: [] };
   }
 
-  private checkpoint(operations: Operation[], isClean: boolean): BuiltCommit {
+  private checkpoint(operations: Operation[], isClean: boolean, uncompacted: Garbage[]): BuiltCommit {
     const garbage = this.garbage;
     const written = [...this.cache.dirty];
     this.garbage = [];
@@ -109,6 +112,7 @@ export class CommitBuilder {
       sequence: this.sequence,
       nextLogId: this.ids.next,
       isClean,
+      uncompacted: encodeUncompacted([...uncompacted, ...garbage]),
     };
     operations.push(jsonPut(STATE_KEY, state));
     return { commit: this.commitOf(operations), written, garbage };

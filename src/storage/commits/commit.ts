@@ -1,3 +1,4 @@
+import { condense, type Garbage } from '../level/compactor.js';
 import type { Operation } from '../level/database.js';
 
 /** One atomic change of a vhost's durable state. Applying commits in sequence reproduces its database. */
@@ -17,4 +18,14 @@ export interface CheckpointState {
   nextLogId: number;
   /** Whether the summaries' cursors are exact, as they are after a clean stop. */
   isClean: boolean;
+  /** Keys, in hex, that bound the ranges still to be compacted, with the dead bytes in them. */
+  uncompacted: [key: string, size: number][];
+}
+
+export function encodeUncompacted(garbage: readonly Garbage[]): CheckpointState['uncompacted'] {
+  return condense(garbage).map(({ key, size }) => [key.toString('hex'), size]);
+}
+
+export function decodeUncompacted({ uncompacted }: CheckpointState): Garbage[] {
+  return uncompacted.map(([key, size]) => ({ key: Buffer.from(key, 'hex'), size }));
 }

@@ -3,10 +3,10 @@ import { DamagedDataError, jsonPut, parseJson, sealedPut } from '../level/checks
 import type { Garbage } from '../level/compactor.js';
 import { type Database, deletion, type Operation } from '../level/database.js';
 import { allOf, idOf, isJournalKey, KeyKind, LogKind, logKey, STATE_KEY } from '../level/keys.js';
-import type { CheckpointState, MakeDurable } from './commit.js';
+import { type CheckpointState, decodeUncompacted, encodeUncompacted, type MakeDurable } from './commit.js';
 import { applyChange, decodeJournalEntry } from './journal.js';
 
-const FIRST_STATE: CheckpointState = { epoch: 1, sequence: 0, nextLogId: 0, isClean: true };
+const FIRST_STATE: CheckpointState = { epoch: 1, sequence: 0, nextLogId: 0, isClean: true, uncompacted: [] };
 /** The journal does not record the size of what it deletes; this is a block's. */
 const ASSUMED_DELETED_SIZE = 64 * 1024;
 
@@ -52,7 +52,13 @@ export async function replayJournal(database: Database, makeDurable: MakeDurable
   }
   for (const { key } of garbage) operations.push(deletion(key));
 
-  const running = { ...state, sequence: state.sequence + 1, isClean: false };
+  garbage.push(...decodeUncompacted(state));
+  const running = {
+    ...state,
+    sequence: state.sequence + 1,
+    isClean: false,
+    uncompacted: encodeUncompacted(garbage),
+  };
   operations.push(jsonPut(STATE_KEY, running));
   await makeDurable({ epoch: running.epoch, sequence: running.sequence, operations });
   return { state: running, wasClean: state.isClean, garbage };

@@ -31,6 +31,7 @@ interface Region {
 export class Compactor {
   private readonly regions = new Map<number, Region>();
   private readonly grown = new Set<Region>();
+  private compacting: Region[] = [];
   private readonly alarm: Alarm;
   private newDeadBytes = 0;
   private running: Promise<void> | undefined;
@@ -45,17 +46,16 @@ export class Compactor {
 
   /** Call once the deletions are written. */
   add(garbage: readonly Garbage[]): void {
-    for (const { key, size } of garbage) {
-      const id = regionOf(key);
-      const region = this.regions.get(id) ?? { id, first: key, last: key, deadBytes: 0 };
-      if (key.compare(region.first) < 0) region.first = key;
-      if (key.compare(region.last) > 0) region.last = key;
-      region.deadBytes += size;
-      this.regions.set(id, region);
-      this.grown.add(region);
-      this.newDeadBytes += size;
+    for (const item of garbage) {
+      this.grown.add(addToRegion(this.regions, item));
+      this.newDeadBytes += item.size;
     }
     this.plan();
+  }
+
+  /** What is not yet given back. A checkpoint saves it, so that a restart does not forget it. */
+  pending(): Garbage[] {
+    return [...this.regions.values(), ...this.compacting].flatMap(boundsOf);
   }
 
   async stop(): Promise<void> {
@@ -90,13 +90,42 @@ export class Compactor {
       if (region.deadBytes < stored * DEAD_SHARE) continue;
       this.regions.delete(region.id);
       this.grown.delete(region);
+      this.compacting.push({ ...region });
       const previous = runs.at(-1);
       if (previous && previous.id >= 0 && previous.id + 1 === region.id) {
         Object.assign(previous, { id: region.id, last: region.last });
       } else runs.push(region);
     }
-    for (const { first, last } of runs) if (!this.isStopped) await this.database.compact(first, last);
+    for (const { first, last } of runs) {
+      if (this.isStopped) return;
+      await this.database.compact(first, last);
+    }
+    this.compacting = [];
   }
+}
+
+/** The same ranges and sizes in two entries for each region. */
+export function condense(garbage: readonly Garbage[]): Garbage[] {
+  const regions = new Map<number, Region>();
+  for (const item of garbage) addToRegion(regions, item);
+  return [...regions.values()].flatMap(boundsOf);
+}
+
+function boundsOf({ first, last, deadBytes }: Region): Garbage[] {
+  return [
+    { key: first, size: deadBytes },
+    { key: last, size: 0 },
+  ];
+}
+
+function addToRegion(regions: Map<number, Region>, { key, size }: Garbage): Region {
+  const id = regionOf(key);
+  const region = regions.get(id) ?? { id, first: key, last: key, deadBytes: 0 };
+  if (key.compare(region.first) < 0) region.first = key;
+  if (key.compare(region.last) > 0) region.last = key;
+  region.deadBytes += size;
+  regions.set(id, region);
+  return region;
 }
 
 /** The log is cut into stretches; each other kind of key is one region. */

@@ -10,6 +10,7 @@ import { NO_PAGE, type PositionRange, type TrackSummary } from './track-summary.
 /** What a track needs from its store. */
 export interface TrackHost {
   readonly budgetLimit: number;
+  readonly isDurable: boolean;
   openIndex(trackId: number, openPage: number): TrackIndex;
   noteLoose(track: Track, message: Message): void;
   noteChanged(track: Track): void;
@@ -75,6 +76,10 @@ export class Track {
 
   get isHeadRedelivered(): boolean {
     return this.returned !== undefined || this.cursor < this.redeliverBelow;
+  }
+
+  get isDurable(): boolean {
+    return this.host.isDurable;
   }
 
   get hasLoose(): boolean {

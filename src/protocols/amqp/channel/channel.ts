@@ -30,6 +30,7 @@ export class Channel {
   lastDeclaredQueue: string | undefined = undefined;
   /** Set while a reply waits for the disk. */
   pendingReply: Promise<void> | undefined = undefined;
+  wantsRetry = false;
   /** Set once it has published or received a message. A clean close then waits for the commit. */
   hasWorked = false;
 
@@ -83,6 +84,14 @@ export class Channel {
     this.pendingReply = ready.then((result) => {
       this.pendingReply = undefined;
       if (this.connection.isOpen) reply(result);
+    });
+  }
+
+  /** The current method cannot be answered yet: it is handled again when `ready` resolves. */
+  retryAfter(ready: Promise<void>): void {
+    this.wantsRetry = true;
+    this.replyWhen(ready, () => {
+      this.wantsRetry = false;
     });
   }
 

@@ -29,7 +29,8 @@ export class Confirms {
   private isClosed = false;
   private readonly flushing = new Task(() => {
     // While the client is not reading, confirms gather into one.
-    if (!this.transport.isCongested) this.flush();
+    if (this.transport.isCongested) this.lastDueTag();
+    else this.flush();
   });
 
   constructor(
@@ -68,17 +69,8 @@ export class Confirms {
 
   flush(): void {
     if (this.isClosed) return;
-    const { pending, refused } = this;
-    const { durableRound } = this.vhost.commits;
-    let waiting = pending.first();
-    for (
-      ;
-      waiting && (waiting.queuesLeft === 0 || waiting.round <= durableRound);
-      waiting = pending.first()
-    ) {
-      pending.shift();
-    }
-    const upTo = waiting ? waiting.tag - 1 : this.lastTag;
+    const { refused } = this;
+    const upTo = this.lastDueTag();
     for (let nacked = refused.first(); nacked !== undefined && nacked <= upTo; nacked = refused.first()) {
       this.ackUpTo(nacked - 1);
       this.answeredUpTo = nacked;
@@ -91,6 +83,17 @@ export class Confirms {
   close(): void {
     this.flush();
     this.isClosed = true;
+  }
+
+  /** Forgets the publishes that no longer wait, and returns the tag before the first that does. */
+  private lastDueTag(): number {
+    const { pending } = this;
+    const { durableRound } = this.vhost.commits;
+    for (let first = pending.first(); first; first = pending.first()) {
+      if (first.queuesLeft > 0 && first.round > durableRound) return first.tag - 1;
+      pending.shift();
+    }
+    return this.lastTag;
   }
 
   private ackUpTo(tag: number): void {

@@ -10,8 +10,7 @@ const MESSAGE_OVERHEAD = 512;
 
 /** What a channel in tx mode has published and settled since its last commit or rollback. */
 export class Transaction {
-  private publishes: RoutedMessage[] = [];
-  private returns: Message[] = [];
+  private publishes: (RoutedMessage & { isMandatory: boolean })[] = [];
   private settlements: { delivery: Delivery; outcome: Outcome }[] = [];
   private bytes = 0;
 
@@ -21,9 +20,7 @@ export class Transaction {
     const cost = published.size + MESSAGE_OVERHEAD;
     this.channel.connection.unfinished.add(cost);
     this.bytes += cost;
-    const message = published.detached();
-    this.publishes.push({ message, queues });
-    if (isMandatory && queues.length === 0) this.returns.push(message);
+    this.publishes.push({ message: published.detached(), queues, isMandatory });
   }
 
   settle(delivery: Delivery, outcome: Outcome): void {
@@ -32,8 +29,18 @@ export class Transaction {
 
   /** Resolves once the commit is durable, with the messages to return. */
   commit(): Promise<Message[]> {
-    const { channel, returns, settlements } = this;
-    const committed = channel.session.vhost.intake.transact(this.publishes, () => {
+    const { channel, settlements } = this;
+    const { intake, topology } = channel.session.vhost;
+    // Since its publish, a message's queue may have been deleted, or deleted and declared again.
+    const current = (queue: Queue) => (queue.isDeleted ? (topology.findQueue(queue.name) ?? []) : queue);
+    const publishes = this.publishes.map((publish) => ({
+      ...publish,
+      queues: publish.queues.flatMap(current),
+    }));
+    const returns = publishes.flatMap(({ message, queues, isMandatory }) =>
+      isMandatory && queues.length === 0 ? message : [],
+    );
+    const committed = intake.transact(publishes, () => {
       for (const { delivery, outcome } of settlements) channel.deliveries.settle(delivery, outcome);
     });
     this.clear();
@@ -49,7 +56,6 @@ export class Transaction {
     this.channel.connection.unfinished.remove(this.bytes);
     this.bytes = 0;
     this.publishes = [];
-    this.returns = [];
     this.settlements = [];
   }
 }

@@ -17,6 +17,8 @@ import type { Endpoint, Transport } from './transport.js';
 
 /** How long a client gets to answer our connection.close. */
 const CLOSE_OK_TIMEOUT_MS = 3000;
+/** How long a clean close waits for a commit, which after a storage failure never comes. */
+const SAVE_TIMEOUT_MS = 30_000;
 
 /** An open connection: it passes frames to channels, and turns errors into closes. */
 export class Connection implements Endpoint {
@@ -37,6 +39,7 @@ export class Connection implements Endpoint {
     readonly transport: Transport,
     { user, vhost, client, tuning }: Agreement,
     readonly logger: Logger,
+    private readonly onGone: () => void,
   ) {
     this.session = new Session(vhost, user, (reason) => this.close(reason, 0));
     this.client = client;
@@ -53,11 +56,8 @@ export class Connection implements Endpoint {
 
   onFrame(type: number, number: number, chunk: Chunk, start: number, end: number): boolean {
     const channel = this.latestChannel?.number === number ? this.latestChannel : this.findChannel(number);
-    if (channel?.pendingReply) {
-      // A channel's methods are answered in order. Others go on until a frame for this one comes.
-      void channel.pendingReply.then(this.transport.hold());
-      return false;
-    }
+    // A channel's methods are answered in order. Others go on until a frame for this one comes.
+    if (channel?.pendingReply) return this.stallFor(channel);
     try {
       if (channel) channel.onFrame(type, chunk, start, end);
       else this.onFrameWithoutChannel(type, number, chunk, start, end);
@@ -67,7 +67,7 @@ export class Connection implements Endpoint {
       if (channel && isChannelError(error)) channel.fail(error, method);
       else this.close(error, method);
     }
-    return true;
+    return channel?.wantsRetry ? this.stallFor(channel) : true;
   }
 
   onReadEnd(): void {
@@ -92,6 +92,7 @@ export class Connection implements Endpoint {
     clearTimeout(this.closeTimer);
     if (this.isOpen) this.logger.debug('connection lost');
     this.release();
+    this.onGone();
   }
 
   forgetChannel(number: number): void {
@@ -124,13 +125,19 @@ export class Connection implements Endpoint {
       lastWords();
     };
     const saved = channels.some((channel) => channel.hasWorked) ? this.session.vhost.whenSaved() : undefined;
+    this.dropAfter(SAVE_TIMEOUT_MS);
     if (saved) void saved.then(finish);
     else finish();
   }
 
   private sendClose(error: BrokerError, method: number): void {
     this.transport.output().method(0, 'connection.close', closeFields(error, method));
-    this.closeTimer = setTimeout(() => this.transport.destroy(), CLOSE_OK_TIMEOUT_MS).unref();
+    this.dropAfter(CLOSE_OK_TIMEOUT_MS);
+  }
+
+  private dropAfter(ms: number): void {
+    clearTimeout(this.closeTimer);
+    this.closeTimer = setTimeout(() => this.transport.destroy(), ms).unref();
   }
 
   /** Gives back all that the connection holds in the vhost, and returns the channels that it had. */
@@ -142,6 +149,11 @@ export class Connection implements Endpoint {
     for (const channel of channels) channel.release();
     this.session.close();
     return channels;
+  }
+
+  private stallFor(channel: Channel): false {
+    void channel.pendingReply?.then(this.transport.hold());
+    return false;
   }
 
   private findChannel(number: number): Channel | undefined {

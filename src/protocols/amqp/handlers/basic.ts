@@ -57,6 +57,11 @@ export const basicHandlers: Handlers = {
   'basic.get'(channel, { queue: name, noAck }) {
     const { deliveries } = channel;
     const queue = channel.session.queue(queueNameOf(channel, name));
+    const catchingUp = queue.dispatcher.catchUp();
+    if (catchingUp) {
+      channel.retryAfter(catchingUp);
+      return;
+    }
     const wasFound = queue.get({
       noAck,
       deliver(content, redelivered, track, position) {
