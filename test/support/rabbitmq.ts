@@ -1,16 +1,11 @@
-import { type ChildProcess, spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { type AddressInfo, createConnection, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'amqplib';
+import { Child, freePorts, HOST, isListening } from './processes.js';
 
 const SERVER = '/usr/lib/rabbitmq/bin/rabbitmq-server';
-const HOST = '127.0.0.1';
-const START_TIMEOUT_MS = 110_000;
 
 export interface RabbitMqOptions {
   /** Runs the management plugin, which costs memory and start-up time. */
@@ -43,7 +38,8 @@ export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<Rabb
     throw new Error(`RabbitMQ is not installed (no ${SERVER}). Run scripts/install-system-packages.sh`);
   }
   const dir = await mkdtemp(join(tmpdir(), 'leveret-rabbitmq-'));
-  const ports = await freePorts();
+  const [amqp, http, distribution, epmdPort] = await freePorts(4);
+  const ports = { amqp, http, distribution, epmd: epmdPort };
   const url = `amqp://guest:guest@${HOST}:${ports.amqp}`;
   const env = environment(dir, ports);
   let epmd: Child | undefined;
@@ -52,9 +48,9 @@ export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<Rabb
   const kill = async () => beam?.kill();
 
   const start = async () => {
-    if (beam?.running) throw new Error('RabbitMQ is already running');
-    beam = new Child(SERVER, [], dir, env);
-    await beam.waitUntil(() => acceptsClient(url));
+    if (beam?.isRunning) throw new Error('RabbitMQ is already running');
+    beam = new Child(SERVER, [], { cwd: dir, env });
+    await beam.waitUntil(() => acceptsClient(url), 50);
   };
 
   const stop = async () => {
@@ -66,7 +62,7 @@ export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<Rabb
   try {
     await writeConfiguration(dir, ports, options);
     // Erlang leaves an epmd daemon behind unless one is already listening on its port.
-    epmd = new Child('epmd', [], dir, env);
+    epmd = new Child('epmd', [], { cwd: dir, env });
     await epmd.waitUntil(() => isListening(ports.epmd));
     await start();
   } catch (error) {
@@ -84,52 +80,6 @@ export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<Rabb
     start,
     stop,
   };
-}
-
-/** A child process that does not outlive this one, and whose last output explains a failed start. */
-class Child {
-  running = true;
-  readonly #process: ChildProcess;
-  readonly #ended: Promise<void>;
-  #output = '';
-
-  constructor(command: string, args: string[], cwd: string, env: NodeJS.ProcessEnv) {
-    const child = spawn(command, args, { cwd, env, stdio: ['ignore', 'pipe', 'pipe'] });
-    const record = (text: unknown) => {
-      this.#output = `${this.#output}${text}`.slice(-4000);
-    };
-    const killNow = () => child.kill('SIGKILL');
-    child.stdout.on('data', record);
-    child.stderr.on('data', record);
-    process.on('exit', killNow);
-    this.#process = child;
-    this.#ended = once(child, 'exit')
-      .catch(record)
-      .then(() => {
-        this.running = false;
-        process.off('exit', killNow);
-      });
-  }
-
-  get pid() {
-    return this.#process.pid;
-  }
-
-  async waitUntil(ready: () => Promise<boolean>) {
-    const deadline = Date.now() + START_TIMEOUT_MS;
-    while (!(await ready())) {
-      if (!this.running || Date.now() > deadline) {
-        await this.kill();
-        throw new Error(`${this.#process.spawnfile} did not start:\n${this.#output}`);
-      }
-      await sleep(50);
-    }
-  }
-
-  async kill() {
-    this.#process.kill('SIGKILL');
-    await this.#ended;
-  }
 }
 
 function environment(dir: string, ports: Ports): NodeJS.ProcessEnv {
@@ -174,27 +124,6 @@ function definitions(vhosts: string[]) {
     vhosts: vhosts.map((name) => ({ name })),
     permissions: vhosts.map((vhost) => ({ user: 'guest', vhost, configure: '.*', write: '.*', read: '.*' })),
   };
-}
-
-/** Holds all four at once, so that they differ. */
-async function freePorts(): Promise<Ports> {
-  const servers = Array.from({ length: 4 }, () => createServer().listen(0, HOST));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const [amqp, http, distribution, epmd] = servers.map((server) => (server.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return { amqp, http, distribution, epmd } as Ports;
-}
-
-async function isListening(port: number) {
-  const socket = createConnection(port, HOST);
-  try {
-    await once(socket, 'connect');
-    return true;
-  } catch {
-    return false;
-  } finally {
-    socket.destroy();
-  }
 }
 
 async function acceptsClient(url: string) {
