@@ -14,7 +14,7 @@ import { encodeMethod } from './method-codec.js';
 import type { FieldsToSend, MethodName } from './method-table.js';
 
 const SMALLEST_BUFFER = 2048;
-const LARGEST_BUFFER = 64 * 1024;
+const LARGEST_BUFFER = 160 * 1024;
 /** A body frame of this size or more is sent from where it lies. */
 const UNCOPIED_BODY = 16 * 1024;
 /** The ids, the delivery tag and the redelivered flag. */
@@ -38,6 +38,11 @@ export class FrameWriter {
     this.finished = [];
     this.pendingBytes = 0;
     return buffers;
+  }
+
+  /** Nothing refers to the bytes that were taken any more, so their buffer is written again from its start. */
+  rewind(): void {
+    if (this.pendingBytes === 0) this.takenUpTo = this.at = 0;
   }
 
   /** Lets go of the buffer, so that an idle connection holds none. */

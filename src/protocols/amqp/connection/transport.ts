@@ -1,3 +1,4 @@
+import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import type { Chunk } from '../../../base/chunk.js';
 import { type Scheduler, Task } from '../../../base/scheduler.js';
@@ -76,6 +77,8 @@ export class Transport implements FrameSink {
     for (const buffer of buffers) stream.write(buffer);
     stream.uncork();
 
+    // A socket has copied what it no longer holds. Other streams may pass the same buffer on.
+    if (stream.writableLength === 0 && stream instanceof Socket) this.writer.rewind();
     if (this.isCongested) {
       if (stream.writableLength > this.replyLimit) this.releaseOutputHold ??= this.hold();
     } else if (stream.writableNeedDrain && stream.writableLength > CONGESTED_AT) {
