@@ -4,6 +4,8 @@ export const OTHER_VHOST = 'other';
 
 export interface Broker {
   url: string;
+  /** The management API, if the run has one. It takes the same login. */
+  httpUrl: string | undefined;
   host: string;
   port: number;
   user: string;
@@ -20,10 +22,11 @@ declare module 'vitest' {
 }
 
 /** Asks the broker at a URL what it is, once for the whole run. */
-export async function describeBroker(url: string): Promise<Broker> {
+export async function describeBroker(url: string, httpUrl?: string): Promise<Broker> {
   const { hostname, port, username, password, pathname } = new URL(url);
   return {
     url,
+    httpUrl: httpUrl?.replace(/\/$/, '') || undefined,
     host: hostname.replace(/^\[|\]$/g, ''),
     port: Number(port || 5672),
     user: decodeURIComponent(username) || 'guest',

@@ -2,6 +2,7 @@ import { expect } from 'vitest';
 import { broker } from './broker.ts';
 
 const NAMES = {
+  320: 'CONNECTION_FORCED',
   403: 'ACCESS_REFUSED',
   404: 'NOT_FOUND',
   405: 'RESOURCE_LOCKED',

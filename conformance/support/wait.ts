@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from 'vitest';
 
 /** Long enough for a busy machine, and for the broker's 10 s handshake timeout. */
 export const PATIENCE_MS = 20_000;
@@ -12,4 +13,9 @@ export async function until<T>(what: string, check: () => T | Promise<T>) {
     if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}`);
     await sleep(pause);
   }
+}
+
+/** An `expect` that reads again until it holds, for RabbitMQ's figures, which lag. */
+export function eventually<T>(read: () => T | Promise<T>) {
+  return expect.poll(read, { timeout: PATIENCE_MS, interval: 50 });
 }

@@ -7,6 +7,14 @@ import { Child, freePorts, HOST, isListening } from './processes.js';
 
 const SERVER = '/usr/lib/rabbitmq/bin/rabbitmq-server';
 
+/** Lines of `config` that make the management API's figures lag by a second, not by five. */
+export const PROMPT_STATISTICS = [
+  'collect_statistics_interval = 200',
+  'management.sample_retention_policies.global.minute = 1',
+  'management.sample_retention_policies.basic.minute = 1',
+  'management.sample_retention_policies.detailed.10 = 1',
+];
+
 export interface RabbitMqOptions {
   /** Runs the management plugin, which costs memory and start-up time. */
   management?: boolean;
@@ -39,7 +47,7 @@ export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<Rabb
   }
   const dir = await mkdtemp(join(tmpdir(), 'leveret-rabbitmq-'));
   const [amqp, http, distribution, epmdPort] = await freePorts(4);
-  const ports = { amqp, http, distribution, epmd: epmdPort };
+  const ports = { amqp, http, distribution, epmd: epmdPort } as Ports;
   const url = `amqp://guest:guest@${HOST}:${ports.amqp}`;
   const env = environment(dir, ports);
   let epmd: Child | undefined;
