@@ -27,7 +27,9 @@ export async function startLeveret(serveArguments: readonly string[] = []): Prom
   };
   const command = [LEVERET_BIN, 'serve', ...Object.entries(settings).flat().map(String), ...serveArguments];
   // The variables of the caller's shell would change the settings unseen.
-  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(LEVERET|RABBITMQ)_/.test(name)));
+  const env = Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !/^(LEVERET|RABBITMQ)_/.test(name)),
+  );
   let server: Child | undefined;
 
   const broker: LeveretProcess = {

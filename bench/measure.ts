@@ -17,7 +17,7 @@ const YOUNGEST_QUEUE_MS = 3000;
 
 export interface Figure {
   label: string;
-  unit: 'msg/s' | 's' | 'MiB';
+  unit: 'msg/s' | 's' | 'ms' | 'MiB' | '%';
   value: number;
   /** The broker's CPU microseconds per message, beside a rate. */
   cpu?: number;

@@ -1,9 +1,10 @@
 import { availableParallelism, cpus, machine, totalmem, type } from 'node:os';
 import { formatWhole } from '../src/cli/perf/report.js';
 import type { Figure, Measurement } from './measure.js';
-import type { BenchOptions, BrokerName } from './options.js';
+import { type BenchOptions, BINDINGS_PER_QUEUE, type BrokerName } from './options.js';
 
 const TITLES = { leveret: 'Leveret', rabbitmq: 'RabbitMQ' };
+const DECIMALS: Partial<Record<Figure['unit'], number>> = { s: 2, '%': 1 };
 
 /** The figures of all runs, and the Markdown of their medians. */
 export class Results {
@@ -49,12 +50,20 @@ export class Results {
   }
 
   private notes(): string[] {
-    const { brokers, runs, seconds, warmup, shapes, backlog, serveArguments } = this.options;
+    const { brokers, runs, seconds, warmup, shapes, backlog, queues, serveArguments } = this.options;
+    const imports = shapes.filter((shape) => shape === 'import' || shape === 'list');
     const notes = [
       `${[...this.versions].join(', ')}, Node ${process.versions.node}.`,
       `${hardware()}, shared by the broker and the load generator.`,
-      `Median of ${runs}, each run on a fresh broker: ${seconds} s after ${warmup} s of warm-up.`,
+      shapes.length > imports.length &&
+        `Median of ${runs}, each run on a fresh broker: ${seconds} s after ${warmup} s of warm-up.`,
       shapes.includes('backlog') && `The backlog is ${formatWhole(backlog)} messages.`,
+      shapes.includes('polled') &&
+        '`polled` is `acked` without and with `GET /api/overview` and `/api/queues` every second: off, on, on, off on one warm broker per run.',
+      imports.length > 0 &&
+        `One \`POST /api/definitions\` gave a fresh broker ${formatWhole(queues)} durable queues and ${formatWhole(queues * BINDINGS_PER_QUEUE)} bindings.`,
+      shapes.includes('list') &&
+        `\`list\` is \`GET /api/queues\` on that broker, to the last byte: median of ${runs}.`,
       serveArguments.length > 0 && `Leveret ran with \`${serveArguments.join(' ')}\`.`,
       brokers.length > 1 && 'A ratio above 1 favours Leveret: a higher rate, or less time or memory.',
     ];
@@ -64,7 +73,8 @@ export class Results {
 
 export function formatFigure(figure: Figure | undefined): string {
   if (!figure || Number.isNaN(figure.value)) return '';
-  return `${figure.unit === 's' ? figure.value.toFixed(2) : formatWhole(figure.value)} ${figure.unit}`;
+  const decimals = DECIMALS[figure.unit];
+  return `${decimals ? figure.value.toFixed(decimals) : formatWhole(figure.value)} ${figure.unit}`;
 }
 
 function formatCpu(figure: Figure | undefined): string {
@@ -72,7 +82,7 @@ function formatCpu(figure: Figure | undefined): string {
 }
 
 function formatRatio(leveret: Figure | undefined, rabbitMq: Figure | undefined): string {
-  if (!leveret || !rabbitMq) return '';
+  if (!leveret || !rabbitMq || leveret.unit === '%') return '';
   const ratio = leveret.unit === 'msg/s' ? leveret.value / rabbitMq.value : rabbitMq.value / leveret.value;
   return Number.isFinite(ratio) ? `${ratio.toFixed(ratio < 10 ? 2 : 1)}×` : '';
 }

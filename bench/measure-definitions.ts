@@ -1,0 +1,75 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { getJson, timeRequest } from './api-request.js';
+import type { Figure, Measurement } from './measure.js';
+import { type BenchOptions, BINDINGS_PER_QUEUE } from './options.js';
+
+const FIGURES_TIMEOUT_MS = 600_000;
+const FIGURES_POLL_MS = 1000;
+
+/** `import` once, and then `list` on what it made. Only the chosen ones are reported. */
+export async function measureDefinitions(
+  httpUrl: string,
+  { shapes, queues, runs }: BenchOptions,
+  signal: AbortSignal,
+): Promise<Measurement> {
+  const api = `${httpUrl}/api`;
+  const overview = await getJson<Record<string, string>>(`${api}/overview`, signal);
+  const figures: Figure[] = [];
+
+  const imported = await timeRequest(`${api}/definitions`, signal, JSON.stringify(definitions(queues)));
+  await checkImport(api, queues, signal);
+  if (shapes.includes('import')) figures.push({ label: '`import`', unit: 's', value: imported.ms / 1000 });
+
+  if (shapes.includes('list')) {
+    await awaitFigures(api, signal);
+    for (let run = 0; run < runs; run++) {
+      figures.push({ label: '`list`', unit: 'ms', value: (await timeRequest(`${api}/queues`, signal)).ms });
+    }
+  }
+  return { broker: `${overview.product_name} ${overview.product_version}`, figures };
+}
+
+/** Durable queues, each bound to every one of a few direct exchanges by a key of its own. */
+function definitions(queueCount: number) {
+  const common = { vhost: '/', arguments: {} };
+  const declared = { ...common, durable: true, auto_delete: false };
+  const queues = Array.from({ length: queueCount }, (_, index) => ({ ...declared, name: `queue-${index}` }));
+  const exchanges = Array.from({ length: BINDINGS_PER_QUEUE }, (_, index) => ({
+    ...declared,
+    name: `exchange-${index}`,
+    type: 'direct',
+    internal: false,
+  }));
+  const bindings = queues.flatMap((queue, index) =>
+    exchanges.map((exchange) => ({
+      ...common,
+      source: exchange.name,
+      destination: queue.name,
+      destination_type: 'queue',
+      routing_key: `key-${index}`,
+    })),
+  );
+  return { queues, exchanges, bindings };
+}
+
+/** The time counts only if the work was done when the answer came. */
+async function checkImport(api: string, queueCount: number, signal: AbortSignal): Promise<void> {
+  const { queues, bindings } = await getJson<{ queues: unknown[]; bindings: unknown[] }>(
+    `${api}/definitions`,
+    signal,
+  );
+  if (queues.length !== queueCount || bindings.length !== queueCount * BINDINGS_PER_QUEUE) {
+    throw new Error(
+      `The import of ${queueCount} queues made ${queues.length}, and ${bindings.length} bindings`,
+    );
+  }
+}
+
+/** RabbitMQ lists a new queue without its figures, which would make its answer smaller. */
+async function awaitFigures(api: string, signal: AbortSignal): Promise<void> {
+  const deadline = performance.now() + FIGURES_TIMEOUT_MS;
+  while ((await getJson<object[]>(`${api}/queues`, signal)).some((queue) => !('messages' in queue))) {
+    if (performance.now() > deadline) throw new Error('Some queues are still listed without their figures');
+    await sleep(FIGURES_POLL_MS, undefined, { signal });
+  }
+}
