@@ -6,19 +6,28 @@ import { PRODUCT_VERSION } from '../base/product.js';
 import { perfCommand } from './perf/command.js';
 import { serveCommand } from './serve/command.js';
 
+const PARSING = { 'camel-case-expansion': false, 'duplicate-arguments-array': false };
+
 try {
-  await yargs(hideBin(process.argv))
+  let words = hideBin(process.argv);
+  const parser = yargs()
     .scriptName('leveret')
     .version(PRODUCT_VERSION)
-    .parserConfiguration({ 'camel-case-expansion': false, 'duplicate-arguments-array': false })
+    .parserConfiguration(PARSING)
     .command(serveCommand)
     .command(perfCommand)
     .demandCommand(1, 'name a command, such as "leveret serve"; "leveret --help" lists them')
     .strict()
-    .fail(false)
-    .parseAsync();
+    .fail(false);
+  // These two start without loading any of the others.
+  if (words[0] !== 'serve' && words[0] !== 'perf') {
+    const { addAdminCommands } = await import('./admin/register.js');
+    words = addAdminCommands(parser, words);
+  }
+  await parser.parseAsync(words);
 } catch (error) {
+  const { printable } = await import('./admin/terminal/printable.js');
   // A message can quote a path or a peer, and has to stay one line of plain text.
-  process.stderr.write(`leveret: ${messageOf(error).replace(/\s*\p{Cc}+\s*/gu, ' ')}\n`);
+  process.stderr.write(`leveret: ${printable(messageOf(error).replace(/\s*\n\s*/g, ' '))}\n`);
   process.exitCode = 1;
 }

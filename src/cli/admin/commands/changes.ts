@@ -1,0 +1,21 @@
+import type { Resource } from '../client/resources.js';
+import type { Context } from '../context.js';
+import { counted } from '../terminal/format.js';
+
+export async function save({ api, output }: Context, target: Resource, body: object, otherwise = 'Updated') {
+  const created = await api.put(target, body);
+  await output.done(`${created ? 'Created' : otherwise} ${target.label}.`, { created });
+}
+
+export async function remove({ api, output }: Context, target: Resource) {
+  await api.delete(target);
+  await output.done(`Deleted ${target.label}.`);
+}
+
+/** Asks before the messages of a queue or a vhost are lost, saying how many there are. */
+export function confirmLoss({ api, input }: Context, verb: string, holder: Resource, field = 'messages') {
+  return input.confirm(async () => {
+    const count = (await api.get<Record<string, number>>(holder))[field];
+    return `${verb} ${holder.label} and lose ${count === undefined ? 'its messages' : counted(count, 'message')}?`;
+  });
+}

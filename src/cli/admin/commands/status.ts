@@ -1,0 +1,45 @@
+import { collection } from '../client/resources.js';
+import { command } from '../command.js';
+import { bytes, duration, plain } from '../terminal/format.js';
+import { details, type Fields } from '../terminal/table.js';
+
+const FIELDS: Fields = {
+  product: 'product_name',
+  version: 'product_version',
+  url: 'url',
+  uptime: ['nodes.0.uptime', (ms: number) => duration(ms / 1000)],
+  connections: 'object_totals.connections',
+  channels: 'object_totals.channels',
+  consumers: 'object_totals.consumers',
+  queues: 'object_totals.queues',
+  ready: 'queue_totals.messages_ready',
+  unacked: 'queue_totals.messages_unacknowledged',
+  'published/s': 'message_stats.publish_details.rate',
+  'delivered/s': 'message_stats.deliver_get_details.rate',
+  discarded: [
+    'discarded_messages',
+    (counts: object) => plain(Object.fromEntries(Object.entries(counts).filter(([, count]) => count > 0))),
+  ],
+  'memory budget': [
+    'memory',
+    ({ used, budget }: { used: number; budget: number }) => `${bytes(used)} of ${bytes(budget)}`,
+  ],
+  'process memory': ['nodes.0.mem_used', bytes],
+  'disk free': ['nodes.0.disk_free', bytes],
+};
+
+export const status = command({
+  usage: 'status',
+  describe: 'Show the version, totals, rates and memory of a broker',
+  examples: [
+    ['status', 'The broker on this machine'],
+    ['status --url https://mq.example.com:15671 --user ada', 'Another, asking for the password'],
+  ],
+  async run(_args, { api, output }) {
+    const overview = await api.get<object>(collection('overview'));
+    // Only a monitoring user may see the nodes.
+    const nodes = await api.probe(collection('nodes'));
+    const report = { ...overview, url: api.target.url.href, nodes: nodes.status === 200 ? nodes.body : [] };
+    await output.show(report, () => details(report, FIELDS));
+  },
+});
