@@ -1,11 +1,16 @@
-import { createServer, type Server } from 'node:net';
 import { pino } from 'pino';
 import { Clock } from './base/clock.js';
+import { DurationHistogram } from './base/histogram.js';
 import { Scheduler } from './base/scheduler.js';
+import { GUEST } from './broker/access/users.js';
 import { Broker } from './broker/broker.js';
+import { applyDefaults } from './broker/first-start.js';
 import { type BrokerOptions, checkOptions } from './config/broker-options.js';
-import { createManagementApi, type ManagementApi } from './http/management-api.js';
-import { hostFor, type Listener, listen, peerOf } from './network/listener.js';
+import { ManagementApi } from './http/management-api.js';
+import { Certificates } from './network/certificates.js';
+import { FrontDoor, type Protocol } from './network/front-door.js';
+import { hostFor, type Listener } from './network/listener.js';
+import { isLoopbackAddress, peerOf } from './network/peer.js';
 import { AmqpServer } from './protocols/amqp/amqp-server.js';
 import { MemoryBudget } from './storage/memory-budget.js';
 
@@ -14,61 +19,100 @@ export type { BrokerOptions } from './config/broker-options.js';
 export type { LogLevel } from './config/settings.js';
 
 export interface RunningBroker {
-  /** For an AMQP client on this machine, such as `amqp://guest:guest@127.0.0.1:5672`. */
+  /** For an AMQP client on this machine, with the default login: `amqp://guest:guest@127.0.0.1:5672`. */
   readonly url: string;
   /** The management API, such as `http://127.0.0.1:15672`. */
   readonly httpUrl: string;
+  /** The ports of those two, which are the TLS ones where the plain port is `off`. */
   readonly amqpPort: number;
   readonly httpPort: number;
+  /** The same two over TLS, if that is set up. */
+  readonly amqpsUrl: string | undefined;
+  readonly httpsUrl: string | undefined;
+  /** Reads the TLS files again, for new connections. If it rejects, the old ones stay in use. */
+  reloadCertificates(): Promise<void>;
   /** Closes clients with 320, flushes, and leaves no handle open. It may be called again. */
   close(): Promise<void>;
 }
 
+type Settings = ReturnType<typeof checkOptions>;
+
 /** Starts a broker in this process. It rejects with a `StartupError` that says what to change. */
 export async function startBroker(options: BrokerOptions): Promise<RunningBroker> {
   const settings = checkOptions(options);
+  const { bind, tlsCert, tlsKey } = settings;
   const logger = options.logger ?? pino({ level: settings.logLevel }, process.stderr);
+  const certificates =
+    tlsCert && tlsKey ? await Certificates.load({ ...settings, tlsCert, tlsKey }) : undefined;
+  const definitions = settings.definitions
+    ? await (await import('./definitions/start-up-import.js')).StartUpImport.read(settings.definitions)
+    : undefined;
+
   const scheduler = new Scheduler();
   const budget = new MemoryBudget(settings.memoryBudget, scheduler);
-  const broker = await Broker.open(settings.dataDir, settings.vhosts, {
-    clock: new Clock(),
-    scheduler,
-    budget,
-    logger,
-  });
+  const context = { clock: new Clock(), scheduler, budget, logger, syncTimes: new DurationHistogram() };
+  const broker = await Broker.open(settings.dataDir, context);
+  const door = new FrontDoor(bind, certificates, logger);
   const amqp = new AmqpServer(broker);
-  const listeners: Listener[] = [];
-  let api: ManagementApi | undefined;
+  const api = new ManagementApi(broker, door);
 
   const stop = async (): Promise<void> => {
-    const stoppedListening = listeners.map((listener) => listener.close());
     broker.stopQueues();
-    await Promise.all([amqp.close(), api?.close(), ...stoppedListening]);
+    await door.close(() => amqp.close());
+    await api.close();
     await broker.close();
   };
-  const open = async (purpose: 'AMQP' | 'HTTP', port: number, create: () => Server): Promise<number> => {
-    const listener = await listen({ bind: settings.bind, port, purpose, createServer: create, logger });
-    listeners.push(listener);
-    return listener.port;
-  };
-
   try {
-    api = await createManagementApi(broker);
-    const amqpPort = await open('AMQP', settings.amqpPort, () =>
-      createServer({ noDelay: true, keepAlive: true }, (socket) => amqp.accept(socket, peerOf(socket))),
+    await applyDefaults(broker, settings, definitions?.bringsUsers ?? false);
+    await definitions?.applyTo(broker, settings.defaultVhost);
+    await door.open(
+      {
+        amqp: settings.amqpPort,
+        amqps: settings.amqpsPort,
+        http: settings.httpPort,
+        https: settings.httpsPort,
+      },
+      { onAmqpSocket: (socket) => amqp.accept(socket, peerOf(socket)), onHttpRequest: api.handle },
     );
-    const httpPort = await open('HTTP', settings.httpPort, api.createServer);
-    const host = hostFor(settings.bind);
-    let stopping: Promise<void> | undefined;
-    return {
-      url: `amqp://guest:guest@${host}:${amqpPort}`,
-      httpUrl: `http://${host}:${httpPort}`,
-      amqpPort,
-      httpPort,
-      close: () => (stopping ??= stop()),
-    };
   } catch (error) {
     await stop();
     throw error;
   }
+  if (
+    bind !== 'localhost' &&
+    !isLoopbackAddress(bind) &&
+    broker.users.size === 1 &&
+    broker.users.has(GUEST)
+  ) {
+    logger.warn('the only user is guest, who cannot log in from other machines; add a user');
+  }
+
+  let stopping: Promise<void> | undefined;
+  return {
+    ...addressesOf(door, settings),
+    reloadCertificates: async () => certificates?.reload(),
+    close: () => (stopping ??= stop()),
+  };
+}
+
+function addressesOf(
+  { listeners, bind }: FrontDoor,
+  { defaultUser = GUEST, defaultPassword = GUEST, defaultVhost }: Settings,
+) {
+  const urlOf = (protocol: Protocol): string | undefined => {
+    const address = listeners.has(protocol) && `${hostFor(bind)}:${listeners.get(protocol)?.port}`;
+    if (!address) return undefined;
+    if (protocol.startsWith('http')) return `${protocol}://${address}`;
+    const path = defaultVhost === '/' ? '' : `/${encodeURIComponent(defaultVhost)}`;
+    return `${protocol}://${encodeURIComponent(defaultUser)}:${encodeURIComponent(defaultPassword)}@${address}${path}`;
+  };
+  // The options were checked to leave one of each pair on.
+  return {
+    url: (urlOf('amqp') ?? urlOf('amqps')) as string,
+    httpUrl: (urlOf('http') ?? urlOf('https')) as string,
+    amqpPort: ((listeners.get('amqp') ?? listeners.get('amqps')) as Listener).port,
+    httpPort: ((listeners.get('http') ?? listeners.get('https')) as Listener).port,
+    amqpsUrl: urlOf('amqps'),
+    httpsUrl: urlOf('https'),
+  };
 }

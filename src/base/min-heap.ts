@@ -38,6 +38,19 @@ export class MinHeap {
     return smallest;
   }
 
+  /** The `count` smallest values that are `from` or more, in order. */
+  smallestFrom(from: number, count: number): number[] {
+    let found: number[] = [];
+    let bound = Number.POSITIVE_INFINITY;
+    const trim = (): number[] => found.sort((a, b) => a - b).slice(0, count);
+    for (const value of this.items) {
+      if (value < from || value > bound || found.push(value) < count * 2) continue;
+      found = trim();
+      bound = found.at(-1) as number;
+    }
+    return trim();
+  }
+
   private at(index: number): number {
     return this.items[index] as number;
   }

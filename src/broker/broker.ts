@@ -1,30 +1,35 @@
-import { randomUUID } from 'node:crypto';
-import type { CatalogEntry } from '../storage/catalog.js';
+import { BrokerError } from '../base/errors.js';
+import { WorkLimiter } from '../base/work-limiter.js';
+import type { CatalogChange } from '../storage/catalog.js';
 import { DataFolder, folderError } from '../storage/data-folder.js';
-import { createGuest, type User, Users } from './users.js';
-import { type BrokerContext, Vhost, type VhostRecord } from './vhost.js';
-
-const DEFAULT_VHOST = '/';
+import { Logins } from './access/logins.js';
+import type { User } from './access/users.js';
+import { CatalogDraft } from './catalog-draft.js';
+import { Connections } from './connections.js';
+import { type BrokerContext, Vhost } from './vhost.js';
+import type { VhostRecord } from './vhost-record.js';
 
 /** The users and vhosts of one data folder. */
 export class Broker {
   readonly vhosts = new Map<string, Vhost>();
-  users = new Users([]);
+  users: ReadonlyMap<string, User> = new Map();
+  readonly logins: Logins;
+  readonly connections: Connections = new Connections(this);
+
+  private readonly changes = new WorkLimiter(1);
+  private isStopping = false;
 
   private constructor(
     readonly context: BrokerContext,
     readonly folder: DataFolder,
-  ) {}
+  ) {
+    this.logins = new Logins((name) => this.users.get(name), context.clock);
+  }
 
-  /** @param wantedVhosts made if they are not there yet */
-  static async open(
-    dataDir: string | undefined,
-    wantedVhosts: readonly string[],
-    context: BrokerContext,
-  ): Promise<Broker> {
+  static async open(dataDir: string | undefined, context: BrokerContext): Promise<Broker> {
     const broker = new Broker(context, await DataFolder.open(dataDir));
     try {
-      await broker.load(wantedVhosts);
+      await broker.load();
       return broker;
     } catch (error) {
       await broker.close();
@@ -32,39 +37,84 @@ export class Broker {
     }
   }
 
+  /** Changes users and vhosts in one durable write, which then reaches open connections. If `edit` throws, nothing changes. */
+  change<T>(edit: (draft: CatalogDraft) => T): Promise<T> {
+    return this.changes.run(async () => {
+      if (this.isStopping) throw new BrokerError('INTERNAL_ERROR', 'the broker is stopping');
+      const records = new Map(Array.from(this.vhosts, ([name, { record }]) => [name, record]));
+      const draft = new CatalogDraft(new Map(this.users), new Map(records));
+      const result = edit(draft);
+      const deleted = [...this.vhosts.values()].filter(
+        ({ name, record }) => draft.vhosts.get(name)?.id !== record.id,
+      );
+      await this.save(draft, [
+        ...differences('user', this.users, draft.users),
+        ...differences('vhost', records, draft.vhosts),
+        ...deleted.map(
+          ({ record: { id } }): CatalogChange => ({ kind: 'deleted-vhost', name: id, record: { id } }),
+        ),
+      ]);
+      for (const { name } of deleted) this.vhosts.delete(name);
+      for (const [name, record] of draft.vhosts) this.vhosts.get(name)?.configure(record);
+      for (const vhost of deleted)
+        vhost.abandon(new BrokerError('CONNECTION_FORCED', `vhost '${vhost.name}' is deleted`));
+      this.users = draft.users;
+      this.connections.reviewUsers();
+      for (const vhost of deleted) {
+        await vhost.close();
+        await this.folder.removeVhost(vhost.record.id);
+      }
+      return result;
+    });
+  }
+
   stopQueues(): void {
+    this.isStopping = true;
     for (const vhost of this.vhosts.values()) vhost.stopQueues();
   }
 
   /** Closes everything even if a part fails, and then throws that failure. */
-  async close(): Promise<void> {
-    const results = await Promise.allSettled(Array.from(this.vhosts.values(), (vhost) => vhost.close()));
-    await this.folder.close();
-    for (const result of results) if (result.status === 'rejected') throw result.reason;
+  close(): Promise<void> {
+    return this.changes.run(async () => {
+      const results = await Promise.allSettled(Array.from(this.vhosts.values(), (vhost) => vhost.close()));
+      await this.folder.close();
+      for (const result of results) if (result.status === 'rejected') throw result.reason;
+    });
   }
 
-  private async load(wantedVhosts: readonly string[]): Promise<void> {
+  private async load(): Promise<void> {
     const { catalog } = this.folder;
-    const users = await catalog.list<User>('user');
-    const vhosts = await catalog.list<VhostRecord>('vhost');
-    const isFirstStart = users.length === 0 && vhosts.length === 0;
-
-    const added: CatalogEntry[] = [];
-    if (isFirstStart) {
-      const guest = await createGuest();
-      users.push(guest);
-      added.push({ kind: 'user', record: guest });
-    }
-    for (const name of isFirstStart ? [DEFAULT_VHOST, ...wantedVhosts] : wantedVhosts) {
-      if (vhosts.some((known) => known.name === name)) continue;
-      const record = { name, id: randomUUID() };
-      vhosts.push(record);
-      added.push({ kind: 'vhost', record });
-    }
-    await catalog.save(added);
-
-    this.users = new Users(users);
-    for (const record of vhosts)
+    this.users = new Map((await catalog.list<User>('user')).map((user) => [user.name, user]));
+    for (const { id } of await catalog.list<{ id: string }>('deleted-vhost'))
+      await this.folder.removeVhost(id);
+    for (const record of await catalog.list<VhostRecord>('vhost')) {
       this.vhosts.set(record.name, await Vhost.open(record, this.folder, this.context));
+    }
   }
+
+  /** New vhosts are opened first, so that the catalog never lists one that could not be made. */
+  private async save(draft: CatalogDraft, changes: CatalogChange[]): Promise<void> {
+    const added = [...draft.vhosts.values()].filter(({ name }) => !this.vhosts.has(name));
+    const opened: Vhost[] = [];
+    try {
+      for (const record of added) opened.push(await Vhost.open(record, this.folder, this.context));
+      await this.folder.catalog.save(changes);
+    } catch (error) {
+      await Promise.allSettled(opened.map((vhost) => vhost.close()));
+      await Promise.allSettled(added.map(({ id }) => this.folder.removeVhost(id)));
+      throw error;
+    }
+    for (const vhost of opened) this.vhosts.set(vhost.name, vhost);
+  }
+}
+
+function differences(
+  kind: 'user' | 'vhost',
+  before: ReadonlyMap<string, object>,
+  after: ReadonlyMap<string, object>,
+): CatalogChange[] {
+  const names = new Set([...before.keys(), ...after.keys()]);
+  return [...names]
+    .filter((name) => before.get(name) !== after.get(name))
+    .map((name) => ({ kind, name, record: after.get(name) }));
 }

@@ -42,8 +42,15 @@ export class Intake {
     }
   }
 
+  /** Call for a publish that reached no queue. */
+  countUnroutable(isReturned: boolean): void {
+    const { traffic } = this.vhost;
+    if (isReturned) traffic.returned++;
+    else traffic.discarded.unroutable++;
+  }
+
   deadLetter(from: Queue, content: Content, reason: DeathReason, wasDurable: boolean): void {
-    const { topology, counters, context } = this.vhost;
+    const { topology, traffic, context } = this.vhost;
     const { deadLetterExchange = '', deadLetterRoutingKey: routingKey } = from.settings;
     const death = {
       queue: from.name,
@@ -59,10 +66,10 @@ export class Intake {
     const routed = exchange ? new Routing(message).queuesFrom(exchange, topology.findExchange) : [];
     const queues = routed.filter((queue) => !cycle.has(queue.name));
 
-    if (routed.length === 0) counters.discarded.dead_letter_unroutable++;
-    else if (queues.length === 0) counters.discarded.dead_letter_cycle++;
+    if (routed.length === 0) traffic.discarded.dead_letter_unroutable++;
+    else if (queues.length === 0) traffic.discarded.dead_letter_cycle++;
     else {
-      counters.deadLettered++;
+      traffic.deadLettered++;
       this.deadLetters.push({ message, queues });
       if (!this.isEnqueueing) this.placeDeadLetters();
     }
@@ -94,9 +101,7 @@ export class Intake {
   }
 
   private admit(message: Message, queues: readonly Queue[]): boolean {
-    const { counters } = this.vhost;
-    counters.published++;
-    if (queues.length === 0) counters.discarded.unroutable++;
+    this.vhost.traffic.published++;
     this.isEnqueueing = true;
     return this.enqueue(message, queues);
   }

@@ -28,36 +28,39 @@ export class Publisher {
     if (message.userIdAt !== ABSENT) this.checkUserId(message);
     const isCurrent = this.version === this.topology.version;
     const { chunk, addressStart, addressEnd } = message;
-    if (
+    const isSameRoute =
       isCurrent &&
       !message.hasExtraKeys &&
       message.addressSize === this.addressSize &&
-      chunk.equals(addressStart, addressEnd, this.address, 0)
-    ) {
-      return this.queues;
-    }
-    return this.routeAnew(message, isCurrent);
+      chunk.equals(addressStart, addressEnd, this.address, 0);
+    const exchange = (isSameRoute && this.exchange) || this.routeAnew(message, isCurrent);
+    exchange.publishedIn++;
+    exchange.publishedOut += this.queues.length;
+    return this.queues;
   }
 
-  private routeAnew(message: Message, isCurrent: boolean): readonly Queue[] {
+  private routeAnew(message: Message, isCurrent: boolean): Exchange {
     const { chunk, addressStart, addressEnd } = message;
     const isSameExchange =
       isCurrent && chunk.equals(addressStart, chunk.afterShortText(addressStart), this.address, 0);
     const exchange =
       (isSameExchange && this.exchange) || this.session.exchangeForPublishing(message.exchange());
     const routing = new Routing(message);
+    if (exchange.declaration.type === 'topic') {
+      for (const key of routing.keys) this.session.access.requireTopic('write', exchange.name, key);
+    }
     this.queues = routing.queuesFrom(exchange, this.topology.findExchange);
     this.exchange = exchange;
     this.version = this.topology.version;
     chunk.copyTo(addressStart, addressEnd, this.address, 0);
     this.addressSize = routing.dependsOnHeaders ? FORGOTTEN : message.addressSize;
-    return this.queues;
+    return exchange;
   }
 
   private checkUserId(message: Message): void {
     const claimed = message.chunk.shortTextAt(message.userIdAt);
-    const { name } = this.session.user;
-    if (claimed !== name) {
+    const { name, tags } = this.session.user;
+    if (claimed !== name && !tags.includes('impersonator')) {
       throw preconditionFailed(`user_id property set to '${claimed}' but authenticated user was '${name}'`);
     }
   }

@@ -1,20 +1,22 @@
 import { BrokerError, preconditionFailed } from '../base/errors.js';
-import { ArgumentReader } from '../message/argument-reader.js';
 import { FieldTable } from '../message/field-table.js';
 import type { Consumer } from '../queues/consumer.js';
 import type { Subscription } from '../queues/consumer-set.js';
-import type { Queue, QueueDeclaration } from '../queues/queue.js';
+import type { Queue } from '../queues/queue.js';
 import { parseQueueSettings } from '../queues/queue-settings.js';
 import { type Binding, createRouter, Exchange, type ExchangeDeclaration } from '../routing/exchange.js';
+import type { Access } from './access/access.js';
+import type { User } from './access/users.js';
+import {
+  assertRoomForQueue,
+  checkNewExchange,
+  checkQueueRequest,
+  type QueueRequest,
+} from './declarations.js';
 import { assertSameExchange, assertSameQueue } from './equivalence.js';
 import { describe, generatedName, REPLY_TO, RESERVED_PREFIX } from './names.js';
 import type { Topology } from './topology.js';
-import type { User } from './users.js';
 import type { Vhost } from './vhost.js';
-
-export interface QueueRequest extends Omit<QueueDeclaration, 'owner'> {
-  readonly isExclusive: boolean;
-}
 
 export interface BindingRequest {
   readonly source: string;
@@ -26,24 +28,22 @@ export interface BindingRequest {
 
 /** One client's use of a vhost. Every protocol declares, binds and consumes through it, so the rules exist once. */
 export class Session {
-  /** Kept by protocols that have channels. */
-  channelCount = 0;
-
   private readonly topology: Topology;
 
-  /** @param evict closes the client's connection, when the broker ends the session */
   constructor(
     readonly vhost: Vhost,
-    readonly user: User,
-    readonly evict: (reason: BrokerError) => void,
+    public access: Access,
   ) {
     if (!vhost.isRunning) throw vhost.downError();
     this.topology = vhost.topology;
-    vhost.sessions.add(this);
   }
 
-  close(): void {
-    if (!this.vhost.sessions.delete(this) || !this.vhost.isRunning) return;
+  get user(): User {
+    return this.access.user;
+  }
+
+  deleteOwnedQueues(): void {
+    if (!this.vhost.isRunning) return;
     this.vhost.guard(() => {
       for (const queue of this.topology.queuesOwnedBy(this)) this.topology.delete(queue);
     });
@@ -57,12 +57,19 @@ export class Session {
     return this.findQueue(name) ?? this.notFound('queue', name);
   }
 
+  /** For consuming, getting, browsing and purging. */
+  queueToRead(name: string): Queue {
+    this.access.require('read', 'queue', name);
+    return this.queue(name);
+  }
+
   /** Any exchange but the default one, which can only be published to. */
   exchange(name: string): Exchange {
     return this.findExchange(name) ?? this.notFound('exchange', name);
   }
 
   exchangeForPublishing(name: string): Exchange {
+    this.access.require('write', 'exchange', name);
     const exchange = this.topology.findExchange(name) ?? this.notFound('exchange', name);
     if (!exchange.declaration.isInternal) return exchange;
     throw new BrokerError('ACCESS_REFUSED', `cannot publish to internal ${this.describe('exchange', name)}`);
@@ -70,26 +77,27 @@ export class Session {
 
   /** An empty name asks for a generated one. */
   declareQueue(request: QueueRequest): Queue {
-    assertNotReserved('queue', request.name);
     const name = request.name || generatedName('amq.gen-');
+    this.access.require('configure', 'queue', name);
     const subject = this.describe('queue', name);
-    const settings = parseQueueSettings(request.arguments, subject);
-    const declaration: QueueDeclaration = {
-      name,
-      isDurable: request.isDurable && !request.isExclusive,
-      isAutoDelete: request.isAutoDelete,
-      arguments: request.arguments,
-      owner: request.isExclusive ? this : undefined,
-    };
     const existing = this.topology.queues.get(name);
-    if (!existing) {
-      if (settings.type === 'quorum') assertLasting(request, subject);
-      return this.topology.addQueue(declaration, settings);
+    const { record } = this.vhost;
+    const { declaration, settings } = checkQueueRequest(request, {
+      name,
+      subject,
+      existing,
+      owner: this,
+      defaultType: record.defaultQueueType,
+    });
+    if (existing) {
+      if (existing.declaration.owner !== declaration.owner) throw this.locked(name);
+      assertSameQueue(declaration, existing.declaration, subject);
+      existing.markUsed();
+      return existing;
     }
-    if (existing.declaration.owner !== declaration.owner) throw this.locked(name);
-    assertSameQueue(declaration, existing.declaration, subject);
-    existing.markUsed();
-    return existing;
+    this.requireDiversion('queue', name, settings.deadLetterExchange);
+    assertRoomForQueue(record, this.topology.queues.size, name);
+    return this.topology.addQueue(declaration, settings);
   }
 
   /** The hidden queue behind a direct reply-to consumer. It goes when that consumer does. */
@@ -111,6 +119,7 @@ export class Session {
 
   /** Returns the number of ready messages that went with it. */
   deleteQueue(name: string, conditions: { ifUnused: boolean; ifEmpty: boolean }): number {
+    this.access.require('configure', 'queue', name);
     const queue = this.findQueue(name);
     if (!queue) return 0;
     const { count } = queue.ready;
@@ -122,6 +131,11 @@ export class Session {
     return count;
   }
 
+  pauseQueue(name: string, isPaused: boolean): void {
+    this.access.require('configure', 'queue', name);
+    this.topology.setPaused(this.queue(name), isPaused);
+  }
+
   subscribe(queue: Queue, consumer: Consumer): Subscription {
     if (queue.consumers.hasExclusive || (consumer.isExclusive && queue.consumers.size > 0)) {
       throw new BrokerError('ACCESS_REFUSED', `${this.describe('queue', queue.name)} in exclusive use`);
@@ -130,21 +144,23 @@ export class Session {
   }
 
   declareExchange(declaration: ExchangeDeclaration): void {
+    const { name } = declaration;
     const router = createRouter(declaration.type);
-    const existing = this.findExchange(declaration.name);
-    const subject = this.describe('exchange', declaration.name);
+    const existing = this.findExchange(name);
+    const subject = this.describe('exchange', name);
+    this.access.require('configure', 'exchange', name);
     if (existing) {
       assertSameExchange(declaration, existing.declaration, subject);
       return;
     }
-    assertNotReserved('exchange', declaration.name);
-    new ArgumentReader(declaration.arguments, subject).name('alternate-exchange');
+    this.requireDiversion('exchange', name, checkNewExchange(declaration, subject));
     this.topology.addExchange(new Exchange(declaration, router));
   }
 
   deleteExchange(name: string, ifUnused: boolean): void {
     const exchange = this.findExchange(name);
     const subject = this.describe('exchange', name);
+    this.access.require('configure', 'exchange', name);
     if (name.startsWith(RESERVED_PREFIX))
       throw new BrokerError('ACCESS_REFUSED', `deletion of system ${subject} not allowed`);
     if (!exchange) return;
@@ -170,11 +186,24 @@ export class Session {
     });
   }
 
-  private endsOf({ source, destinationKind, destination }: BindingRequest): Partial<Binding> {
+  private endsOf(request: BindingRequest): Partial<Binding> {
+    const { destinationKind: kind, destination } = request;
+    const source = this.findExchange(request.source);
+    this.access.require('write', kind, destination);
+    this.access.require('read', 'exchange', request.source);
+    if (source?.declaration.type === 'topic')
+      this.access.requireTopic('read', source.name, request.routingKey);
     return {
-      source: this.findExchange(source),
-      destination: destinationKind === 'queue' ? this.findQueue(destination) : this.findExchange(destination),
+      source,
+      destination: kind === 'queue' ? this.findQueue(destination) : this.findExchange(destination),
     };
+  }
+
+  /** A dead-letter or alternate exchange takes messages from the one and publishes them to the other. */
+  private requireDiversion(kind: 'queue' | 'exchange', name: string, exchange: string | undefined): void {
+    if (exchange === undefined) return;
+    this.access.require('read', kind, name);
+    this.access.require('write', 'exchange', exchange);
   }
 
   private findQueue(name: string): Queue | undefined {
@@ -201,15 +230,4 @@ export class Session {
       `cannot obtain exclusive access to locked ${this.describe('queue', name)}. ${hint}`,
     );
   }
-}
-
-function assertNotReserved(kind: 'queue' | 'exchange', name: string): void {
-  if (!name.startsWith(RESERVED_PREFIX)) return;
-  throw new BrokerError('ACCESS_REFUSED', `${kind} name '${name}' contains reserved prefix 'amq.*'`);
-}
-
-function assertLasting({ isAutoDelete, isExclusive, isDurable }: QueueRequest, subject: string): void {
-  const property =
-    (isAutoDelete && 'auto-delete') || (isExclusive && 'exclusive-owner') || (!isDurable && 'non-durable');
-  if (property) throw preconditionFailed(`invalid property '${property}' for ${subject}`);
 }

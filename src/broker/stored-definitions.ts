@@ -1,7 +1,8 @@
-// Durable exchanges, queues and bindings as they are stored. See docs/storage-format.md.
+// Durable exchanges, queues, bindings and policies as they are stored. See docs/storage-format.md.
 import { FieldTable } from '../message/field-table.js';
 import type { Queue } from '../queues/queue.js';
 import { type Binding, bindingId, type Exchange, kindOf } from '../routing/exchange.js';
+import type { Policy } from './policies.js';
 
 export interface StoredExchange {
   kind: 'exchange';
@@ -15,6 +16,7 @@ export interface StoredExchange {
 export interface StoredQueue {
   kind: 'queue';
   id: number;
+  isPaused: boolean;
   name: string;
   isAutoDelete: boolean;
   arguments: string;
@@ -29,7 +31,7 @@ export interface StoredBinding {
   arguments: string;
 }
 
-export type StoredDefinition = StoredExchange | StoredQueue | StoredBinding;
+export type StoredDefinition = StoredExchange | StoredQueue | StoredBinding | Policy;
 
 /** Its key and its value, or nothing for what does not outlive a restart. */
 export type KeyedDefinition = [key: string, value: StoredDefinition] | undefined;
@@ -41,12 +43,12 @@ export function storedExchange({ declaration }: Exchange): KeyedDefinition {
   return [`exchange:${name}`, { kind: 'exchange', name, type, isAutoDelete, isInternal, arguments: args }];
 }
 
-export function storedQueue({ id, declaration }: Queue): KeyedDefinition {
+export function storedQueue({ id, declaration, isPaused }: Queue): KeyedDefinition {
   const { name, isDurable, isAutoDelete } = declaration;
   if (!isDurable) return undefined;
   return [
     `queue:${name}`,
-    { kind: 'queue', id, name, isAutoDelete, arguments: encodeArguments(declaration.arguments) },
+    { kind: 'queue', id, isPaused, name, isAutoDelete, arguments: encodeArguments(declaration.arguments) },
   ];
 }
 
@@ -62,6 +64,10 @@ export function storedBinding(binding: Binding): KeyedDefinition {
     arguments: encodeArguments(binding.arguments),
   };
   return [`binding:${bindingId(binding)}`, value];
+}
+
+export function storedPolicy(policy: Policy): KeyedDefinition {
+  return [`${policy.kind}:${policy.name}`, policy];
 }
 
 function encodeArguments(table: FieldTable): string {

@@ -7,16 +7,18 @@ import { DefaultRouter } from '../routing/default-router.js';
 import { type Binding, bindingId, createRouter, type Destination, Exchange } from '../routing/exchange.js';
 import type { DurableStore } from '../storage/durable-store.js';
 import { REPLY_TO } from './names.js';
+import { type AppliedPolicies, effectiveArguments, Policies, type Policy } from './policies.js';
 import {
   decodeArguments,
   type KeyedDefinition,
   type StoredDefinition,
   storedBinding,
   storedExchange,
+  storedPolicy,
   storedQueue,
 } from './stored-definitions.js';
 
-const BUILT_IN_EXCHANGES = [
+export const BUILT_IN_EXCHANGES = [
   { name: '', type: 'direct', isInternal: false },
   { name: 'amq.direct', type: 'direct', isInternal: false },
   { name: 'amq.fanout', type: 'fanout', isInternal: false },
@@ -32,6 +34,8 @@ export class Topology {
   readonly queues = new Map<string, Queue>();
   /** The hidden queues behind direct reply-to. Only the default exchange reaches them. */
   readonly replyQueues = new Map<string, Queue>();
+  readonly policies = new Policies();
+  readonly appliedPolicies = new WeakMap<Destination, AppliedPolicies>();
   /** Rises with every change, which ends all remembered routes. */
   version = 0;
   /** The commit round that holds the latest stored change. */
@@ -48,7 +52,9 @@ export class Topology {
     for (const builtIn of BUILT_IN_EXCHANGES) {
       const declaration = { ...builtIn, isDurable: true, isAutoDelete: false, arguments: FieldTable.EMPTY };
       const router =
-        builtIn.name === '' ? new DefaultRouter<Destination>(this.findQueue) : createRouter(builtIn.type);
+        builtIn.name === ''
+          ? new DefaultRouter<Destination>(this.findQueue)
+          : createRouter<Destination>(builtIn.type);
       this.exchanges.set(builtIn.name, new Exchange(declaration, router));
     }
   }
@@ -62,19 +68,26 @@ export class Topology {
   async restore(): Promise<void> {
     const definitions = await this.store.readDefinitions<StoredDefinition>();
     const queuesById = new Map<number, Queue>();
+    for (const stored of definitions) if ('pattern' in stored) this.policies.put(stored);
+    for (const exchange of this.exchanges.values()) this.applyPolicies(exchange);
     for (const stored of definitions) {
-      if (stored.kind === 'binding') continue;
+      if (stored.kind !== 'exchange' && stored.kind !== 'queue') continue;
       const declaration = {
         ...stored,
         isDurable: true,
         arguments: decodeArguments(stored.arguments),
         owner: undefined,
       };
-      if (declaration.kind === 'exchange') {
-        this.exchanges.set(stored.name, new Exchange(declaration, createRouter(declaration.type)));
-      } else {
-        const settings = parseQueueSettings(declaration.arguments, stored.name);
-        queuesById.set(declaration.id, this.placeQueue(declaration.id, declaration, settings));
+      if (declaration.kind === 'exchange')
+        this.placeExchange(new Exchange(declaration, createRouter(declaration.type)));
+      else {
+        const queue = this.placeQueue(
+          declaration.id,
+          declaration,
+          parseQueueSettings(declaration.arguments, stored.name),
+        );
+        queue.isPaused = declaration.isPaused;
+        queuesById.set(queue.id, queue);
       }
     }
     for (const stored of definitions) {
@@ -107,7 +120,7 @@ export class Topology {
   }
 
   addExchange(exchange: Exchange): void {
-    this.exchanges.set(exchange.name, exchange);
+    this.placeExchange(exchange);
     this.changed(storedExchange(exchange), true);
   }
 
@@ -146,11 +159,53 @@ export class Topology {
         destination.delete();
         this.changed(storedQueue(destination), false);
       }
-      for (const binding of this.incoming.get(destination) ?? []) {
+      for (const binding of this.bindingsTo(destination)) {
         this.unlink(binding);
         if (isSpent(binding.source)) doomed.add(binding.source);
       }
     }
+  }
+
+  bindingsTo(destination: Destination): Iterable<Binding> {
+    return this.incoming.get(destination) ?? [];
+  }
+
+  setPaused(queue: Queue, isPaused: boolean): void {
+    queue.isPaused = isPaused;
+    queue.dispatcher.schedule();
+    this.changed(storedQueue(queue), true);
+  }
+
+  /** The policies must have passed `checkPolicy`. */
+  changePolicies(policies: readonly Policy[], action: 'put' | 'remove'): void {
+    for (const policy of policies) {
+      this.policies[action](policy);
+      this.changed(storedPolicy(policy), action === 'put');
+    }
+    for (const all of [this.exchanges, this.queues])
+      for (const each of all.values()) this.applyPolicies(each);
+  }
+
+  private applyPolicies(target: Destination): void {
+    const { name, declaration } = target;
+    const isExchange = target instanceof Exchange;
+    const applied =
+      name === '' ? undefined : this.policies.appliedTo(name, isExchange ? undefined : target.settings.type);
+    const hadPolicies = this.appliedPolicies.delete(target);
+    if (applied) this.appliedPolicies.set(target, applied);
+    if (isExchange) {
+      const fromPolicy = applied?.definition['alternate-exchange'] as string | undefined;
+      target.alternate = declaration.arguments.get('alternate-exchange')?.asText() ?? fromPolicy;
+    } else if (applied || hadPolicies) {
+      target.configure(
+        parseQueueSettings(effectiveArguments(declaration.arguments, applied?.definition ?? {}), name),
+      );
+    }
+  }
+
+  private placeExchange(exchange: Exchange): void {
+    this.exchanges.set(exchange.name, exchange);
+    this.applyPolicies(exchange);
   }
 
   private mapFor(queueName: string): Map<string, Queue> {
@@ -161,6 +216,7 @@ export class Topology {
     const queue = new Queue(id, declaration, settings, this.host);
     this.nextQueueId = Math.max(this.nextQueueId, id + 1);
     this.mapFor(queue.name).set(queue.name, queue);
+    if (!queue.name.startsWith(REPLY_TO)) this.applyPolicies(queue);
     return queue;
   }
 

@@ -3,21 +3,19 @@ import { BrokerError } from '../base/errors.js';
 import type { Content } from '../message/content.js';
 import type { DeathReason } from '../queues/dead-letter.js';
 import type { Queue } from '../queues/queue.js';
-import { MessageCounters, type QueueHost } from '../queues/queue-host.js';
+import type { QueueHost } from '../queues/queue-host.js';
+import { VhostTraffic } from '../queues/traffic.js';
 import type { GroupCommit } from '../storage/commits/group-commit.js';
 import type { DataFolder, VhostStores } from '../storage/data-folder.js';
 import { guarded, type StorageContext } from '../storage/storage-context.js';
 import type { Track } from '../storage/tracks/track.js';
+import type { Client } from './client.js';
 import { VhostDeadLetterPace } from './dead-letter-pace.js';
 import { Intake } from './intake.js';
+import { PublishGate } from './publish-gate.js';
 import type { Session } from './session.js';
 import { Topology } from './topology.js';
-
-export interface VhostRecord {
-  name: string;
-  /** Names its folder, so that any name is safe. */
-  id: string;
-}
+import type { VhostRecord } from './vhost-record.js';
 
 export interface BrokerContext extends Omit<StorageContext, 'onFailure'> {
   readonly logger: Logger;
@@ -25,32 +23,38 @@ export interface BrokerContext extends Omit<StorageContext, 'onFailure'> {
 
 /** A separate world of exchanges and queues, with its own stores. */
 export class Vhost implements QueueHost {
-  readonly counters = new MessageCounters();
+  readonly name: string;
+  readonly traffic = new VhostTraffic();
   readonly deadLetters: VhostDeadLetterPace = new VhostDeadLetterPace(this);
-  readonly sessions = new Set<Session>();
+  readonly clients = new Map<Session, Client>();
+  readonly gate: PublishGate;
   readonly topology: Topology;
   readonly intake: Intake;
   readonly commits: GroupCommit;
   /** Once false, unsettled messages and auto-delete queues are left as they are for the next start. */
   isRunning = true;
 
+  private readonly onStop = new Set<(error: BrokerError) => void>();
   private closing: Promise<void> | undefined;
 
   private constructor(
-    readonly name: string,
+    public record: VhostRecord,
     readonly context: StorageContext,
-    private readonly stores: VhostStores,
+    readonly stores: VhostStores,
     private readonly logger: Logger,
   ) {
     const lastOrder = stores.durable
       .storedTracks()
       .reduce((last, track) => Math.max(last, track.lastOrder), 0);
+    this.name = record.name;
+    this.gate = new PublishGate(context.clock, () => this.storedBytes);
+    this.gate.setLimits(record.limits);
     this.commits = stores.durable.commits;
     this.topology = new Topology(this, stores.durable);
     this.intake = new Intake(this, lastOrder);
   }
 
-  static async open({ name, id }: VhostRecord, folder: DataFolder, broker: BrokerContext): Promise<Vhost> {
+  static async open(record: VhostRecord, folder: DataFolder, broker: BrokerContext): Promise<Vhost> {
     let vhost: Vhost | undefined;
     let failure: unknown;
     const onFailure = (error: unknown): void => {
@@ -58,7 +62,7 @@ export class Vhost implements QueueHost {
       vhost?.fail(error);
     };
     const context = { ...broker, onFailure };
-    const opening = new Vhost(name, context, await folder.openVhost(id, context), broker.logger);
+    const opening = new Vhost(record, context, await folder.openVhost(record.id, context), broker.logger);
     try {
       await opening.topology.restore();
       if (failure) throw failure;
@@ -68,6 +72,16 @@ export class Vhost implements QueueHost {
     }
     vhost = opening;
     return vhost;
+  }
+
+  /** What its messages take, in memory or on disk, counted for each queue that has them. */
+  get storedBytes(): number {
+    return this.stores.durable.storedBytes + this.stores.spill.storedBytes;
+  }
+
+  configure(record: VhostRecord): void {
+    this.record = record;
+    this.gate.setLimits(record.limits);
   }
 
   get isInTransaction(): boolean {
@@ -98,6 +112,18 @@ export class Vhost implements QueueHost {
     return this.commits.isIdle ? undefined : new Promise((resolve) => this.commits.afterCommit(resolve));
   }
 
+  /** A stopped vhost calls nothing back, so what has no connection to be closed waits through this. */
+  whileRunning(waiting: Promise<void> | undefined): Promise<void> {
+    return new Promise((resolve, reject) => {
+      if (!this.isRunning) throw this.downError();
+      this.onStop.add(reject);
+      void Promise.resolve(waiting).then(() => {
+        this.onStop.delete(reject);
+        resolve();
+      });
+    });
+  }
+
   whenDefinitionsSaved(): Promise<void> | undefined {
     return this.topology.lastStoredRound > this.commits.durableRound ? this.whenSaved() : undefined;
   }
@@ -123,6 +149,8 @@ export class Vhost implements QueueHost {
   /** The first step of stopping: nothing more is delivered, expired or deleted. */
   stopQueues(): void {
     this.isRunning = false;
+    this.gate.stop();
+    for (const reject of this.onStop) reject(this.downError());
     for (const queue of [...this.topology.queues.values(), ...this.topology.replyQueues.values()])
       queue.stop();
   }
@@ -135,14 +163,19 @@ export class Vhost implements QueueHost {
     return new BrokerError('INTERNAL_ERROR', `vhost '${this.name}' is down; the broker's log has the cause`);
   }
 
-  /** What is on disk is the last whole commit. Nothing in memory is trusted any more, so none of it is written. */
-  private fail(error: unknown): void {
-    if (this.closing) return;
-    this.logger.error({ vhost: this.name, err: error }, 'vhost stopped after a storage failure');
+  /** Stops without writing anything more, and closes its clients. */
+  abandon(reason: BrokerError): void {
     this.closing = this.shutDown(false).catch((err) =>
       this.logger.error({ vhost: this.name, err }, 'vhost did not close'),
     );
-    for (const session of this.sessions) session.evict(this.downError());
+    for (const client of this.clients.values()) client.evict(reason);
+  }
+
+  /** What is on disk is the last whole commit. Nothing in memory is trusted any more. */
+  private fail(error: unknown): void {
+    if (this.closing) return;
+    this.logger.error({ vhost: this.name, err: error }, 'vhost stopped after a storage failure');
+    this.abandon(this.downError());
   }
 
   private shutDown(flush: boolean): Promise<void> {

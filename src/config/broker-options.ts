@@ -1,17 +1,42 @@
 import type { Logger } from 'pino';
-import { invalidOption, type LogLevel, resolveSettings, SETTING_NAMES, type Settings } from './settings.js';
+import {
+  invalidOption,
+  type LogLevel,
+  type Port,
+  resolveSettings,
+  SETTING_NAMES,
+  type Settings,
+} from './settings.js';
 
 interface CommonOptions {
   /** Default 5672. With 0 the system picks a free port. */
-  amqpPort?: number;
+  amqpPort?: Port;
   /** Default 15672. With 0 the system picks a free port. */
-  httpPort?: number;
+  httpPort?: Port;
   /** The address to listen on. The default, `localhost`, is both 127.0.0.1 and ::1. */
   bind?: string;
   /** Memory for waiting messages, in bytes or as text such as `'64MiB'`. Default 128 MiB. */
   memoryBudget?: number | string;
-  /** Vhosts to create beside `/`, if they are not there yet. */
+  /** More vhosts to create, if they are not there yet. */
   vhosts?: readonly string[];
+  /** The user made at the first start, in place of guest. */
+  defaultUser?: string;
+  defaultPassword?: string;
+  /** The vhost made at the first start. Default `/`. */
+  defaultVhost?: string;
+  /** The path of a definitions file to import. */
+  definitions?: string;
+  /** Paths of PEM files. A certificate and its key switch the TLS ports on. */
+  tlsCert?: string;
+  tlsKey?: string;
+  /** The path of the authority that signs AMQP clients' certificates. */
+  tlsCa?: string;
+  /** Default `optional`. */
+  tlsClientCert?: 'optional' | 'required';
+  /** Default 5671. */
+  amqpsPort?: Port;
+  /** Default 15671. */
+  httpsPort?: Port;
   /** The level of the JSON log on standard error. Default `error`. */
   logLevel?: LogLevel;
   /** A pino logger to use in its place. */

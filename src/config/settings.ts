@@ -15,22 +15,38 @@ const UNITS = new Map([
 ]);
 const SMALLEST_BUDGET = 2 ** 20;
 
+export type Port = number | 'off';
+
 export interface Settings {
   dataDir: string;
-  amqpPort: number;
-  httpPort: number;
+  amqpPort: Port;
+  httpPort: Port;
   bind: string;
   memoryBudget: number;
   logLevel: LogLevel;
   vhosts: string[];
+  defaultUser: string | undefined;
+  defaultPassword: string | undefined;
+  defaultVhost: string;
+  definitions: string | undefined;
+  tlsCert: string | undefined;
+  tlsKey: string | undefined;
+  tlsCa: string | undefined;
+  tlsClientCert: 'optional' | 'required';
+  amqpsPort: Port;
+  httpsPort: Port;
 }
 
 export type SettingName = keyof Settings;
 
 interface Setting<T> {
   description: string;
-  /** As a user would write it. */
-  fallback: string;
+  /** As a user would write it. Without one, the setting may stay unset. */
+  fallback?: string;
+  /** What RabbitMQ's container image calls it. */
+  rabbitVariable?: string;
+  isPath?: boolean;
+  isSecret?: boolean;
   /** Completes "must be ...". */
   expected: string;
   parse(value: unknown): T | undefined;
@@ -40,7 +56,13 @@ function parseText(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
-function parsePort(value: unknown): number | undefined {
+function parseName(value: unknown): string | undefined {
+  const text = parseText(value);
+  return text && Buffer.byteLength(text) <= 255 ? text : undefined;
+}
+
+function parsePort(value: unknown): Port | undefined {
+  if (value === 'off') return value;
   return /^\d+$/.test(String(value)) && Number(value) <= 65_535 ? Number(value) : undefined;
 }
 
@@ -52,23 +74,23 @@ function parseBudget(value: unknown): number | undefined {
 
 function parseVhosts(value: unknown): string[] | undefined {
   const names = typeof value === 'string' ? value.split(',').map((name) => name.trim()) : value;
-  const isName = (name: unknown) => typeof name === 'string' && name !== '' && Buffer.byteLength(name) <= 255;
   if (value === '') return [];
-  return Array.isArray(names) && names.every(isName) ? names : undefined;
+  return Array.isArray(names) && names.every(parseName) ? names : undefined;
 }
 
 const PORT = { expected: 'a port from 0 to 65535', parse: parsePort };
+const PATH = { expected: 'a path', parse: parseText, isPath: true };
+const NAME = { expected: 'a name of 1 to 255 bytes', parse: parseName };
 
 /** Every setting, once: flags, variables, the config file and `startBroker` all follow this table. */
 export const SETTINGS: { [Name in SettingName]: Setting<Settings[Name]> } = {
   dataDir: {
     description: 'Folder for definitions and messages',
     fallback: 'leveret-data',
-    expected: 'a path',
-    parse: parseText,
+    ...PATH,
   },
-  amqpPort: { description: 'Port for AMQP clients', fallback: '5672', ...PORT },
-  httpPort: { description: 'Port for the management API', fallback: '15672', ...PORT },
+  amqpPort: { description: 'Port for AMQP clients, or off', fallback: '5672', ...PORT },
+  httpPort: { description: 'Port for the management API, or off', fallback: '15672', ...PORT },
   bind: {
     description: 'Address to listen on, such as 0.0.0.0',
     fallback: 'localhost',
@@ -88,11 +110,41 @@ export const SETTINGS: { [Name in SettingName]: Setting<Settings[Name]> } = {
     parse: (value) => LOG_LEVELS.find((level) => level === String(value).toLowerCase()),
   },
   vhosts: {
-    description: 'Vhosts to create beside /, separated by commas',
+    description: 'More vhosts to create, separated by commas',
     fallback: '',
     expected: 'a list of names of 1 to 255 bytes',
     parse: parseVhosts,
   },
+  defaultUser: {
+    description: 'The first user, in place of guest',
+    rabbitVariable: 'RABBITMQ_DEFAULT_USER',
+    ...NAME,
+  },
+  defaultPassword: {
+    description: 'Its password; other programs can see a flag, so prefer the variable',
+    rabbitVariable: 'RABBITMQ_DEFAULT_PASS',
+    isSecret: true,
+    expected: 'text that is not empty',
+    parse: parseText,
+  },
+  defaultVhost: {
+    description: 'The first vhost',
+    fallback: '/',
+    rabbitVariable: 'RABBITMQ_DEFAULT_VHOST',
+    ...NAME,
+  },
+  definitions: { description: 'Definitions file to import at each start', ...PATH },
+  tlsCert: { description: 'Certificate chain in PEM, which switches TLS on', ...PATH },
+  tlsKey: { description: 'Its private key in PEM', ...PATH },
+  tlsCa: { description: "Authority in PEM that signs AMQP clients' certificates", ...PATH },
+  tlsClientCert: {
+    description: 'Whether such a certificate is optional or required',
+    fallback: 'optional',
+    expected: 'optional or required',
+    parse: (value) => (value === 'optional' || value === 'required' ? value : undefined),
+  },
+  amqpsPort: { description: 'Port for AMQP over TLS', fallback: '5671', ...PORT },
+  httpsPort: { description: 'Port for the management API over TLS', fallback: '15671', ...PORT },
 };
 
 export const SETTING_NAMES = Object.keys(SETTINGS) as SettingName[];
@@ -110,12 +162,27 @@ export interface Given {
 /** Checks each setting that `find` has a value for, and gives the others their defaults. */
 export function resolveSettings(find: (name: SettingName) => Given | undefined): Settings {
   const entries = SETTING_NAMES.map((name) => {
-    const { fallback, expected, parse } = SETTINGS[name];
+    const { fallback, expected, parse, isSecret } = SETTINGS[name];
     const { value, origin } = find(name) ?? { value: fallback, origin: name };
-    const parsed = parse(value);
-    if (parsed === undefined)
-      throw invalidOption(`${origin} must be ${expected}, not ${JSON.stringify(value)}`);
-    return [name, parsed];
+    const parsed = value === undefined ? undefined : parse(value);
+    if (parsed !== undefined || value === undefined) return [name, parsed];
+    throw invalidOption(`${origin} must be ${expected}${isSecret ? '' : `, not ${JSON.stringify(value)}`}`);
   });
-  return Object.fromEntries(entries);
+  const settings: Settings = Object.fromEntries(entries);
+  const conflict = findConflict(settings);
+  if (conflict) throw invalidOption(conflict);
+  return settings;
+}
+
+function findConflict(settings: Settings): string | undefined {
+  const { defaultUser, defaultPassword, tlsCert, tlsKey, tlsCa } = settings;
+  const isOff = (plain: Port, secure: Port): boolean => plain === 'off' && (secure === 'off' || !tlsCert);
+  if (defaultUser && !defaultPassword) return 'a default user needs a default password';
+  if (!tlsCert !== !tlsKey || (tlsCa && !tlsCert)) return 'TLS needs both a certificate and its key';
+  if (settings.tlsClientCert === 'required' && !tlsCa)
+    return 'required client certificates need a TLS authority to check them';
+  if (isOff(settings.amqpPort, settings.amqpsPort) || isOff(settings.httpPort, settings.httpsPort)) {
+    return 'a plain port can be off only while its TLS port is on';
+  }
+  return undefined;
 }

@@ -1,28 +1,49 @@
-import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { IncomingMessage } from 'node:http';
+import type { User } from '../broker/access/users.js';
 import type { Broker } from '../broker/broker.js';
-import { peerOf } from '../network/listener.js';
+import { isLoopbackAddress, peerOf } from '../network/peer.js';
+import { notAuthorised } from './refusals.js';
 
 const COLON = 0x3a;
 
-/** A hook that lets a request through only with a valid Basic login. */
-export function requireLogin({
-  users,
-  context,
-}: Broker): (request: FastifyRequest, reply: FastifyReply) => Promise<unknown> {
-  return async (request, reply) => {
-    const [, encoded = ''] = /^Basic +(\S+)$/i.exec(request.headers.authorization ?? '') ?? [];
-    const credentials = Buffer.from(encoded, 'base64');
-    const colon = credentials.indexOf(COLON);
-    if (colon >= 0) {
-      const name = credentials.toString('utf8', 0, colon);
-      const peer = peerOf(request.socket);
-      const result = await users.authenticate(name, credentials.subarray(colon + 1), peer);
-      if (!('refusal' in result)) return undefined;
-      context.logger.warn({ peer: peer.name, user: name, reason: result.refusal }, 'HTTP login refused');
-    }
-    return reply
-      .code(401)
-      .header('www-authenticate', 'Basic realm="Leveret"')
-      .send({ error: 'not_authorized', reason: 'Login failed' });
-  };
+/** The user of a request's Basic login, or nothing. */
+export async function logIn(
+  { logins, context }: Broker,
+  request: IncomingMessage,
+): Promise<User | undefined> {
+  const [, encoded = ''] = /^Basic +(\S+)$/i.exec(request.headers.authorization ?? '') ?? [];
+  const credentials = Buffer.from(encoded, 'base64');
+  const colon = credentials.indexOf(COLON);
+  if (colon < 0) return undefined;
+
+  const socket = peerOf(request.socket);
+  // A web page can point a name of its own at 127.0.0.1, and the browser then sends that name.
+  const peer = { ...socket, isLoopback: socket.isLoopback && isLoopbackHost(request.headers.host) };
+  const user = await logins.byPassword(
+    credentials.toString('utf8', 0, colon),
+    credentials.subarray(colon + 1),
+    peer,
+  );
+  if (!('refusal' in user)) return user;
+  context.logger.warn({ peer: peer.name, user: user.user, reason: user.refusal }, 'HTTP login refused');
+  return undefined;
+}
+
+/** A browser sends the login that it remembers with a request from any page, so such requests are refused. */
+export function refuseOtherOrigins({ headers, method }: IncomingMessage): void {
+  const { origin, host } = headers;
+  const isForeignPage = origin !== undefined && origin.replace(/^https?:\/\//, '') !== host;
+  const site = headers['sec-fetch-site'];
+  const isFollowedLink = method === 'GET' && headers['sec-fetch-dest'] === 'document';
+  if (isForeignPage || ((site === 'cross-site' || site === 'same-site') && !isFollowedLink)) {
+    notAuthorised('Requests from other origins are not allowed');
+  }
+}
+
+function isLoopbackHost(host = ''): boolean {
+  const name = host
+    .toLowerCase()
+    .replace(/:\d+$/, '')
+    .replace(/^\[(.*)\]$/, '$1');
+  return name === 'localhost' || isLoopbackAddress(name);
 }

@@ -1,36 +1,34 @@
-import { createServer, type Server } from 'node:http';
-import { fastify } from 'fastify';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { FastifyInstance } from 'fastify';
 import type { Broker } from '../broker/broker.js';
-import { requireLogin } from './login.js';
-import { overview } from './overview.js';
-import { listQueues } from './queues.js';
+import type { FrontDoor } from '../network/front-door.js';
+import type { ApiContext } from './route.js';
+import { Stats } from './stats/stats.js';
 
-export interface ManagementApi {
-  /** One for each address to listen on. */
-  createServer(): Server;
-  close(): Promise<void>;
-}
+/** The HTTP side of a broker. Its routes load at the first request, so that a broker starts without them. */
+export class ManagementApi {
+  private readonly context: ApiContext;
+  private app: Promise<FastifyInstance> | undefined;
 
-export async function createManagementApi(broker: Broker): Promise<ManagementApi> {
-  const app = fastify({ routerOptions: { ignoreTrailingSlash: true } });
-  app.addHook('onRequest', requireLogin(broker));
-  app.get('/api/overview', async () => overview(broker));
-  app.get('/api/queues', async () => listQueues(broker));
-  app.setNotFoundHandler((_request, reply) =>
-    reply.code(404).send({ error: 'Object Not Found', reason: 'Not Found' }),
-  );
-  await app.ready();
+  constructor(broker: Broker, door: FrontDoor) {
+    this.context = { broker, door, stats: new Stats(broker), startedAt: broker.context.clock.now() };
+  }
 
-  const servers: Server[] = [];
-  return {
-    createServer() {
-      const server = createServer(app.routing);
-      servers.push(server);
-      return server;
-    },
-    async close() {
-      for (const server of servers) server.closeAllConnections();
-      await app.close();
-    },
+  readonly handle = (request: IncomingMessage, response: ServerResponse): void => {
+    this.app ??= import('./app.js').then(({ createApp }) => createApp(this.context));
+    this.app
+      .then((app) => app.routing(request, response))
+      .catch((err) => {
+        this.context.broker.context.logger.error({ err }, 'the management API did not load');
+        response.destroy();
+      });
   };
+
+  async close(): Promise<void> {
+    this.context.stats.stop();
+    await this.app?.then(
+      (app) => app.close(),
+      () => {},
+    );
+  }
 }

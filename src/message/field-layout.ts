@@ -1,6 +1,6 @@
 import { BrokerError } from '../base/errors.js';
 
-const MAX_NESTING = 64;
+export const MAX_NESTING = 64;
 
 /** RabbitMQ's field types, which differ from the specification's, with its names for them. */
 export const FIELD_TYPES = {

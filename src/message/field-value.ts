@@ -3,6 +3,8 @@ import { FIELD_TYPES, type FieldTag, skipValue } from './field-layout.js';
 
 /** One value of a field table, kept as its wire bytes so that nothing about it changes in transit. */
 export class FieldValue {
+  static readonly VOID = new FieldValue(Buffer.from('V'));
+
   /** @param bytes the type tag, then the value */
   constructor(readonly bytes: Buffer) {}
 
@@ -14,9 +16,15 @@ export class FieldValue {
     return new FieldValue(tagged('t').uint8(Number(value)).finish());
   }
 
-  /** For integers from zero up. */
   static long(value: number): FieldValue {
-    return new FieldValue(tagged('l').uint64(value).finish());
+    const bytes = Buffer.alloc(9, 'l');
+    // The largest 64-bit integer comes out of JSON rounded up to 2^63.
+    bytes.writeBigInt64BE(value >= 2 ** 63 ? 2n ** 63n - 1n : BigInt(value), 1);
+    return new FieldValue(bytes);
+  }
+
+  static double(value: number): FieldValue {
+    return new FieldValue(tagged('d').double(value).finish());
   }
 
   static timestamp(seconds: number): FieldValue {

@@ -98,6 +98,21 @@ export class Properties {
     return this;
   }
 
+  /** Delivery mode, priority or timestamp. */
+  number(property: Property): number | undefined {
+    const part = this.parts[property];
+    return part && (part.length === 1 ? part.readUInt8() : Number(part.readBigUInt64BE()));
+  }
+
+  setTimestamp(seconds: number): this {
+    this.parts[Property.timestamp] = new ByteWriter().uint64(seconds).finish();
+    return this;
+  }
+
+  has(property: Property): boolean {
+    return this.parts[property] !== undefined;
+  }
+
   remove(property: Property): this {
     this.parts[property] = undefined;
     return this;

@@ -79,9 +79,13 @@ export class ConsumerSet {
   /** Tells whether the consumer had been left alone and now takes turns again. */
   resume(subscription: Subscription): boolean {
     if (subscription.ring || !this.all.has(subscription)) return false;
-    if (this.isSingleActive && subscription !== this.oldest) return false;
+    if (!this.isActive(subscription)) return false;
     this.ringFor(subscription.consumer.priority).addLast(subscription);
     return true;
+  }
+
+  isActive(subscription: Subscription): boolean {
+    return !this.isSingleActive || subscription === this.oldest;
   }
 
   /** Whose turn it is. The turn passes on only with `passTurn`. */

@@ -13,13 +13,15 @@ const WORK_PER_TURN = 4096;
 /** Moves a queue's ready messages on: to consumers, and out when they expire or overflow. */
 export class Dispatcher {
   /** Set once the queue may hold a message with a TTL. */
-  mayExpire: boolean;
+  mayExpire = false;
 
   /** For each transaction that is not yet durable, the order of its first message. */
   private holds: Deque<number> | undefined;
   private workLeft = 0;
   /** A later run is arranged: after a read, after the dead letters ahead, or on the next turn. */
   private isWaiting = false;
+  /** A lowered limit has left more to drop than one run takes, and later runs are arranged. */
+  private isTrimming = false;
   private isStopped = false;
   private task: Task | undefined;
   private alarm: Alarm | undefined;
@@ -27,15 +29,13 @@ export class Dispatcher {
   constructor(
     private readonly queue: Queue,
     private readonly host: QueueHost,
-  ) {
-    this.mayExpire = queue.settings.messageTtl !== UNLIMITED;
-  }
+  ) {}
 
   /** Does now what can be done now. */
   run(now: number, deliverAsOf = now): void {
     if (this.isStopped) return;
     this.workLeft = WORK_PER_TURN;
-    if (!this.isWaiting) this.deliver(deliverAsOf);
+    if (!this.isWaiting && !this.queue.isPaused) this.deliver(deliverAsOf);
     if (this.queue.dropsHead) this.dropOverflow(now);
     if (this.mayExpire && !this.isWaiting) this.expire(now);
   }
@@ -90,7 +90,7 @@ export class Dispatcher {
       }
       if (!this.isLoaded(track) || !this.spendWork(track)) return;
       queue.consumers.passTurn(subscription);
-      queue.handOver(track, subscription.consumer);
+      queue.handOver(track, subscription.consumer, false);
     }
   }
 
@@ -137,7 +137,11 @@ export class Dispatcher {
   }
 
   private dropOverflow(now: number): void {
-    while (this.queue.wouldOverflow(0, 0)) {
+    for (let left = this.isTrimming ? 2 : WORK_PER_TURN; this.queue.wouldOverflow(0, 0); left--) {
+      if (left === 0) {
+        this.trimLater();
+        return;
+      }
       // Expiry may be behind, and no live message should make room for a dead one.
       const expiring = this.mayExpire ? this.firstToExpire() : undefined;
       const expired = expiring && this.dueOf(expiring) <= now ? expiring : undefined;
@@ -145,6 +149,18 @@ export class Dispatcher {
       if (!track || this.isHeld(track)) return;
       this.queue.discard(track, track.take(), expired ? 'expired' : 'maxlen');
     }
+  }
+
+  private trimLater(): void {
+    if (this.isTrimming) return;
+    const { deadLetters } = this.host;
+    const run = this.continuation();
+    this.isTrimming = true;
+    deadLetters.whenRoom(() => {
+      this.isTrimming = false;
+      if (deadLetters.isBehind) this.trimLater();
+      else run();
+    });
   }
 
   private isHeld(track: Track): boolean {

@@ -3,27 +3,12 @@ import type { StorageContext } from '../storage/storage-context.js';
 import type { Track } from '../storage/tracks/track.js';
 import type { DeathReason } from './dead-letter.js';
 import type { Queue } from './queue.js';
-
-/** Running totals of a vhost. */
-export class MessageCounters {
-  published = 0;
-  delivered = 0;
-  acknowledged = 0;
-  deadLettered = 0;
-  /** Messages that the broker let go of, by the reason. */
-  readonly discarded = {
-    unroutable: 0,
-    rejected: 0,
-    expired: 0,
-    maxlen: 0,
-    delivery_limit: 0,
-    dead_letter_unroutable: 0,
-    dead_letter_cycle: 0,
-  };
-}
+import type { VhostTraffic } from './traffic.js';
 
 export interface DeadLetterPace {
   readonly hasRoom: boolean;
+  /** Whether so many wait that no more should be doomed. */
+  readonly isBehind: boolean;
   /** How many messages wait for room. */
   waiting: number;
   whenRoom(callback: () => void): void;
@@ -32,7 +17,7 @@ export interface DeadLetterPace {
 /** What a queue needs from its vhost. */
 export interface QueueHost {
   readonly context: StorageContext;
-  readonly counters: MessageCounters;
+  readonly traffic: VhostTraffic;
   readonly deadLetters: DeadLetterPace;
   /** True while a transaction is being applied. All that it does has to be in this step. */
   readonly isInTransaction: boolean;

@@ -5,7 +5,7 @@ import { MAX_TTL } from '../message/message.js';
 export const UNLIMITED = Number.POSITIVE_INFINITY;
 
 const OVERFLOW_MODES = ['drop-head', 'reject-publish', 'reject-publish-dlx'] as const;
-const QUEUE_TYPES = ['classic', 'quorum'] as const;
+export const QUEUE_TYPES = ['classic', 'quorum'] as const;
 
 /** What a queue's arguments mean. */
 export interface QueueSettings {

@@ -13,6 +13,7 @@ import { Dispatcher } from './dispatcher.js';
 import type { QueueHost } from './queue-host.js';
 import { type QueueSettings, UNLIMITED } from './queue-settings.js';
 import { ReadyMessages, trackIdOf } from './ready-messages.js';
+import { Traffic } from './traffic.js';
 
 export interface QueueDeclaration {
   readonly name: string;
@@ -28,39 +29,52 @@ export class Queue {
   readonly ready = new ReadyMessages();
   readonly consumers: ConsumerSet;
   readonly dispatcher: Dispatcher;
-  readonly dropsHead: boolean;
-  readonly refusesOverflow: boolean;
-  /** Present if it has a dead-letter exchange. */
-  readonly deadLetters: DeadLetterBacklog | undefined;
+  readonly traffic = new Traffic();
+  /** What its arguments and policies come to. */
+  settings: QueueSettings;
+  dropsHead = false;
+  refusesOverflow = false;
+  /** Present while it has a dead-letter exchange. */
+  deadLetters: DeadLetterBacklog | undefined = undefined;
+  /** An operator has stopped its deliveries. */
+  isPaused = false;
   isDeleted = false;
 
   private readonly isAlwaysPersistent: boolean;
-  private readonly countsReturns: boolean;
+  private countsReturns = false;
   private expiry: Alarm | undefined;
   private lastUsedAt = 0;
 
   constructor(
     readonly id: number,
     readonly declaration: QueueDeclaration,
-    readonly settings: QueueSettings,
+    settings: QueueSettings,
     private readonly host: QueueHost,
   ) {
-    const isLimited = settings.maxLength !== UNLIMITED || settings.maxBytes !== UNLIMITED;
-    this.dropsHead = isLimited && settings.overflow === 'drop-head';
-    this.refusesOverflow = isLimited && !this.dropsHead;
-    this.deadLetters =
-      settings.deadLetterExchange === undefined
-        ? undefined
-        : new DeadLetterBacklog(host, (doomed) => this.deadLetter(doomed));
+    this.settings = settings;
     this.isAlwaysPersistent = settings.type === 'quorum';
-    this.countsReturns = settings.type === 'quorum' || settings.deliveryLimit !== UNLIMITED;
     this.consumers = new ConsumerSet(settings.isSingleActiveConsumer);
     this.dispatcher = new Dispatcher(this, host);
-    this.markUsed();
+    this.configure(settings);
   }
 
   get name(): string {
     return this.declaration.name;
+  }
+
+  /** New settings also reach the messages that are already there. */
+  configure(settings: QueueSettings): void {
+    const isLimited = settings.maxLength !== UNLIMITED || settings.maxBytes !== UNLIMITED;
+    const isExpiryNew = !this.expiry || settings.expires !== this.settings.expires;
+    this.settings = settings;
+    this.dropsHead = isLimited && settings.overflow === 'drop-head';
+    this.refusesOverflow = isLimited && !this.dropsHead;
+    this.countsReturns = settings.type === 'quorum' || settings.deliveryLimit !== UNLIMITED;
+    if (settings.deadLetterExchange === undefined) this.deadLetters = undefined;
+    else this.deadLetters ??= new DeadLetterBacklog(this.host, (doomed) => this.deadLetter(doomed));
+    if (settings.messageTtl !== UNLIMITED) this.dispatcher.mayExpire = true;
+    if (isExpiryNew) this.markUsed();
+    if (this.ready.tracks.length > 0) this.dispatcher.schedule();
   }
 
   /** Takes over a track that was found at start-up. */
@@ -86,9 +100,10 @@ export class Queue {
     if (this.refusesOverflow && this.wouldOverflow(1, message.bodySize)) {
       if (this.settings.overflow === 'reject-publish-dlx' && this.deadLetters) {
         this.host.deadLetter(this, message, 'maxlen', this.storesDurably(message));
-      } else this.host.counters.discarded.maxlen++;
+      } else this.host.traffic.discarded.maxlen++;
       return false;
     }
+    this.traffic.published++;
     this.trackFor(message).append(message);
     if (message.ttl !== NO_TTL) this.dispatcher.mayExpire = true;
     this.dispatcher.run(message.enqueuedAt);
@@ -98,38 +113,46 @@ export class Queue {
   /** Gives the next message to `receiver`, and tells whether there was one. Wait for `dispatcher.catchUp` first. */
   get(receiver: Receiver): boolean {
     this.markUsed();
-    const track = this.dispatcher.next();
-    if (track) this.handOver(track, receiver);
+    const track = this.isPaused ? undefined : this.dispatcher.next();
+    if (track) this.handOver(track, receiver, true);
     if (this.dispatcher.mayExpire) this.dispatcher.schedule();
     return track !== undefined;
   }
 
   /** Delivers the head of one of this queue's tracks. */
-  handOver(track: Track, receiver: Receiver): void {
-    const isRedelivered = track.isHeadRedelivered;
+  handOver(track: Track, receiver: Receiver, isFetch: boolean): void {
+    const isRedelivered = track.wasDelivered(track.head);
     const position = track.take();
     let content = track.content(position);
     if (isRedelivered && this.countsReturns) content = withDeliveryCount(content, track.returns(position));
-    this.host.counters.delivered++;
+    this.traffic.countDelivery(isFetch, receiver.noAck, isRedelivered);
+    this.host.traffic.countDelivery(isFetch, receiver.noAck, isRedelivered);
     receiver.deliver(content, isRedelivered, track, position);
     if (receiver.noAck) track.settle(position, true);
   }
 
   acknowledge(track: Track, position: number): void {
-    this.host.counters.acknowledged++;
+    this.traffic.acknowledged++;
+    this.host.traffic.acknowledged++;
     // What a transaction made of the message is not durable yet, so its ack earns no early confirm.
     track.settle(position, !this.host.isInTransaction);
   }
 
+  /** A client gives a message back, which counts towards the delivery limit. */
   requeue(track: Track, position: number): void {
-    if (this.isDeleted) track.settle(position, false);
-    else if (this.countsReturns && track.returns(position) >= this.settings.deliveryLimit) {
+    const isCounted = this.countsReturns && !this.isDeleted;
+    if (isCounted && track.returns(position) >= this.settings.deliveryLimit) {
       this.discard(track, position, 'delivery_limit');
-    } else {
-      if (this.countsReturns) track.countReturn(position);
-      track.putBack(position);
-      this.dispatcher.schedule();
+      return;
     }
+    if (isCounted) track.countReturn(position);
+    this.putBack(track, position);
+  }
+
+  putBack(track: Track, position: number): void {
+    if (this.isDeleted) track.settle(position, false);
+    else track.putBack(position);
+    this.dispatcher.schedule();
   }
 
   /** Removes a taken message, and dead-letters it if the queue is set to. */
@@ -137,7 +160,7 @@ export class Queue {
     if (this.deadLetters && !this.isDeleted) this.deadLetters.add({ track, position, reason });
     else {
       track.settle(position, false);
-      this.host.counters.discarded[reason]++;
+      this.host.traffic.discarded[reason]++;
     }
   }
 
@@ -205,6 +228,11 @@ export class Queue {
   }
 
   private deadLetter({ track, position, reason }: Doomed): void {
+    // A policy may have taken the exchange away while the message waited.
+    if (!this.deadLetters) {
+      this.discard(track, position, reason);
+      return;
+    }
     const content = track.content(position);
     track.settle(position, false);
     this.host.deadLetter(this, content, reason, track.isDurable);

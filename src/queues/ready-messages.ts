@@ -44,6 +44,13 @@ export class ReadyMessages {
     return this.total((track) => track.readyBytes);
   }
 
+  /** When the oldest ready message came, or infinity. */
+  get oldestAt(): number {
+    return Math.min(
+      ...this.tracks.filter((track) => track.readyCount > 0).map((track) => track.enqueuedAt(track.head)),
+    );
+  }
+
   total(measure: (track: Track) => number): number {
     let total = 0;
     for (const track of this.tracks) total += measure(track);

@@ -22,30 +22,34 @@ export interface ExchangeDeclaration {
   readonly arguments: FieldTable;
 }
 
-const ROUTERS = new Map<string, new () => Router<Destination>>([
+const ROUTERS = new Map<string, new <Target>() => Router<Target>>([
   ['direct', DirectRouter],
   ['fanout', FanoutRouter],
   ['topic', TopicRouter],
   ['headers', HeadersRouter],
 ]);
 
-export function createRouter(type: string): Router<Destination> {
+export const EXCHANGE_TYPES = [...ROUTERS.keys()];
+
+export function createRouter<Target = Destination>(type: string): Router<Target> {
   const RouterOfType = ROUTERS.get(type);
   if (!RouterOfType) throw new BrokerError('COMMAND_INVALID', `unknown exchange type '${type}'`);
-  return new RouterOfType();
+  return new RouterOfType<Target>();
 }
 
 export class Exchange {
   /** Its outgoing bindings, by `bindingId`. */
   readonly bindings = new Map<string, Binding>();
-  readonly alternate: string | undefined;
+  /** From its argument, or else from a policy. */
+  alternate: string | undefined = undefined;
+  /** Messages published to it, and copies that those put in queues. */
+  publishedIn = 0;
+  publishedOut = 0;
 
   constructor(
     readonly declaration: ExchangeDeclaration,
     readonly router: Router<Destination>,
-  ) {
-    this.alternate = declaration.arguments.get('alternate-exchange')?.asText();
-  }
+  ) {}
 
   get name(): string {
     return this.declaration.name;

@@ -1,17 +1,18 @@
 import { jsonPut, parseJson } from './level/checksum.js';
-import type { Database } from './level/database.js';
+import { type Database, deletion } from './level/database.js';
 
-export type CatalogKind = 'user' | 'vhost';
+/** A deleted vhost is listed until its folder is gone. */
+export type CatalogKind = 'user' | 'vhost' | 'deleted-vhost';
 
-export interface CatalogEntry {
+export interface CatalogChange {
   kind: CatalogKind;
-  record: { name: string };
+  name: string;
+  /** Undefined removes it. */
+  record: object | undefined;
 }
 
 /** What belongs to the whole broker: its users and its list of vhosts. */
 export class Catalog {
-  private lastWrite: Promise<unknown> = Promise.resolve();
-
   constructor(
     private readonly database: Database,
     private readonly sync: boolean,
@@ -26,16 +27,16 @@ export class Catalog {
     return entries.map(([, value]) => parseJson<T>(value));
   }
 
-  /** Writes all the entries or none. */
-  save(entries: readonly CatalogEntry[]): Promise<void> {
-    const puts = entries.map(({ kind, record }) => jsonPut(Buffer.from(`${kind}:${record.name}`), record));
-    const write = this.lastWrite.then(() => this.database.write(puts, this.sync));
-    this.lastWrite = write.catch(() => {});
-    return write;
+  /** Writes all the changes or none. One call at a time. */
+  save(changes: readonly CatalogChange[]): Promise<void> {
+    const operations = changes.map(({ kind, name, record }) => {
+      const key = Buffer.from(`${kind}:${name}`);
+      return record ? jsonPut(key, record) : deletion(key);
+    });
+    return this.database.write(operations, this.sync);
   }
 
-  async close(): Promise<void> {
-    await this.lastWrite;
-    await this.database.close();
+  close(): Promise<void> {
+    return this.database.close();
   }
 }

@@ -44,7 +44,7 @@ export class DataFolder {
     const database = await Database.open(join(path, 'durable'));
     const durable = await DurableStore.open(
       database,
-      (commit) => database.write(commit.operations, sync),
+      (commit) => context.syncTimes.measure(database.write(commit.operations, sync)),
       context,
     );
     try {
@@ -55,6 +55,12 @@ export class DataFolder {
       await durable.close(false);
       throw error;
     }
+  }
+
+  /** Its stores must be closed. */
+  async removeVhost(id: string): Promise<void> {
+    await rm(join(this.path, 'vhosts', id), { recursive: true, force: true });
+    await this.catalog.save([{ kind: 'deleted-vhost', name: id, record: undefined }]);
   }
 
   async close(): Promise<void> {

@@ -17,6 +17,9 @@ const DELETION_DELAY_MS = 250;
  * it go unsynced to a database of their own, which is made on first use and removed at the end.
  */
 export class SpillStore extends Store {
+  /** All that the budget has pushed to disk so far. */
+  spilledBytes = 0;
+
   private disk: { database: Database; compactor: Compactor } | undefined;
   private writing: Promise<void> | undefined;
   private readonly packing: Task;
@@ -105,6 +108,7 @@ export class SpillStore extends Store {
     }
     const { database, compactor } = this.openDisk();
     const records = firstBytes(unwritten, LARGEST_WRITE);
+    for (const record of records) this.spilledBytes += record.length;
     const garbage = this.cache.takeGarbage();
     const operations = [
       ...garbage.map(({ key }) => deletion(key)),

@@ -1,4 +1,5 @@
 import type { Clock } from '../base/clock.js';
+import type { DurationHistogram } from '../base/histogram.js';
 import type { Scheduler } from '../base/scheduler.js';
 import type { MemoryBudget } from './memory-budget.js';
 
@@ -7,6 +8,7 @@ export interface StorageContext {
   readonly clock: Clock;
   readonly scheduler: Scheduler;
   readonly budget: MemoryBudget;
+  readonly syncTimes: DurationHistogram;
   /** A read or write failed, or found damage. Nothing more may be confirmed or delivered. */
   readonly onFailure: (error: unknown) => void;
 }

@@ -21,6 +21,8 @@ const SWEPT_PER_TURN = 8192;
 
 /** Tracks, their blocks and their pages, cached over one database. Subclasses decide when to write. */
 export abstract class Store implements TrackHost, RecordSource, MemoryUser {
+  storedBytes = 0;
+  bytesRead = 0;
   readonly cache: RecordCache;
   protected readonly blocks: BlockStore;
   /** What loose messages have been charged: whole reads, since a message pins the one that it came in. */
@@ -97,7 +99,9 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
 
   readSync(key: Buffer): Buffer {
     try {
-      return this.database.readSync(key);
+      const value = this.database.readSync(key);
+      this.bytesRead += value.length;
+      return value;
     } catch (error) {
       this.context.onFailure(error);
       throw error;
@@ -107,6 +111,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   async read(key: Buffer): Promise<Buffer | undefined> {
     try {
       const value = await this.database.read(key);
+      this.bytesRead += value.length;
       return this.isStopped ? undefined : value;
     } catch (error) {
       if (!this.isStopped) this.context.onFailure(error);

@@ -51,6 +51,8 @@ describe('one clear line and exit code 1', () => {
     [['--memory-budget', '64 apples'], /--memory-budget must be a size/],
     [['--log-level', 'loud'], /--log-level must be one of/],
     [['--data-dir'], /data-dir/],
+    [['--default-user', 'ada'], /a default user needs a default password/],
+    [['--tls-cert', 'cert.pem'], /TLS needs both a certificate and its key/],
     [['--colour'], /Unknown argument: colour/],
     [['--config', 'missing.yaml'], /cannot read config file missing.yaml/],
   ])('for %j', expectRefusal);
@@ -107,6 +109,20 @@ describe('settings', () => {
     });
   });
 
+  test("honour RabbitMQ's variables after our own", async () => {
+    const env = {
+      RABBITMQ_DEFAULT_USER: 'ada',
+      RABBITMQ_DEFAULT_PASS: '007',
+      RABBITMQ_DEFAULT_VHOST: 'a',
+      LEVERET_DEFAULT_VHOST: 'b',
+    };
+    expect(await gatherSettings({}, env)).toMatchObject({
+      defaultUser: 'ada',
+      defaultPassword: '007',
+      defaultVhost: 'b',
+    });
+  });
+
   test.each([
     ['YAML', '# mine\ndata-dir: data\nvhosts: [a, 007]\n'],
     ['JSON', '{\n\t"dataDir": "data",\n\t"vhosts": ["a", "007"]\n}'],
@@ -123,6 +139,7 @@ describe('settings', () => {
     ['amqp_port: 1', /unknown setting "amqp_port"; the settings are data-dir, amqp-port/],
     ['amqp-port: x', /amqp-port in .*leveret.yaml must be a port/],
     ['amqp-port = 1', /must be YAML or JSON/],
+    ['default-password: *hunter2', /^(?!.*hunter2).*not valid YAML/],
     ['a: [1', /cannot read config file .* at line 1/],
     [Buffer.from('\ufeffbind: x', 'utf16le'), /not valid for encoding utf-8/],
   ])('in the file %j are refused with the cause', async (content, message) => {

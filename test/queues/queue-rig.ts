@@ -1,9 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pino } from 'pino';
 import { Clock } from '../../src/base/clock.js';
+import { DurationHistogram } from '../../src/base/histogram.js';
 import { Scheduler } from '../../src/base/scheduler.js';
 import { Broker } from '../../src/broker/broker.js';
-import { Session } from '../../src/broker/session.js';
+import { applyDefaults } from '../../src/broker/first-start.js';
 import { encodeAddress } from '../../src/message/content.js';
 import { FieldTable } from '../../src/message/field-table.js';
 import { FieldValue } from '../../src/message/field-value.js';
@@ -31,9 +32,10 @@ export class QueueRig {
       budget: this.budget,
       logger: pino({ level: 'silent' }),
     };
-    this.broker = await Broker.open(this.dataDir, [], context);
+    this.broker = await Broker.open(this.dataDir, { ...context, syncTimes: new DurationHistogram() });
+    await applyDefaults(this.broker, { defaultVhost: '/', vhosts: [] }, false);
     this.vhost = this.broker.vhosts.get('/');
-    this.session = new Session(this.vhost, { name: 'guest' }, () => {});
+    this.session = this.broker.connections.visit(this.broker.users.get('guest'), this.vhost);
   }
 
   /** A crash drops all that is in memory, and leaves the journal for recovery. */

@@ -1,24 +1,42 @@
 import { resolve } from 'node:path';
 import { type Logger, pino } from 'pino';
+import { messageOf } from '../../base/errors.js';
 import { PRODUCT_VERSION } from '../../base/product.js';
 import type { LogLevel, Settings } from '../../config/settings.js';
-import { startBroker } from '../../index.js';
+import { type RunningBroker, startBroker } from '../../index.js';
 
 /** Runs a broker until SIGTERM or SIGINT. */
 export async function serve(settings: Settings): Promise<void> {
   // The handlers stay: npm and a terminal both pass on Ctrl-C, and the second must not cut the flush short.
-  const signalled = new Promise<string>((onSignal) => process.on('SIGTERM', onSignal).on('SIGINT', onSignal));
+  const signalled = new Promise<string>((onSignal) => {
+    process.on('SIGTERM', onSignal).on('SIGINT', onSignal);
+    // With no certificates to reload, a hang-up means that the terminal has gone.
+    if (!settings.tlsCert) process.on('SIGHUP', onSignal);
+  });
   const logger = await createLogger(settings.logLevel);
-  const broker = await startBroker({ ...settings, logger });
-  const amqp = `amqp://${new URL(broker.url).host}`;
+  const starting = startBroker({ ...settings, logger });
+  if (settings.tlsCert) process.on('SIGHUP', () => reloadCertificates(starting, logger));
+  const broker = await starting;
+  const [amqp, amqps] = [broker.url, broker.amqpsUrl].map((url) => url?.replace(/\/\/.*@/, '//'));
+  const addresses = { amqp, amqps, http: broker.httpUrl, https: broker.httpsUrl };
   logger.info(
-    { version: PRODUCT_VERSION, amqp, http: broker.httpUrl, dataDir: resolve(settings.dataDir) },
+    { version: PRODUCT_VERSION, ...addresses, dataDir: resolve(settings.dataDir) },
     'Leveret is ready',
   );
 
   logger.info({ signal: await signalled }, 'stopping');
   await broker.close();
   logger.info('stopped');
+}
+
+function reloadCertificates(starting: Promise<RunningBroker>, logger: Logger): Promise<void> {
+  return starting
+    .then((broker) => broker.reloadCertificates())
+    .then(
+      () => logger.info('certificates reloaded'),
+      (error) =>
+        logger.error({ reason: messageOf(error) }, 'certificates not reloaded; the old ones stay in use'),
+    );
 }
 
 async function createLogger(level: LogLevel): Promise<Logger> {

@@ -6,6 +6,7 @@ import {
   invalidOption,
   resolveSettings,
   SETTING_NAMES,
+  SETTINGS,
   type SettingName,
   type Settings,
 } from '../../config/settings.js';
@@ -18,19 +19,20 @@ function variableOf(flag: string): string {
   return `LEVERET_${flag.toUpperCase().replaceAll('-', '_')}`;
 }
 
-/** A flag wins over a variable, and a variable over the config file. */
+/** A flag wins over a variable, and a variable over the config file. RabbitMQ's variables come last. */
 export async function gatherSettings(
   flags: Record<string, unknown>,
   env: NodeJS.ProcessEnv,
 ): Promise<Settings> {
-  const find = (flag: string): Given | undefined => {
-    if (flags[flag] !== undefined) return { value: flags[flag], origin: `--${flag}` };
-    const variable = variableOf(flag);
-    return env[variable] ? { value: env[variable], origin: variable } : undefined;
-  };
+  const fromVariable = (variable = ''): Given | undefined =>
+    env[variable] ? { value: env[variable], origin: variable } : undefined;
+  const find = (flag: string): Given | undefined =>
+    flags[flag] === undefined ? fromVariable(variableOf(flag)) : { value: flags[flag], origin: `--${flag}` };
   const config = find('config');
   const file = config && (await readConfigFile(String(config.value)));
-  return resolveSettings((name) => find(flagOf(name)) ?? file?.get(name));
+  return resolveSettings(
+    (name) => find(flagOf(name)) ?? file?.get(name) ?? fromVariable(SETTINGS[name].rabbitVariable),
+  );
 }
 
 async function readConfigFile(path: string): Promise<Map<SettingName, Given>> {
@@ -45,7 +47,7 @@ async function readConfigFile(path: string): Promise<Map<SettingName, Given>> {
     if (given.has(name)) throw invalidOption(`${path}: ${flagOf(name)} is set twice`);
     // The file means the same whichever folder the broker is started from.
     const value =
-      name === 'dataDir' && typeof raw === 'string' && raw !== '' ? resolve(dirname(path), raw) : raw;
+      SETTINGS[name].isPath && typeof raw === 'string' && raw !== '' ? resolve(dirname(path), raw) : raw;
     given.set(name, { value, origin: `${key} in ${path}` });
   }
   return given;
@@ -53,14 +55,19 @@ async function readConfigFile(path: string): Promise<Map<SettingName, Given>> {
 
 /** YAML, and so JSON too. Every scalar is read as text, as it would be in a flag. */
 async function parseConfigFile(path: string): Promise<object> {
-  const { parse } = await import('yaml');
+  const { parse, YAMLError } = await import('yaml');
   let content: unknown;
   try {
-    content =
-      parse(new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path)), { schema: 'failsafe' }) ??
-      {};
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
+    content = parse(text, { schema: 'failsafe', logLevel: 'error' }) ?? {};
   } catch (error) {
-    throw invalidOption(`cannot read config file ${path}: ${messageOf(error).replace(/:?\n.*/s, '')}`);
+    // The parser's own words can quote a password.
+    const line = error instanceof YAMLError ? ` at line ${error.linePos?.[0].line}` : '';
+    const isSyntax = error instanceof YAMLError || error instanceof ReferenceError;
+    const problem = isSyntax
+      ? `not valid YAML${line}; put text with special characters in quotes`
+      : messageOf(error);
+    throw invalidOption(`cannot read config file ${path}: ${problem}`);
   }
   if (typeof content === 'object' && content !== null && !Array.isArray(content)) return content;
   throw invalidOption(`${path} must be YAML or JSON with one key per setting, such as "amqp-port: 5672"`);

@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { Broker } from '../../broker/broker.js';
-import type { Peer } from '../../broker/users.js';
+import type { Peer } from '../../broker/client.js';
 import { Connection } from './connection/connection.js';
 import { Handshake } from './connection/handshake.js';
 import { serverProperties } from './connection/peer-properties.js';
@@ -35,7 +35,10 @@ export class AmqpServer {
       const transport = new Transport(stream, scheduler);
       new Handshake(transport, this.broker, peer, logger, (agreement) => {
         const onGone = () => this.connections.delete(stream);
-        this.connections.set(stream, new Connection(transport, agreement, logger, onGone));
+        this.connections.set(
+          stream,
+          new Connection(transport, agreement, this.broker.connections, logger, onGone),
+        );
         clearTimeout(timeout);
       }).start(this.properties);
       transport.receive(rest);

@@ -16,9 +16,10 @@ const ENQUEUED_AT = 8;
 const TTL = 16;
 const BLOCK = 24;
 const BODY_SIZE = 32;
-const RETURNS = 36;
-const SLOT = 40;
-const ROW_SIZE = 42;
+const SIZE = 36;
+const RETURNS = 40;
+const SLOT = 44;
+const ROW_SIZE = 46;
 
 export function pageNumberAt(position: number): number {
   return Math.floor(position / ROWS_PER_PAGE);
@@ -75,6 +76,10 @@ export class Page extends StoredRecord {
     return this.chunk.view.getUint32(this.rowAt(position) + BODY_SIZE, true);
   }
 
+  size(position: number): number {
+    return this.chunk.view.getUint32(this.rowAt(position) + SIZE, true);
+  }
+
   returns(position: number): number {
     return this.chunk.view.getUint32(this.rowAt(position) + RETURNS, true);
   }
@@ -90,6 +95,7 @@ export class Page extends StoredRecord {
     view.setFloat64(at + TTL, message.ttl, true);
     view.setFloat64(at + BLOCK, blockId, true);
     view.setUint32(at + BODY_SIZE, message.bodySize, true);
+    view.setUint32(at + SIZE, message.size, true);
     view.setUint16(at + SLOT, message.packedSlot, true);
     cache.markChanged(this, at, this.length);
     this.flipLiveBit(position, cache);

@@ -20,12 +20,23 @@ export interface TrackSummary {
   openPage: number;
   count: number;
   bytes: number;
+  /** Whole messages with their index, and also those that are purged but not yet released. */
+  storedBytes: number;
   lastOrder: number;
   /** Purged positions whose references are still to be released. */
   purged: PositionRange[];
 }
 
-const NUMBERS = ['cursor', 'tail', 'redeliverBelow', 'openPage', 'count', 'bytes', 'lastOrder'] as const;
+const NUMBERS = [
+  'cursor',
+  'tail',
+  'redeliverBelow',
+  'openPage',
+  'count',
+  'bytes',
+  'storedBytes',
+  'lastOrder',
+] as const;
 
 export function emptySummary(): TrackSummary {
   return {
@@ -35,6 +46,7 @@ export function emptySummary(): TrackSummary {
     openPage: NO_PAGE,
     count: 0,
     bytes: 0,
+    storedBytes: 0,
     lastOrder: 0,
     purged: [],
   };

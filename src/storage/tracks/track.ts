@@ -7,10 +7,15 @@ import { ReadAhead } from './read-ahead.js';
 import type { TrackIndex } from './track-index.js';
 import { NO_PAGE, type PositionRange, type TrackSummary } from './track-summary.js';
 
+/** What a message's row and its place in a block add to its size. */
+const STORAGE_OVERHEAD = 64;
+
 /** What a track needs from its store. */
 export interface TrackHost {
   readonly budgetLimit: number;
   readonly isDurable: boolean;
+  /** The total of its tracks, which they keep up to date. */
+  storedBytes: number;
   openIndex(trackId: number, openPage: number): TrackIndex;
   noteLoose(track: Track, message: Message): void;
   noteChanged(track: Track): void;
@@ -43,6 +48,7 @@ export class Track {
   isRetired = false;
   oldBelow = 0;
 
+  private storedBytes = 0;
   private cursor: number;
   private readonly redeliverBelow: number;
   private returned: MinHeap | undefined;
@@ -64,6 +70,7 @@ export class Track {
     this.tail = this.attachedFrom = this.packedUpTo = summary.tail;
     this.lastOrder = summary.lastOrder;
     this.purged = summary.purged;
+    this.addStored(summary.storedBytes);
     this.cursor = summary.cursor;
     this.redeliverBelow = summary.redeliverBelow;
     if (summary.openPage !== NO_PAGE) this.openedIndex = host.openIndex(id, summary.openPage);
@@ -72,10 +79,6 @@ export class Track {
   /** The position of the first ready message, if `readyCount` is not zero. */
   get head(): number {
     return this.returned ? this.returned.smallest : this.cursor;
-  }
-
-  get isHeadRedelivered(): boolean {
-    return this.returned !== undefined || this.cursor < this.redeliverBelow;
   }
 
   get isDurable(): boolean {
@@ -100,6 +103,7 @@ export class Track {
     this.bytes += size;
     this.readyBytes += size;
     this.lastOrder = message.order;
+    this.addStored(message.size + STORAGE_OVERHEAD);
     this.host.noteLoose(this, message);
   }
 
@@ -128,6 +132,7 @@ export class Track {
   settle(position: number, isAcknowledged: boolean): void {
     this.count--;
     this.bytes -= this.bodySize(position);
+    this.removeStored(this.attachedAt(position)?.size ?? this.index.pageAt(position).size(position));
     if (position >= this.attachedFrom) this.settleAttached(position, isAcknowledged);
     if (position < this.packedUpTo) this.releaseRow(position);
     else if (this.isRetired) this.host.noteChanged(this);
@@ -157,10 +162,31 @@ export class Track {
   sweep(limit: number): number {
     let left = limit;
     for (let range = this.purged[0]; range && left > 0; range = this.purged[0]) {
-      for (; range.from < range.to && left > 0; left--) this.releaseRow(range.from++);
+      for (; range.from < range.to && left > 0; left--) {
+        this.removeStored(this.index.pageAt(range.from).size(range.from));
+        this.releaseRow(range.from++);
+      }
       if (range.from === range.to) this.purged.shift();
     }
     return left;
+  }
+
+  /** Up to `count` ready positions from `from` on, in order. */
+  readyPositions(from: number, count: number): number[] {
+    const positions = this.returned?.smallestFrom(from, count) ?? [];
+    for (let position = Math.max(from, this.cursor); position < this.tail && positions.length < count; ) {
+      positions.push(position++);
+    }
+    return positions;
+  }
+
+  /** For a ready position. */
+  wasDelivered(position: number): boolean {
+    return position < this.cursor || position < this.redeliverBelow;
+  }
+
+  enqueuedAt(position: number): number {
+    return this.attachedAt(position)?.enqueuedAt ?? this.index.pageAt(position).enqueuedAt(position);
   }
 
   order(position: number): number {
@@ -226,9 +252,18 @@ export class Track {
 
   /** Valid only while nothing is loose. */
   summary(): TrackSummary {
-    const { cursor, tail, redeliverBelow, count, bytes, lastOrder, purged } = this;
+    const { cursor, tail, redeliverBelow, count, bytes, storedBytes, lastOrder, purged } = this;
     const openPage = this.openedIndex?.openPage ?? NO_PAGE;
-    return { cursor, tail, redeliverBelow, openPage, count, bytes, lastOrder, purged };
+    return { cursor, tail, redeliverBelow, openPage, count, bytes, storedBytes, lastOrder, purged };
+  }
+
+  private addStored(bytes: number): void {
+    this.storedBytes += bytes;
+    this.host.storedBytes += bytes;
+  }
+
+  private removeStored(size: number): void {
+    this.addStored(-size - STORAGE_OVERHEAD);
   }
 
   private attachedAt(position: number): Message | undefined {

@@ -1,7 +1,10 @@
 import type { Chunk } from '../../../base/chunk.js';
 import { BrokerError } from '../../../base/errors.js';
+import type { ChannelStatus, ClientChannel, ClientConsumer } from '../../../broker/client.js';
+import type { HoldReason } from '../../../broker/publish-gate.js';
 import { Publisher } from '../../../broker/publisher.js';
 import type { Session } from '../../../broker/session.js';
+import { Traffic } from '../../../queues/traffic.js';
 import { FrameType } from '../codec/frame.js';
 import { BASIC_ACK, BASIC_PUBLISH, readAckMultiple, readAckTag, readMethodId } from '../codec/hot-methods.js';
 import { decodeMethod } from '../codec/method-codec.js';
@@ -21,10 +24,11 @@ const CHANNEL_CLOSE = methodId('channel.close');
 const CHANNEL_CLOSE_OK = methodId('channel.close-ok');
 
 /** A channel's state and life. What its methods do is in `handlers/`. */
-export class Channel {
+export class Channel implements ClientChannel {
   readonly session: Session;
   readonly transport: Transport;
-  readonly deliveries = new Deliveries();
+  readonly traffic = new Traffic();
+  readonly deliveries = new Deliveries(this.traffic);
   confirms: Confirms | undefined = undefined;
   transaction: Transaction | undefined = undefined;
   lastDeclaredQueue: string | undefined = undefined;
@@ -50,6 +54,41 @@ export class Channel {
   get publisher(): Publisher {
     this.routing ??= new Publisher(this.session);
     return this.routing;
+  }
+
+  get consumers(): Iterable<ClientConsumer> {
+    return this.deliveries.consumers.values();
+  }
+
+  status(): ChannelStatus {
+    const { deliveries, confirms, transaction } = this;
+    return {
+      isConfirming: confirms !== undefined,
+      isTransactional: transaction !== undefined,
+      consumerPrefetch: deliveries.consumerPrefetch,
+      sharedPrefetch: deliveries.sharedPrefetch,
+      unacknowledged: deliveries.unsettled.size,
+      unconfirmed: confirms?.unanswered ?? 0,
+      uncommittedMessages: transaction?.publishCount ?? 0,
+      uncommittedAcks: transaction?.settlementCount ?? 0,
+    };
+  }
+
+  /** A consumer must not outlast the permission to read its queue. */
+  reviewAccess(): void {
+    const { consumers, replyConsumer } = this.deliveries;
+    try {
+      for (const consumer of consumers.values()) {
+        if (consumer !== replyConsumer) this.session.access.require('read', 'queue', consumer.queue.name);
+      }
+    } catch (refusal) {
+      this.fail(refusal as BrokerError, 0);
+    }
+  }
+
+  /** A limit of the vhost holds the current method, which is tried again later. */
+  holdFor(reason: HoldReason): void {
+    this.retryAfter(this.connection.blockNotices.hold(reason, this.session.vhost.gate.wait()));
   }
 
   onFrame(type: number, chunk: Chunk, start: number, end: number): void {
@@ -81,18 +120,19 @@ export class Channel {
       reply();
       return;
     }
+    const wasReleased = this.isReleased;
     this.pendingReply = ready.then((result) => {
       this.pendingReply = undefined;
-      if (this.connection.isOpen) reply(result);
+      this.wantsRetry = false;
+      // The broker may have closed the channel meanwhile.
+      if (this.connection.isOpen && this.isReleased === wasReleased) reply(result);
     });
   }
 
   /** The current method cannot be answered yet: it is handled again when `ready` resolves. */
   retryAfter(ready: Promise<void>): void {
     this.wantsRetry = true;
-    this.replyWhen(ready, () => {
-      this.wantsRetry = false;
-    });
+    this.replyWhen(ready, () => {});
   }
 
   /** Answers a method that may have changed stored definitions, once those are durable. */
@@ -135,8 +175,12 @@ export class Channel {
   private onMethod(chunk: Chunk, start: number, end: number): void {
     this.assembler.expect('method');
     const id = readMethodId(chunk, start, end);
-    if (id === BASIC_PUBLISH) this.assembler.onPublish(chunk, start, end);
-    else if (id === BASIC_ACK)
+    if (id === BASIC_PUBLISH) {
+      const { gate } = this.session.vhost;
+      const reason = gate.isLimited ? gate.admit() : undefined;
+      if (reason) this.holdFor(reason);
+      else this.assembler.onPublish(chunk, start, end);
+    } else if (id === BASIC_ACK)
       settle(this, readAckTag(chunk, start, end), readAckMultiple(chunk, start), 'ack');
     else {
       handleMethod(this, decodeMethod(chunk.bytes, start, end));

@@ -39,6 +39,10 @@ export class Confirms {
     private readonly vhost: Vhost,
   ) {}
 
+  get unanswered(): number {
+    return this.lastTag - this.answeredUpTo;
+  }
+
   /** Numbers a publish that needs nothing more. */
   accept(): void {
     this.lastTag++;
@@ -99,6 +103,7 @@ export class Confirms {
   private ackUpTo(tag: number): void {
     if (tag <= this.answeredUpTo) return;
     this.transport.output().ack(this.channel, tag, tag > this.answeredUpTo + 1);
+    this.vhost.traffic.confirmed += tag - this.answeredUpTo;
     this.answeredUpTo = tag;
   }
 }

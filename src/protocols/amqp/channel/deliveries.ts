@@ -1,6 +1,7 @@
+import { rotate } from '../../../base/rotate.js';
 import type { Queue } from '../../../queues/queue.js';
+import type { Traffic } from '../../../queues/traffic.js';
 import type { Track } from '../../../storage/tracks/track.js';
-import { rotate } from '../rotate.js';
 import type { ChannelConsumer } from './channel-consumer.js';
 import { Delivery, Unsettled } from './unsettled.js';
 
@@ -14,10 +15,12 @@ export class Deliveries {
   replyConsumer: ChannelConsumer | undefined;
   /** The limit that new consumers start with. Zero is no limit. */
   consumerPrefetch = 0;
+  sharedPrefetch = 0;
 
-  private sharedPrefetch = 0;
   private unsettledByConsumers = 0;
   private lastTag = 0;
+
+  constructor(private readonly traffic: Traffic) {}
 
   get hasSharedRoom(): boolean {
     return this.sharedPrefetch === 0 || this.unsettledByConsumers < this.sharedPrefetch;
@@ -45,8 +48,10 @@ export class Deliveries {
 
   /** @param delivery already taken from `unsettled` */
   settle({ queue, track, position, consumer }: Delivery, outcome: Outcome): void {
-    if (outcome === 'ack') queue.acknowledge(track, position);
-    else if (outcome === 'requeue') queue.requeue(track, position);
+    if (outcome === 'ack') {
+      this.traffic.acknowledged++;
+      queue.acknowledge(track, position);
+    } else if (outcome === 'requeue') queue.requeue(track, position);
     else queue.discard(track, position, 'rejected');
     if (!consumer) return;
     consumer.unsettledCount--;

@@ -16,6 +16,14 @@ export class Transaction {
 
   constructor(private readonly channel: Channel) {}
 
+  get publishCount(): number {
+    return this.publishes.length;
+  }
+
+  get settlementCount(): number {
+    return this.settlements.length;
+  }
+
   publish(published: Message, queues: readonly Queue[], isMandatory: boolean): void {
     const cost = published.size + MESSAGE_OVERHEAD;
     this.channel.connection.unfinished.add(cost);
@@ -43,6 +51,8 @@ export class Transaction {
     const committed = intake.transact(publishes, () => {
       for (const { delivery, outcome } of settlements) channel.deliveries.settle(delivery, outcome);
     });
+    for (const { queues, isMandatory } of publishes)
+      if (queues.length === 0) intake.countUnroutable(isMandatory);
     this.clear();
     return committed.then(() => returns);
   }

@@ -24,6 +24,10 @@ export class Unsettled {
   private readonly deliveries = new Deque<Delivery>();
   private holes = 0;
 
+  get size(): number {
+    return this.deliveries.length - this.holes;
+  }
+
   add(delivery: Delivery): void {
     this.deliveries.push(delivery);
   }

@@ -1,18 +1,20 @@
 import type { Logger } from 'pino';
 import type { Chunk } from '../../../base/chunk.js';
 import { BrokerError } from '../../../base/errors.js';
-import { Session } from '../../../broker/session.js';
+import { rotate } from '../../../base/rotate.js';
+import type { Client } from '../../../broker/client.js';
+import type { Connections } from '../../../broker/connections.js';
+import type { Session } from '../../../broker/session.js';
 import { Channel } from '../channel/channel.js';
 import { UnfinishedBytes } from '../channel/unfinished-bytes.js';
 import { FrameType } from '../codec/frame.js';
 import { BASIC_PUBLISH, readMethodId } from '../codec/hot-methods.js';
 import { decodeMethod } from '../codec/method-codec.js';
 import type { Method } from '../codec/method-table.js';
-import { rotate } from '../rotate.js';
+import { BlockNotices } from './block-notices.js';
 import { asRefusal, closeFields, isChannelError } from './close-reason.js';
 import type { Agreement } from './handshake.js';
 import { startHeartbeat } from './heartbeat.js';
-import type { ClientTraits } from './peer-properties.js';
 import type { Endpoint, Transport } from './transport.js';
 
 /** How long a client gets to answer our connection.close. */
@@ -21,29 +23,31 @@ const CLOSE_OK_TIMEOUT_MS = 3000;
 const SAVE_TIMEOUT_MS = 30_000;
 
 /** An open connection: it passes frames to channels, and turns errors into closes. */
-export class Connection implements Endpoint {
+export class Connection implements Endpoint, Client {
   readonly session: Session;
-  readonly client: ClientTraits;
+  readonly connectedAt: number;
+  readonly channels = new Map<number, Channel>();
+  readonly blockNotices: BlockNotices;
   readonly unfinished = new UnfinishedBytes();
   /** Set by a publish, so that only publishers are held when the disk is behind. */
   hasPublished = false;
   isOpen = true;
 
-  private readonly channels = new Map<number, Channel>();
   private latestChannel: Channel | undefined;
-  private readonly channelMax: number;
   private readonly heartbeat: NodeJS.Timeout;
   private closeTimer: NodeJS.Timeout | undefined;
 
   constructor(
     readonly transport: Transport,
-    { user, vhost, client, tuning }: Agreement,
+    readonly facts: Agreement,
+    private readonly connections: Connections,
     readonly logger: Logger,
     private readonly onGone: () => void,
   ) {
-    this.session = new Session(vhost, user, (reason) => this.close(reason, 0));
-    this.client = client;
-    this.channelMax = tuning.channelMax;
+    const { user, vhost, traits, tuning } = facts;
+    this.session = connections.open(user, vhost, this);
+    this.connectedAt = this.session.vhost.context.clock.now();
+    this.blockNotices = new BlockNotices(transport, traits.wantsBlockNotice);
     this.heartbeat = startHeartbeat(transport, tuning.heartbeat, () => {
       logger.warn('connection dropped after missed heartbeats');
       transport.destroy();
@@ -51,7 +55,23 @@ export class Connection implements Endpoint {
     transport.endpoint = this;
     transport.parser.maxPayload = transport.output().frameMax = tuning.frameMax;
     transport.output().method(0, 'connection.open-ok', {});
-    logger.debug({ user: user.name, vhost: vhost.name }, 'connection opened');
+    logger.debug({ user, vhost }, 'connection opened');
+  }
+
+  get isBlocked(): boolean {
+    return this.blockNotices.isBlocked;
+  }
+
+  get bytes(): Client['bytes'] {
+    return this.transport.bytes;
+  }
+
+  evict(reason: BrokerError): void {
+    this.close(reason, 0);
+  }
+
+  reviewAccess(): void {
+    for (const channel of this.channels.values()) channel.reviewAccess();
   }
 
   onFrame(type: number, number: number, chunk: Chunk, start: number, end: number): boolean {
@@ -96,8 +116,7 @@ export class Connection implements Endpoint {
   }
 
   forgetChannel(number: number): void {
-    this.channels.delete(number);
-    this.session.channelCount = this.channels.size;
+    if (this.channels.delete(number)) this.connections.removeChannels(this.session, 1);
     this.latestChannel = undefined;
   }
 
@@ -147,7 +166,10 @@ export class Connection implements Endpoint {
     this.channels.clear();
     this.latestChannel = undefined;
     for (const channel of channels) channel.release();
-    this.session.close();
+    this.connections.removeChannels(this.session, channels.length);
+    this.connections.close(this.session);
+    this.blockNotices.stop();
+    this.transport.dropHolds();
     return channels;
   }
 
@@ -205,14 +227,15 @@ export class Connection implements Endpoint {
   }
 
   private openChannel(number: number): void {
-    if (number > this.channelMax) {
+    const { channelMax } = this.facts.tuning;
+    if (number > channelMax) {
       throw new BrokerError(
         'NOT_ALLOWED',
-        `channel ${number} is above the negotiated channel_max (${this.channelMax})`,
+        `channel ${number} is above the negotiated channel_max (${channelMax})`,
       );
     }
+    this.connections.addChannel(this.session);
     this.channels.set(number, new Channel(number, this));
-    this.session.channelCount = this.channels.size;
     this.transport.output().method(number, 'channel.open-ok', {});
   }
 }

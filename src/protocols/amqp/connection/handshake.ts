@@ -2,8 +2,7 @@ import type { Logger } from 'pino';
 import type { Chunk } from '../../../base/chunk.js';
 import { BrokerError } from '../../../base/errors.js';
 import type { Broker } from '../../../broker/broker.js';
-import type { Peer, User } from '../../../broker/users.js';
-import type { Vhost } from '../../../broker/vhost.js';
+import type { ClientFacts, Peer } from '../../../broker/client.js';
 import type { FieldTable } from '../../../message/field-table.js';
 import { FRAME_MAX, FrameType, MIN_FRAME_MAX } from '../codec/frame.js';
 import { readMethodId } from '../codec/hot-methods.js';
@@ -11,20 +10,19 @@ import { decodeMethod } from '../codec/method-codec.js';
 import type { Fields, Method } from '../codec/method-table.js';
 import { asRefusal, closeFields } from './close-reason.js';
 import { type ClientTraits, readClientTraits } from './peer-properties.js';
-import { MECHANISM_NAMES, readCredentials } from './sasl.js';
+import { logInWith, mechanismsFor } from './sasl.js';
 import type { Endpoint, Transport } from './transport.js';
 
 const OFFER = { channelMax: 2047, frameMax: FRAME_MAX, heartbeat: 60 };
 
 /** All that a connection needs to carry on from a finished handshake. */
-export interface Agreement {
-  readonly user: User;
-  readonly vhost: Vhost;
-  readonly client: ClientTraits;
-  readonly tuning: Fields<'connection.tune-ok'>;
+export interface Agreement extends ClientFacts {
+  readonly user: string;
+  readonly vhost: string;
+  readonly traits: ClientTraits;
 }
 
-type Login = Pick<Agreement, 'user' | 'client'>;
+type Login = Pick<Agreement, 'user' | 'traits' | 'mechanism' | 'properties'>;
 
 type Step =
   | { expects: 'connection.start-ok' }
@@ -49,7 +47,7 @@ export class Handshake implements Endpoint {
     this.transport.output().method(0, 'connection.start', {
       versionMinor: 9,
       serverProperties,
-      mechanisms: Buffer.from(MECHANISM_NAMES),
+      mechanisms: Buffer.from(mechanismsFor(this.peer)),
       locales: Buffer.from('en_US'),
     });
   }
@@ -86,9 +84,13 @@ export class Handshake implements Endpoint {
         .finally(release);
     } else if (name === 'connection.tune-ok' && step.expects === name) this.tune(step.login, fields);
     else if (name === 'connection.open' && step.expects === name) {
-      const vhost = this.broker.vhosts.get(fields.virtualHost);
-      if (!vhost) throw new BrokerError('NOT_ALLOWED', `vhost ${fields.virtualHost} not found`);
-      this.onAgreed({ ...step.login, tuning: step.tuning, vhost });
+      this.onAgreed({
+        ...step.login,
+        tuning: step.tuning,
+        vhost: fields.virtualHost,
+        peer: this.peer,
+        protocol: 'AMQP 0-9-1',
+      });
     } else throw new BrokerError('COMMAND_INVALID', `expected '${step.expects}'`);
   }
 
@@ -97,24 +99,23 @@ export class Handshake implements Endpoint {
     mechanism,
     response,
   }: Fields<'connection.start-ok'>): Promise<void> {
-    const client = readClientTraits(clientProperties);
-    const credentials = readCredentials(mechanism, response);
-    const user = credentials
-      ? await this.broker.users.authenticate(credentials.user, credentials.password, this.peer)
-      : { refusal: 'malformed credentials' };
-
+    const traits = readClientTraits(clientProperties);
+    const user = await logInWith(mechanism, response, this.peer, this.broker.logins);
     if (!('refusal' in user)) {
-      this.step = { expects: 'connection.tune-ok', login: { user, client } };
+      this.step = {
+        expects: 'connection.tune-ok',
+        login: { user: user.name, traits, mechanism, properties: clientProperties },
+      };
       this.transport.output().method(0, 'connection.tune', OFFER);
       return;
     }
-    if (client.wantsLoginFailure) {
+    if (traits.wantsLoginFailure) {
       const text = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
       this.transport
         .output()
         .method(0, 'connection.close', closeFields(new BrokerError('ACCESS_REFUSED', text), 0));
     }
-    this.hangUp(user.refusal, credentials?.user);
+    this.hangUp(user.refusal, user.user);
   }
 
   private tune(login: Login, tuning: Agreement['tuning']): void {

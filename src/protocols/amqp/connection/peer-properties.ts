@@ -1,6 +1,5 @@
 // What the two sides say about themselves in the handshake.
-import { hostname } from 'node:os';
-import { PRODUCT_NAME, PRODUCT_VERSION } from '../../../base/product.js';
+import { NODE_NAME, PRODUCT_NAME, PRODUCT_VERSION } from '../../../base/product.js';
 import { FieldTable } from '../../../message/field-table.js';
 import { FieldValue } from '../../../message/field-value.js';
 
@@ -21,7 +20,7 @@ export function serverProperties(): FieldTable {
     capabilities: new FieldTable(
       CAPABILITIES.map((name) => ({ name, value: FieldValue.bool(true) })),
     ).toValue(),
-    cluster_name: FieldValue.text(`leveret@${hostname()}`),
+    cluster_name: FieldValue.text(NODE_NAME),
     copyright: FieldValue.text('Copyright the Leveret maintainers'),
     information: FieldValue.text('An AMQP 0-9-1 broker for RabbitMQ clients'),
     platform: FieldValue.text(`Node.js ${process.version}`),
@@ -33,6 +32,7 @@ export function serverProperties(): FieldTable {
 export interface ClientTraits {
   readonly wantsLoginFailure: boolean;
   readonly wantsCancelNotice: boolean;
+  readonly wantsBlockNotice: boolean;
   /** Celery expects this of any broker that is not named RabbitMQ. */
   readonly qosReachesRunningConsumers: boolean;
 }
@@ -43,6 +43,7 @@ export function readClientTraits(properties: FieldTable): ClientTraits {
   return {
     wantsLoginFailure: has('authentication_failure_close'),
     wantsCancelNotice: has('consumer_cancel_notify'),
+    wantsBlockNotice: has('connection.blocked'),
     qosReachesRunningConsumers: properties.get('product')?.asText() === 'py-amqp',
   };
 }

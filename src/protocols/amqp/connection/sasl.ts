@@ -1,7 +1,10 @@
 import { BrokerError } from '../../../base/errors.js';
+import type { Logins, Refusal } from '../../../broker/access/logins.js';
+import type { User } from '../../../broker/access/users.js';
+import type { Peer } from '../../../broker/client.js';
 import { FieldTable } from '../../../message/field-table.js';
 
-export interface Credentials {
+interface Credentials {
   user: string;
   password: Buffer;
 }
@@ -29,11 +32,24 @@ const MECHANISMS = new Map([
   ['AMQPLAIN', amqplain],
 ]);
 
-export const MECHANISM_NAMES = [...MECHANISMS.keys()].join(' ');
+/** The user is the one that the client's certificate names. */
+const EXTERNAL = 'EXTERNAL';
 
-/** Gives nothing if the response holds no credentials. */
-export function readCredentials(mechanism: string, response: Buffer): Credentials | undefined {
+export function mechanismsFor(peer: Peer): string {
+  return [...MECHANISMS.keys(), ...(peer.tls?.certificate ? [EXTERNAL] : [])].join(' ');
+}
+
+export async function logInWith(
+  mechanism: string,
+  response: Buffer,
+  peer: Peer,
+  logins: Logins,
+): Promise<User | Refusal> {
+  if (mechanism === EXTERNAL) return logins.byCertificate(peer);
   const read = MECHANISMS.get(mechanism);
   if (!read) throw new BrokerError('COMMAND_INVALID', `unknown authentication mechanism '${mechanism}'`);
-  return read(response);
+  const credentials = read(response);
+  return credentials
+    ? logins.byPassword(credentials.user, credentials.password, peer)
+    : { refusal: 'malformed credentials' };
 }

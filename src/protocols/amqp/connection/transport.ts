@@ -31,13 +31,15 @@ export class Transport implements FrameSink {
   readonly parser = new FrameParser(this);
   /** The peer is not reading as fast as we write. */
   isCongested = false;
+  readonly bytes = { received: 0, sent: 0 };
   /** Cleared by the heartbeat timer. */
   hasRead = false;
   hasWritten = false;
 
   private readonly writer = new FrameWriter();
   private readonly flushing = new Task(() => this.flush());
-  private holds = 0;
+  private readonly holds = new Set<object>();
+  private isHeld = false;
   private releaseOutputHold: (() => void) | undefined;
   private replyLimit = 0;
   private ignoresInput = false;
@@ -55,7 +57,7 @@ export class Transport implements FrameSink {
 
   /** Whether the broker, and not the peer, is the reason that nothing is read. */
   get isHeldByBroker(): boolean {
-    return this.holds > (this.releaseOutputHold ? 1 : 0);
+    return this.holds.size > (this.releaseOutputHold ? 1 : 0);
   }
 
   /** What is written here leaves at the end of the turn. */
@@ -70,6 +72,7 @@ export class Transport implements FrameSink {
 
   flush(): void {
     const { stream } = this;
+    this.bytes.sent += this.writer.pendingBytes;
     const buffers = this.writer.take();
     if (buffers.length === 0 || !stream.writable) return;
     this.hasWritten = true;
@@ -93,24 +96,31 @@ export class Transport implements FrameSink {
 
   receive(bytes: Buffer): void {
     this.hasRead = true;
+    this.bytes.received += bytes.length;
     if (!this.ignoresInput) this.parse(bytes);
   }
 
   onFrame(type: number, channel: number, chunk: Chunk, start: number, end: number): boolean {
-    return this.ignoresInput || (this.holds === 0 && this.endpoint.onFrame(type, channel, chunk, start, end));
+    return this.ignoresInput || (!this.isHeld && this.endpoint.onFrame(type, channel, chunk, start, end));
   }
 
   /** Stops taking frames until the returned function is called, which must be outside a frame's handling. */
   hold(): () => void {
-    this.holds++;
+    const hold = {};
+    this.holds.add(hold);
+    this.isHeld = true;
     this.stream.pause();
     return () => {
-      if (--this.holds > 0) return;
-      if (!this.ignoresInput) this.parse(undefined);
-      if (this.holds > 0) return;
-      if (this.isClosed) this.reportClosed();
-      else this.stream.resume();
+      if (this.holds.delete(hold) && this.holds.size === 0) this.resume();
     };
+  }
+
+  /** For a closing connection, which has to read on to the client's answer. */
+  dropHolds(): void {
+    if (!this.isHeld) return;
+    const release = this.hold();
+    for (const hold of [...this.holds].slice(0, -1)) this.holds.delete(hold);
+    queueMicrotask(release);
   }
 
   /** Sends what is written and closes. Input is read and dropped, since leaving it unread would reset the stream. */
@@ -130,6 +140,14 @@ export class Transport implements FrameSink {
     this.ignoresInput = true;
     if (this.isClosed) this.reportClosed();
     else this.stream.destroy();
+  }
+
+  private resume(): void {
+    this.isHeld = false;
+    if (!this.ignoresInput) this.parse(undefined);
+    if (this.isHeld) return;
+    if (this.isClosed) this.reportClosed();
+    else this.stream.resume();
   }
 
   private parse(bytes: Buffer | undefined): void {
@@ -160,11 +178,13 @@ export class Transport implements FrameSink {
     this.isClosed = true;
     this.isCongested = true;
     this.endOutputHold();
-    // Frames that arrived before the close still count, so a held transport reports once they are handled.
+    // Frames that arrived before the close still count, so a held transport gets a moment to handle them.
     if (this.ignoresInput || !this.parser.isStalled) this.reportClosed();
+    else this.linger = setTimeout(() => this.reportClosed(), LINGER_MS);
   }
 
   private reportClosed(): void {
+    clearTimeout(this.linger);
     this.ignoresInput = true;
     this.endpoint.onClosed();
   }

@@ -16,7 +16,7 @@ export const basicHandlers: Handlers = {
     const { deliveries } = channel;
     if (!global) {
       deliveries.consumerPrefetch = prefetchCount;
-      if (channel.connection.client.qosReachesRunningConsumers) {
+      if (channel.connection.facts.traits.qosReachesRunningConsumers) {
         for (const consumer of deliveries.consumers.values()) consumer.prefetch = prefetchCount;
       }
     }
@@ -33,13 +33,14 @@ export const basicHandlers: Handlers = {
     const isReply = fields.queue === REPLY_TO;
     const queue = isReply
       ? openReplyQueue(channel, fields.noAck)
-      : channel.session.queue(queueNameOf(channel, fields.queue));
+      : channel.session.queueToRead(queueNameOf(channel, fields.queue));
 
     const consumer = new ChannelConsumer(channel, queue, {
       tag,
       priority,
       noAck: fields.noAck,
       isExclusive: fields.exclusive,
+      arguments: fields.arguments,
     });
     deliveries.consumers.set(tag, consumer);
     if (isReply) deliveries.replyConsumer = consumer;
@@ -56,7 +57,7 @@ export const basicHandlers: Handlers = {
 
   'basic.get'(channel, { queue: name, noAck }) {
     const { deliveries } = channel;
-    const queue = channel.session.queue(queueNameOf(channel, name));
+    const queue = channel.session.queueToRead(queueNameOf(channel, name));
     const catchingUp = queue.dispatcher.catchUp();
     if (catchingUp) {
       channel.retryAfter(catchingUp);
@@ -65,6 +66,7 @@ export const basicHandlers: Handlers = {
     const wasFound = queue.get({
       noAck,
       deliver(content, redelivered, track, position) {
+        channel.traffic.countDelivery(true, noAck, redelivered);
         channel.send('basic.get-ok', {
           deliveryTag: noAck ? deliveries.nextTag() : deliveries.add(queue, track, position, undefined),
           redelivered,

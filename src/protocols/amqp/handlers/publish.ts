@@ -15,16 +15,21 @@ export function publish(channel: Channel, received: Message, flags: number): voi
   const message = withoutBlindCopies(withReplyAddress(channel, received));
   const { transaction, confirms } = channel;
   channel.hasWorked = channel.connection.hasPublished = true;
+  channel.traffic.published++;
   if (transaction) {
     transaction.publish(message, queues, isMandatory);
     return;
   }
 
-  if (isMandatory && queues.length === 0) returnUnroutable(channel, message);
+  const { intake } = channel.session.vhost;
+  if (queues.length === 0) {
+    intake.countUnroutable(isMandatory);
+    if (isMandatory) returnUnroutable(channel, message);
+  }
   // The receipt comes first: a waiting consumer takes the message within the publish.
   if (confirms && needsCommit(message, queues)) message.receipt = confirms.awaitCommit(queues.length);
   else confirms?.accept();
-  if (!channel.session.vhost.intake.publish(message, queues)) confirms?.refuseLatest();
+  if (!intake.publish(message, queues)) confirms?.refuseLatest();
 }
 
 export function returnUnroutable(channel: Channel, message: Message): void {

@@ -36,7 +36,7 @@ export const queueHandlers: Handlers = {
 
   'queue.purge'(channel, fields) {
     const { session } = channel;
-    const queue = session.queue(queueNameOf(channel, fields.queue));
+    const queue = session.queueToRead(queueNameOf(channel, fields.queue));
     const messageCount = queue.purge();
     if (fields.noWait) return;
     const saved = queue.declaration.isDurable ? session.vhost.whenSaved() : undefined;

@@ -12,7 +12,12 @@ export const txHandlers: Handlers = {
   },
 
   'tx.commit'(channel) {
-    channel.replyWhen(transactionOf(channel).commit(), (returns = []) => {
+    const transaction = transactionOf(channel);
+    if (transaction.publishCount > 0 && channel.session.vhost.gate.isFull) {
+      channel.holdFor('max-stored-bytes');
+      return;
+    }
+    channel.replyWhen(transaction.commit(), (returns = []) => {
       for (const message of returns) returnUnroutable(channel, message);
       channel.send('tx.commit-ok', {});
     });

@@ -1,0 +1,68 @@
+import { BrokerError } from '../../base/errors.js';
+import { compilePattern, type Pattern, quotePattern } from '../../base/pattern.js';
+import { describe } from '../names.js';
+import { permissionIn, type User } from './users.js';
+
+/** Names are the client's choice, so what is remembered about them has to be bounded. */
+const MOST_REMEMBERED = 4096;
+
+export type Use = 'configure' | 'write' | 'read';
+
+/** A permission's pattern, with its answers remembered. The empty pattern allows nothing. */
+function decider(source: string): Pattern {
+  if (source === '' || source === '.*') return () => source !== '';
+  const matches = compilePattern(source);
+  const decisions = new Map<string, boolean>();
+  return (name) => {
+    let isAllowed = decisions.get(name);
+    if (isAllowed === undefined) {
+      if (decisions.size >= MOST_REMEMBERED) decisions.clear();
+      isAllowed = matches(name);
+      decisions.set(name, isAllowed);
+    }
+    return isAllowed;
+  };
+}
+
+export function expandTopicPattern(source: string, user: string, vhost: string): string {
+  return source.replace(/\{(username|vhost)\}/g, (_, variable) =>
+    quotePattern(variable === 'vhost' ? vhost : user),
+  );
+}
+
+/** What one version of a user may do in one vhost. */
+export class Access {
+  private readonly patterns: Record<Use, Pattern>;
+  private readonly topics = new Map<string, Record<'write' | 'read', Pattern>>();
+
+  constructor(
+    readonly user: User,
+    private readonly vhost: string,
+  ) {
+    const { configure = '', write = '', read = '' } = permissionIn(user, vhost) ?? {};
+    this.patterns = { configure: decider(configure), write: decider(write), read: decider(read) };
+    const topicDecider = (source: string) => decider(expandTopicPattern(source, user.name, vhost));
+    for (const topic of user.topicPermissions) {
+      if (topic.vhost !== vhost) continue;
+      this.topics.set(topic.exchange, { write: topicDecider(topic.write), read: topicDecider(topic.read) });
+    }
+  }
+
+  require(use: Use, kind: 'queue' | 'exchange', given: string): void {
+    const name = kind === 'exchange' && given === '' ? 'amq.default' : given;
+    if (!this.patterns[use](name)) this.refuse(use, describe(kind, name, this.vhost));
+  }
+
+  /** A topic exchange that has no topic permission allows every key. */
+  requireTopic(use: 'write' | 'read', exchange: string, key: string): void {
+    if (this.topics.size === 0 || this.topics.get(exchange)?.[use](key) !== false) return;
+    this.refuse(use, `topic '${key}' in ${describe('exchange', exchange, this.vhost)}`);
+  }
+
+  private refuse(use: Use, subject: string): never {
+    throw new BrokerError(
+      'ACCESS_REFUSED',
+      `${use} access to ${subject} refused for user '${this.user.name}'`,
+    );
+  }
+}

@@ -1,0 +1,52 @@
+import type { PasswordHash } from './passwords.js';
+
+export const GUEST = 'guest';
+
+/** What a user may do in one vhost: a pattern of names for each kind of use. */
+export interface Permission {
+  readonly vhost: string;
+  readonly configure: string;
+  readonly write: string;
+  readonly read: string;
+}
+
+/** Patterns of routing keys, for one topic exchange. */
+export interface TopicPermission {
+  readonly vhost: string;
+  readonly exchange: string;
+  readonly write: string;
+  readonly read: string;
+}
+
+export const USER_LIMITS = ['max-connections', 'max-channels'] as const;
+
+/** Never changed: a change makes a new record. */
+export interface User {
+  readonly name: string;
+  readonly tags: readonly string[];
+  readonly password: PasswordHash;
+  readonly limits: Partial<Record<(typeof USER_LIMITS)[number], number>>;
+  readonly permissions: readonly Permission[];
+  readonly topicPermissions: readonly TopicPermission[];
+}
+
+export type Role = 'management' | 'policymaker' | 'monitoring' | 'administrator';
+
+const TAGS_WITH_ROLE: Record<Role, string[]> = {
+  management: ['management', 'policymaker', 'monitoring', 'administrator'],
+  policymaker: ['policymaker', 'administrator'],
+  monitoring: ['monitoring', 'administrator'],
+  administrator: ['administrator'],
+};
+
+export function hasRole(user: User, role: Role): boolean {
+  return user.tags.some((tag) => TAGS_WITH_ROLE[role].includes(tag));
+}
+
+export function permissionIn(user: User, vhost: string): Permission | undefined {
+  return user.permissions.find((permission) => permission.vhost === vhost);
+}
+
+export function fullPermission(vhost: string): Permission {
+  return { vhost, configure: '.*', write: '.*', read: '.*' };
+}

@@ -1,0 +1,102 @@
+import { BrokerError } from '../base/errors.js';
+import { Access } from './access/access.js';
+import { permissionIn, type User } from './access/users.js';
+import type { Broker } from './broker.js';
+import type { Client } from './client.js';
+import { Session } from './session.js';
+import type { Vhost } from './vhost.js';
+
+interface Usage {
+  connections: number;
+  channels: number;
+}
+
+/** Admits clients to vhosts within the limits, and keeps their permissions current. */
+export class Connections {
+  private readonly usageByUser = new Map<string, Usage>();
+  private readonly accessByUser = new WeakMap<User, Map<string, Access>>();
+
+  constructor(private readonly broker: Broker) {}
+
+  /** A session that is no connection, such as an HTTP request's. */
+  visit(user: User, vhost: Vhost): Session {
+    return new Session(vhost, this.accessOf(user, vhost.name));
+  }
+
+  open(userName: string, vhostName: string, client: Client): Session {
+    const user = this.broker.users.get(userName);
+    const vhost = this.broker.vhosts.get(vhostName);
+    const refused = `access to vhost '${vhostName}' refused for user '${userName}'`;
+    if (!vhost) throw notAllowed(`vhost ${vhostName} not found`);
+    if (!user || !permissionIn(user, vhostName)) throw notAllowed(refused);
+
+    const usage = this.usageByUser.get(userName) ?? { connections: 0, channels: 0 };
+    const ofVhost = vhost.record.limits['max-connections'] ?? Number.POSITIVE_INFINITY;
+    const ofUser = user.limits['max-connections'] ?? Number.POSITIVE_INFINITY;
+    if (vhost.clients.size >= ofVhost)
+      throw notAllowed(`${refused}: connection limit (${ofVhost}) is reached`);
+    if (usage.connections >= ofUser) {
+      throw notAllowed(
+        `connection refused for user '${userName}': user connection limit (${ofUser}) is reached`,
+      );
+    }
+    const session = this.visit(user, vhost);
+    vhost.clients.set(session, client);
+    usage.connections++;
+    this.usageByUser.set(userName, usage);
+    return session;
+  }
+
+  close(session: Session): void {
+    if (!session.vhost.clients.delete(session)) return;
+    if (--this.usageOf(session).connections === 0) this.usageByUser.delete(session.user.name);
+    session.deleteOwnedQueues();
+  }
+
+  addChannel(session: Session): void {
+    const { name, limits } = session.user;
+    const usage = this.usageOf(session);
+    if (usage.channels >= (limits['max-channels'] ?? Number.POSITIVE_INFINITY)) {
+      throw notAllowed(
+        `number of channels opened for user '${name}' has reached the maximum allowed user limit of (${limits['max-channels']})`,
+      );
+    }
+    usage.channels++;
+  }
+
+  removeChannels(session: Session, count: number): void {
+    if (count > 0) this.usageOf(session).channels -= count;
+  }
+
+  /** Call after users have changed. */
+  reviewUsers(): void {
+    for (const vhost of this.broker.vhosts.values()) {
+      for (const [session, client] of vhost.clients) {
+        const { name } = session.user;
+        const user = this.broker.users.get(name);
+        if (!user) client.evict(new BrokerError('CONNECTION_FORCED', `user '${name}' is deleted`));
+        else if (user !== session.user) {
+          session.access = this.accessOf(user, vhost.name);
+          // A remembered route stands for the permission to take it too.
+          vhost.topology.version++;
+          client.reviewAccess();
+        }
+      }
+    }
+  }
+
+  private usageOf(session: Session): Usage {
+    return this.usageByUser.get(session.user.name) as Usage;
+  }
+
+  private accessOf(user: User, vhost: string): Access {
+    const byVhost = this.accessByUser.get(user) ?? new Map<string, Access>();
+    const access = byVhost.get(vhost) ?? new Access(user, vhost);
+    this.accessByUser.set(user, byVhost.set(vhost, access));
+    return access;
+  }
+}
+
+function notAllowed(detail: string): BrokerError {
+  return new BrokerError('NOT_ALLOWED', detail);
+}

@@ -1,0 +1,76 @@
+// What a declaration has to satisfy, whoever makes it.
+import { BrokerError, preconditionFailed } from '../base/errors.js';
+import { ArgumentReader } from '../message/argument-reader.js';
+import { FieldValue } from '../message/field-value.js';
+import type { QueueDeclaration } from '../queues/queue.js';
+import { parseQueueSettings, type QueueSettings } from '../queues/queue-settings.js';
+import type { ExchangeDeclaration } from '../routing/exchange.js';
+import { RESERVED_PREFIX } from './names.js';
+import type { VhostRecord } from './vhost-record.js';
+
+export interface QueueRequest extends Omit<QueueDeclaration, 'owner'> {
+  readonly isExclusive: boolean;
+}
+
+export interface CheckedQueue {
+  declaration: QueueDeclaration;
+  settings: QueueSettings;
+}
+
+interface Placement {
+  /** The name asked for, or a generated one. */
+  name: string;
+  owner?: object;
+  defaultType: QueueSettings['type'];
+  subject: string;
+  existing: CheckedQueue | undefined;
+}
+
+export function checkQueueRequest(
+  request: QueueRequest,
+  { name, owner, defaultType, subject, existing }: Placement,
+): CheckedQueue {
+  assertNotReserved('queue', request.name);
+  const { isAutoDelete, isExclusive, isDurable } = request;
+  const passing =
+    (isAutoDelete && 'auto-delete') || (isExclusive && 'exclusive-owner') || (!isDurable && 'non-durable');
+  // A classic queue from before the vhost had a default type can still be declared as it was.
+  const takesDefault =
+    defaultType !== 'classic' &&
+    existing?.settings.type !== 'classic' &&
+    !passing &&
+    !request.arguments.get('x-queue-type');
+  const args = takesDefault
+    ? request.arguments.with('x-queue-type', FieldValue.text(defaultType))
+    : request.arguments;
+  const settings = parseQueueSettings(args, subject);
+  if (passing && settings.type === 'quorum')
+    throw preconditionFailed(`invalid property '${passing}' for ${subject}`);
+  const declaration = {
+    name,
+    isDurable: isDurable && !isExclusive,
+    isAutoDelete,
+    arguments: args,
+    owner: isExclusive ? owner : undefined,
+  };
+  return { declaration, settings };
+}
+
+export function assertRoomForQueue({ name: vhost, limits }: VhostRecord, count: number, name: string): void {
+  const limit = limits['max-queues'];
+  if (limit === undefined || count < limit) return;
+  throw preconditionFailed(
+    `cannot declare queue '${name}': queue limit in vhost '${vhost}' (${limit}) is reached`,
+  );
+}
+
+/** Returns its alternate exchange. */
+export function checkNewExchange(declaration: ExchangeDeclaration, subject: string): string | undefined {
+  assertNotReserved('exchange', declaration.name);
+  return new ArgumentReader(declaration.arguments, subject).name('alternate-exchange');
+}
+
+function assertNotReserved(kind: 'queue' | 'exchange', name: string): void {
+  if (!name.startsWith(RESERVED_PREFIX)) return;
+  throw new BrokerError('ACCESS_REFUSED', `${kind} name '${name}' contains reserved prefix 'amq.*'`);
+}

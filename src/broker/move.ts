@@ -1,0 +1,104 @@
+import { preconditionFailed } from '../base/errors.js';
+import { type Content, encodeAddress } from '../message/content.js';
+import { FieldTable } from '../message/field-table.js';
+import { Message } from '../message/message.js';
+import type { Queue } from '../queues/queue.js';
+import type { Track } from '../storage/tracks/track.js';
+import type { Session } from './session.js';
+
+/** For each message one, and one for each KiB. */
+const WORK_PER_TURN = 4096;
+
+const ALL = Number.POSITIVE_INFINITY;
+
+export interface MoveResult {
+  moved: number;
+  /** Left in the source, because they have nowhere to go or it is full. */
+  skipped: number;
+}
+
+/** Where a message goes, or whether to pass over it or to leave it and all behind it. */
+type Plan = (content: Content) => { queue: Queue; address: Buffer } | 'skip' | 'stop';
+
+/** A move never makes its target drop a message. */
+function hasRoom(queue: Queue, content: Content): boolean {
+  return !queue.isDeleted && !queue.wouldOverflow(1, content.bodySize);
+}
+
+/** Moves up to `count` ready messages to the end of another queue. */
+export function moveMessages(session: Session, from: string, to: string, count = ALL): Promise<MoveResult> {
+  const source = session.queueToRead(from);
+  session.access.require('write', 'exchange', '');
+  const queue = session.queue(to);
+  if (queue === source) throw preconditionFailed('the destination is the queue itself');
+  return move(session, source, count, (content) =>
+    hasRoom(queue, content) ? { queue, address: content.address() } : 'stop',
+  );
+}
+
+/** Sends dead letters back to the queue that they last died in, under the address that they had there. */
+export function redriveMessages(session: Session, from: string, count = ALL): Promise<MoveResult> {
+  const source = session.queueToRead(from);
+  session.access.require('write', 'exchange', '');
+  return move(session, source, count, (content) => {
+    const death = FieldTable.fromValue(content.properties().headers.get('x-death')?.asArray()?.[0]);
+    const queue = session.vhost.topology.queues.get(death?.get('queue')?.asText() ?? '');
+    if (!queue || queue === source || !hasRoom(queue, content)) return 'skip';
+    const exchange = death?.get('exchange')?.asText();
+    const key = death?.get('routing-keys')?.asArray()?.[0];
+    // The header may be a client's, and so of any shape.
+    const hasAddress =
+      exchange !== undefined &&
+      Buffer.byteLength(exchange) < 256 &&
+      key?.tag === 'S' &&
+      key.payload.length < 256;
+    return { queue, address: hasAddress ? encodeAddress(exchange, key.payload) : content.address() };
+  });
+}
+
+/** Each message leaves the source and enters its target in one step, and so in one commit. */
+async function move(session: Session, source: Queue, count: number, plan: Plan): Promise<MoveResult> {
+  const { vhost } = session;
+  const skipped: { track: Track; position: number }[] = [];
+  let moved = 0;
+  let work = 0;
+  let unreached = 0;
+  try {
+    for (let left = Math.min(count, source.ready.count); left > 0; ) {
+      const paused =
+        work > WORK_PER_TURN
+          ? new Promise<void>((resolve) => vhost.whenRelieved(resolve))
+          : source.dispatcher.catchUp();
+      const track = source.dispatcher.next();
+      const waiting = paused ?? track?.loadHead();
+      if (waiting) {
+        if (paused) work = 0;
+        await vhost.whileRunning(waiting);
+        continue;
+      }
+      if (!track) break;
+      const content = track.content(track.head);
+      const target = plan(content);
+      if (target === 'stop') {
+        unreached = left;
+        break;
+      }
+      const position = track.take();
+      left--;
+      work += 1 + (content.size >> 10);
+      if (target === 'skip') {
+        skipped.push({ track, position });
+        continue;
+      }
+      const message = Message.compose(target.address, content.properties(), content.body());
+      message.isPersistent ||= track.isDurable;
+      track.settle(position, false);
+      vhost.intake.publish(message, [target.queue]);
+      moved++;
+    }
+  } finally {
+    if (vhost.isRunning) for (const { track, position } of skipped) source.putBack(track, position);
+  }
+  await vhost.whileRunning(vhost.whenSaved());
+  return { moved, skipped: skipped.length + unreached };
+}

@@ -1,0 +1,125 @@
+import { preconditionFailed } from '../base/errors.js';
+import { compilePattern, type Pattern } from '../base/pattern.js';
+import { ArgumentReader } from '../message/argument-reader.js';
+import { type Json, tableFromJson } from '../message/field-json.js';
+import type { FieldTable } from '../message/field-table.js';
+import { parseQueueSettings } from '../queues/queue-settings.js';
+
+export const POLICY_TARGETS = [
+  'all',
+  'queues',
+  'classic_queues',
+  'quorum_queues',
+  'streams',
+  'exchanges',
+] as const;
+
+export type PolicyKind = 'policy' | 'operator_policy';
+export type PolicyDefinition = Record<string, Json>;
+
+export interface Policy {
+  readonly kind: PolicyKind;
+  readonly name: string;
+  readonly pattern: string;
+  readonly applyTo: (typeof POLICY_TARGETS)[number];
+  readonly priority: number;
+  readonly definition: PolicyDefinition;
+}
+
+/** The policies that reach one queue or exchange. */
+export interface AppliedPolicies {
+  readonly policy: string | undefined;
+  readonly operatorPolicy: string | undefined;
+  readonly definition: PolicyDefinition;
+}
+
+/** Where two of these meet, the lower wins. Of the other keys, the queue's own argument wins. */
+const LIMIT_KEYS = ['message-ttl', 'expires', 'max-length', 'max-length-bytes', 'delivery-limit'];
+const QUEUE_KEYS = [...LIMIT_KEYS, 'overflow', 'dead-letter-exchange', 'dead-letter-routing-key'];
+/** RabbitMQ's keys for mirroring, placement and paging. */
+const KEYS_WITHOUT_EFFECT =
+  /^(ha-.*|queue-(mode|version|master-locator|leader-locator)|max-in-memory-(length|bytes)|(target-group|initial-cluster)-size)$/;
+
+export function isSupportedKey(kind: PolicyKind, key: string): boolean {
+  const keys = kind === 'policy' ? [...QUEUE_KEYS, 'alternate-exchange'] : [...LIMIT_KEYS, 'overflow'];
+  return keys.includes(key) || KEYS_WITHOUT_EFFECT.test(key);
+}
+
+export function checkPolicy({ kind, name, pattern, definition }: Policy): void {
+  compilePattern(pattern);
+  const keys = Object.keys(definition);
+  if (keys.length === 0) throw preconditionFailed('the definition has no keys');
+  const unknown = keys.filter((key) => !isSupportedKey(kind, key));
+  if (unknown.length > 0)
+    throw preconditionFailed(`${unknown.join(', ')}: not recognised ${kind.replace('_', ' ')} settings`);
+  const subject = `policy '${name}'`;
+  // Its dead-letter key may be meant for an exchange that a queue's argument names.
+  parseQueueSettings(asArguments({ 'dead-letter-exchange': '', ...definition }), subject);
+  new ArgumentReader(tableFromJson(definition), subject).name('alternate-exchange');
+}
+
+function asArguments(definition: PolicyDefinition): FieldTable {
+  const entries = Object.entries(definition).filter(([key]) => QUEUE_KEYS.includes(key));
+  return tableFromJson(Object.fromEntries(entries.map(([key, value]) => [`x-${key}`, value])));
+}
+
+/** A negative delivery limit is none. */
+function isStricter(key: string, limit: unknown, than: unknown): boolean {
+  return LIMIT_KEYS.includes(key) && Number(limit) >= 0 && (Number(than) < 0 || Number(limit) < Number(than));
+}
+
+/** A queue's arguments with what its policies add. */
+export function effectiveArguments(declared: FieldTable, definition: PolicyDefinition): FieldTable {
+  let args = declared;
+  for (const { name, value } of asArguments(definition).fields) {
+    const own = declared.get(name);
+    if (!own || isStricter(name.slice(2), value.asInteger(), own.asInteger())) args = args.with(name, value);
+  }
+  return args.get('x-dead-letter-exchange') ? args : args.without('x-dead-letter-routing-key');
+}
+
+/** A vhost's policies and operator policies. Of each kind, only the matching one of highest priority applies. */
+export class Policies {
+  /** Highest priority first. */
+  private entries: { policy: Policy; matches: Pattern }[] = [];
+
+  list(kind: PolicyKind): Policy[] {
+    return this.entries.map(({ policy }) => policy).filter((policy) => policy.kind === kind);
+  }
+
+  find(kind: PolicyKind, name: string): Policy | undefined {
+    return this.list(kind).find((policy) => policy.name === name);
+  }
+
+  put(policy: Policy): void {
+    this.remove(policy);
+    this.entries.push({ policy, matches: compilePattern(policy.pattern) });
+    this.entries.sort(
+      (a, b) => b.policy.priority - a.policy.priority || (a.policy.name < b.policy.name ? -1 : 1),
+    );
+  }
+
+  remove({ kind, name }: Policy): void {
+    this.entries = this.entries.filter(({ policy }) => policy.kind !== kind || policy.name !== name);
+  }
+
+  /** @param type a queue's type, or nothing for an exchange */
+  appliedTo(name: string, type: string | undefined): AppliedPolicies | undefined {
+    const targets = type ? ['all', 'queues', `${type}_queues`] : ['all', 'exchanges'];
+    const best = (kind: PolicyKind) =>
+      this.entries.find(
+        ({ policy, matches }) => policy.kind === kind && targets.includes(policy.applyTo) && matches(name),
+      )?.policy;
+    const policy = best('policy');
+    const operator = type ? best('operator_policy') : undefined;
+    if (!policy && !operator) return undefined;
+
+    const definition = { ...policy?.definition };
+    for (const [key, value] of Object.entries(operator?.definition ?? {})) {
+      const isOverruled =
+        LIMIT_KEYS.includes(key) && key in definition && !isStricter(key, value, definition[key]);
+      if (!isOverruled) definition[key] = value;
+    }
+    return { policy: policy?.name, operatorPolicy: operator?.name, definition };
+  }
+}

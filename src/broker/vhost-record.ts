@@ -1,0 +1,19 @@
+import type { QueueSettings } from '../queues/queue-settings.js';
+
+export const VHOST_LIMITS = [
+  'max-connections',
+  'max-queues',
+  'max-stored-bytes',
+  'max-publish-rate',
+] as const;
+
+/** A vhost as the catalog has it. Never changed: a change makes a new record. */
+export interface VhostRecord {
+  readonly name: string;
+  /** Names its folder, so that any name is safe. */
+  readonly id: string;
+  readonly description: string;
+  readonly tags: readonly string[];
+  readonly defaultQueueType: QueueSettings['type'];
+  readonly limits: Partial<Record<(typeof VHOST_LIMITS)[number], number>>;
+}

@@ -1,0 +1,68 @@
+import { PRODUCT_NAME, PRODUCT_VERSION, RABBITMQ_LEVEL } from '../base/product.js';
+import type { Broker } from '../broker/broker.js';
+import { RESERVED_PREFIX } from '../broker/names.js';
+import type { Vhost } from '../broker/vhost.js';
+import { type Destination, Exchange } from '../routing/exchange.js';
+import {
+  bindingJson,
+  exchangeJson,
+  parametersJson,
+  permissionsJson,
+  policyJson,
+  queueJson,
+  topicPermissionsJson,
+  userJson,
+  vhostJson,
+} from './to-json.js';
+
+const VERSIONS = {
+  rabbit_version: RABBITMQ_LEVEL,
+  rabbitmq_version: RABBITMQ_LEVEL,
+  product_name: PRODUCT_NAME,
+  product_version: PRODUCT_VERSION,
+};
+
+export function exportBroker(broker: Broker) {
+  const users = [...broker.users.values()];
+  const vhosts = [...broker.vhosts.values()];
+  const contents = vhosts.map((vhost) => ({ vhost: vhost.name, sections: sectionsOf(vhost) }));
+  const section = (name: keyof ReturnType<typeof sectionsOf>) =>
+    contents.flatMap(({ vhost, sections }) => sections[name].map((entry) => ({ vhost, ...entry })));
+  return {
+    ...VERSIONS,
+    users: users.map(userJson),
+    vhosts: vhosts.map(vhostJson),
+    permissions: users.flatMap(permissionsJson),
+    topic_permissions: users.flatMap(topicPermissionsJson),
+    parameters: section('parameters'),
+    global_parameters: [],
+    policies: section('policies'),
+    queues: section('queues'),
+    exchanges: section('exchanges'),
+    bindings: section('bindings'),
+  };
+}
+
+export function exportVhost(vhost: Vhost) {
+  return { ...VERSIONS, ...sectionsOf(vhost) };
+}
+
+function sectionsOf(vhost: Vhost) {
+  const { queues, exchanges, policies } = vhost.topology;
+  const bindings = [...exchanges.values()].flatMap((exchange) => [...exchange.bindings.values()]);
+  return {
+    parameters: parametersJson(vhost),
+    policies: policies.list('policy').map(policyJson),
+    queues: [...queues.values()].filter(isDeclarable).map(queueJson),
+    exchanges: [...exchanges.values()].filter(isDeclarable).map(exchangeJson),
+    bindings: bindings
+      .filter(({ destination }) => destination instanceof Exchange || isDeclarable(destination))
+      .map(bindingJson),
+  };
+}
+
+/** Built-in exchanges, server-named queues and exclusive ones cannot be made by an import. */
+function isDeclarable(object: Destination): boolean {
+  const isOwned = !(object instanceof Exchange) && object.declaration.owner !== undefined;
+  return object.name !== '' && !object.name.startsWith(RESERVED_PREFIX) && !isOwned;
+}

@@ -1,0 +1,77 @@
+// From the broker's objects to RabbitMQ's JSON shapes.
+import type { User } from '../broker/access/users.js';
+import type { Policy } from '../broker/policies.js';
+import type { Vhost } from '../broker/vhost.js';
+import { tableToJson } from '../message/field-json.js';
+import type { Queue } from '../queues/queue.js';
+import { type Binding, type Exchange, kindOf } from '../routing/exchange.js';
+
+export function userJson({ name, password, tags, limits }: User) {
+  return { name, password_hash: password.hash, hashing_algorithm: password.algorithm, tags, limits };
+}
+
+export function permissionsJson({ name, permissions }: User) {
+  return permissions.map((permission) => ({ user: name, ...permission }));
+}
+
+export function topicPermissionsJson({ name, topicPermissions }: User) {
+  return topicPermissions.map((permission) => ({ user: name, ...permission }));
+}
+
+export function vhostJson({ record }: Vhost) {
+  const metadata = {
+    description: record.description,
+    tags: record.tags,
+    default_queue_type: record.defaultQueueType,
+  };
+  return { name: record.name, ...metadata, metadata };
+}
+
+export function queueJson({ declaration }: Queue) {
+  const { name, isDurable, isAutoDelete } = declaration;
+  return {
+    name,
+    durable: isDurable,
+    auto_delete: isAutoDelete,
+    arguments: tableToJson(declaration.arguments),
+  };
+}
+
+export function exchangeJson({ declaration }: Exchange) {
+  const { name, type, isDurable, isAutoDelete, isInternal } = declaration;
+  return {
+    name,
+    type,
+    durable: isDurable,
+    auto_delete: isAutoDelete,
+    internal: isInternal,
+    arguments: tableToJson(declaration.arguments),
+  };
+}
+
+export function bindingJson({ source, destination, routingKey, arguments: args }: Binding) {
+  return {
+    source: source.name,
+    destination: destination.name,
+    destination_type: kindOf(destination),
+    routing_key: routingKey,
+    arguments: tableToJson(args),
+  };
+}
+
+export function policyJson({ name, pattern, applyTo, definition, priority }: Policy) {
+  return { name, pattern, 'apply-to': applyTo, definition, priority };
+}
+
+/** RabbitMQ keeps vhost limits and operator policies as runtime parameters. */
+export function parametersJson({ record, topology }: Vhost) {
+  const operatorPolicies = topology.policies.list('operator_policy').map((policy) => {
+    const { name, ...value } = policyJson(policy);
+    return { component: 'operator_policy', name, value };
+  });
+  const hasLimits = Object.keys(record.limits).length > 0;
+  return [
+    ...(hasLimits ? [{ component: 'vhost-limits', name: 'limits', value: record.limits }] : []),
+    ...operatorPolicies,
+  ];
+}

@@ -1,0 +1,174 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { BrokerError, messageOf, preconditionFailed } from '../base/errors.js';
+import {
+  assertRoomForQueue,
+  type CheckedQueue,
+  checkNewExchange,
+  checkQueueRequest,
+  type QueueRequest,
+} from '../broker/declarations.js';
+import { assertSameExchange, assertSameQueue } from '../broker/equivalence.js';
+import { describe, RESERVED_PREFIX } from '../broker/names.js';
+import { checkPolicy, isSupportedKey, type Policy } from '../broker/policies.js';
+import type { BindingRequest } from '../broker/session.js';
+import { BUILT_IN_EXCHANGES, type Topology } from '../broker/topology.js';
+import type { Vhost } from '../broker/vhost.js';
+import type { VhostRecord } from '../broker/vhost-record.js';
+import { createRouter, EXCHANGE_TYPES, Exchange, type ExchangeDeclaration } from '../routing/exchange.js';
+import type { DefinitionsFile, Entry } from './definitions-file.js';
+
+const APPLIED_PER_TURN = 1000;
+
+type Kind = 'queue' | 'exchange';
+
+/** What an import will add to one vhost. Building it checks everything and changes nothing. */
+export class VhostPlan {
+  private readonly policies: Policy[] = [];
+  private readonly queues = new Map<string, CheckedQueue>();
+  private readonly exchanges = new Map<string, ExchangeDeclaration>();
+  private readonly bindings: { entry: Entry; request: BindingRequest }[] = [];
+  private readonly skipped: Record<Kind, Set<string>> = { queue: new Set(), exchange: new Set() };
+
+  /** @param existing nothing if the import makes the vhost */
+  constructor(
+    private readonly file: DefinitionsFile,
+    private readonly record: VhostRecord,
+    private readonly existing: Topology | undefined,
+  ) {}
+
+  addPolicy(entry: Entry, policy: Policy): void {
+    const keys = Object.keys(policy.definition);
+    const unknown = keys.filter((key) => !isSupportedKey(policy.kind, key));
+    if (unknown.length > 0) {
+      const isAll = unknown.length === keys.length;
+      this.file.skip(
+        entry,
+        `${unknown.join(', ')}: not provided${isAll ? '' : '; the other keys are applied'}`,
+      );
+      if (isAll) return;
+    }
+    const definition = Object.fromEntries(
+      Object.entries(policy.definition).filter(([key]) => !unknown.includes(key)),
+    );
+    checkPolicy({ ...policy, definition });
+    this.policies.push({ ...policy, definition });
+  }
+
+  addQueue(entry: Entry, request: QueueRequest): void {
+    const { name } = request;
+    const subject = describe('queue', name, this.record.name);
+    const type = request.arguments.get('x-queue-type')?.asText() ?? 'classic';
+    const known = this.existing?.queues.get(name) ?? this.queues.get(name);
+    if (name.startsWith(RESERVED_PREFIX)) this.skip(entry, 'queue', name, 'its name is reserved');
+    else if (type === 'stream' || type.startsWith('rabbit_'))
+      this.skip(entry, 'queue', name, `the queue type ${type} is not provided`);
+    else if (known?.declaration.owner)
+      this.skip(entry, 'queue', name, 'a connection has an exclusive queue of that name');
+    else {
+      const checked = checkQueueRequest(request, {
+        name,
+        subject,
+        defaultType: this.record.defaultQueueType,
+        existing: known,
+      });
+      if (known)
+        this.noteDifference(entry, () => assertSameQueue(checked.declaration, known.declaration, subject));
+      else {
+        assertRoomForQueue(this.record, this.queues.size + (this.existing?.queues.size ?? 0), name);
+        this.queues.set(name, checked);
+      }
+    }
+  }
+
+  addExchange(entry: Entry, declaration: ExchangeDeclaration): void {
+    const { name, type } = declaration;
+    const subject = describe('exchange', name, this.record.name);
+    const known = this.existing?.exchanges.get(name)?.declaration ?? this.exchanges.get(name);
+    if (BUILT_IN_EXCHANGES.some((builtIn) => builtIn.name === name)) return;
+    if (name.startsWith(RESERVED_PREFIX)) this.skip(entry, 'exchange', name, 'its name is reserved');
+    else if (type.startsWith('x-') && !EXCHANGE_TYPES.includes(type))
+      this.skip(entry, 'exchange', name, `the exchange type ${type} is not provided`);
+    else if (known) this.noteDifference(entry, () => assertSameExchange(declaration, known, subject));
+    else {
+      createRouter(type);
+      checkNewExchange(declaration, subject);
+      this.exchanges.set(name, declaration);
+    }
+  }
+
+  addBinding(entry: Entry, request: BindingRequest): void {
+    const { source, destinationKind: kind, destination } = request;
+    // Every queue has this binding already.
+    if (source === '' && request.routingKey === destination) return;
+    if (source === '' || destination === '') throw preconditionFailed('the default exchange cannot be bound');
+    const type = this.exchangeType(source);
+    const hasDestination =
+      kind === 'queue'
+        ? this.queues.has(destination) || this.existing?.queues.has(destination)
+        : this.exchangeType(destination);
+    if (this.wasSkipped('exchange', source, type) || this.wasSkipped(kind, destination, hasDestination)) {
+      this.file.skip(entry, 'one of its ends is not applied');
+      return;
+    }
+    if (!type) throw preconditionFailed(`no ${describe('exchange', source, this.record.name)}`);
+    if (!hasDestination) throw preconditionFailed(`no ${describe(kind, destination, this.record.name)}`);
+    // Only a router knows which arguments it takes.
+    if (request.arguments.fields.length > 0) createRouter<unknown>(type).add(request);
+    this.bindings.push({ entry, request });
+  }
+
+  /** Clients go on meanwhile, and what they have made in the meantime stays. */
+  async apply(vhost: Vhost): Promise<void> {
+    const { topology } = vhost;
+    const each = async <T>(items: Iterable<T>, add: (item: T) => void): Promise<void> => {
+      let done = 0;
+      for (const item of items) {
+        if (done++ % APPLIED_PER_TURN === 0) await vhost.whileRunning(nextTurn());
+        add(item);
+      }
+    };
+    await each([this.policies], (policies) => topology.changePolicies(policies, 'put'));
+    await each(this.exchanges.values(), (declaration) => {
+      if (!topology.exchanges.has(declaration.name))
+        topology.addExchange(new Exchange(declaration, createRouter(declaration.type)));
+    });
+    await each(this.queues.values(), ({ declaration, settings }) => {
+      if (!topology.queues.has(declaration.name)) topology.addQueue(declaration, settings);
+    });
+    await each(this.bindings, ({ entry, request }) => {
+      const source = topology.exchanges.get(request.source);
+      const destination = (request.destinationKind === 'queue' ? topology.queues : topology.exchanges).get(
+        request.destination,
+      );
+      if (!source || !destination) this.file.skip(entry, 'one of its ends was deleted during the import');
+      else
+        topology.bind({ source, destination, routingKey: request.routingKey, arguments: request.arguments });
+    });
+    await vhost.whileRunning(vhost.whenSaved());
+  }
+
+  private exchangeType(name: string): string | undefined {
+    const declaration = this.existing?.exchanges.get(name)?.declaration ?? this.exchanges.get(name);
+    return (declaration ?? BUILT_IN_EXCHANGES.find((builtIn) => builtIn.name === name))?.type;
+  }
+
+  /** RabbitMQ exports bindings to reserved names, such as its log exchange, without the things themselves. */
+  private wasSkipped(kind: Kind, name: string, exists: unknown): boolean {
+    return this.skipped[kind].has(name) || (!exists && name.startsWith(RESERVED_PREFIX));
+  }
+
+  private skip(entry: Entry, kind: Kind, name: string, reason: string): void {
+    this.skipped[kind].add(name);
+    this.file.skip(entry, reason);
+  }
+
+  /** What exists is never replaced, since that would lose messages. */
+  private noteDifference(entry: Entry, assertSame: () => void): void {
+    try {
+      assertSame();
+    } catch (error) {
+      if (!(error instanceof BrokerError)) throw error;
+      this.file.skip(entry, `it exists with other settings: ${messageOf(error)}`);
+    }
+  }
+}

@@ -1,0 +1,84 @@
+import { hasRole, permissionIn, type Role, type User } from '../broker/access/users.js';
+import type { Broker } from '../broker/broker.js';
+import type { Client } from '../broker/client.js';
+import type { Session } from '../broker/session.js';
+import type { Vhost } from '../broker/vhost.js';
+import { notAuthorised, notFound } from './refusals.js';
+
+const NOT_IN_ROLE: Record<Role, string> = {
+  management: 'Not management user',
+  policymaker: 'Not policymaker user',
+  monitoring: 'Not monitor user',
+  administrator: 'Not administrator user',
+};
+
+export interface Connected {
+  session: Session;
+  client: Client;
+}
+
+/** The user behind a request. Handlers reach vhosts and connections only through it, and so only those that it may see. */
+export class Caller {
+  readonly seesAll: boolean;
+
+  constructor(
+    private readonly broker: Broker,
+    readonly user: User,
+  ) {
+    this.seesAll = hasRole(user, 'monitoring');
+  }
+
+  requireRole(role: Role): void {
+    for (const needed of ['management', role] as const) {
+      if (!hasRole(this.user, needed)) notAuthorised(NOT_IN_ROLE[needed]);
+    }
+  }
+
+  /** The answer is the same for a vhost that does not exist, so that it tells nothing of other tenants. */
+  requireVhost(name: string, isReading: boolean): void {
+    const isAbove = isReading ? this.seesAll : hasRole(this.user, 'administrator');
+    if (!isAbove && !permissionIn(this.user, name))
+      notAuthorised('User not authorised to access virtual host');
+  }
+
+  vhost(name: string): Vhost {
+    this.requireVhost(name, true);
+    return this.broker.vhosts.get(name) ?? notFound();
+  }
+
+  /** The one that is named, or else all that it may see, by name. */
+  vhosts(name?: string): Vhost[] {
+    if (name !== undefined) return [this.vhost(name)];
+    const { vhosts } = this.broker;
+    const names = this.seesAll ? [...vhosts.keys()] : this.user.permissions.map(({ vhost }) => vhost);
+    return names.sort().flatMap((each) => vhosts.get(each) ?? []);
+  }
+
+  /** Runs `work` under the user's permissions, as a client's method would be, and waits until it is durable. */
+  async inVhost<T>(name: string, work: (session: Session) => T | Promise<T>): Promise<T> {
+    const vhost = this.vhost(name);
+    const result = await work(this.broker.connections.visit(this.user, vhost));
+    await vhost.whileRunning(vhost.whenSaved());
+    return result;
+  }
+
+  /** Without the monitoring role, only its own. */
+  connections(vhost?: string): Connected[] {
+    return connectionsOf(this.vhosts(vhost)).filter((connected) => this.maySee(connected));
+  }
+
+  connection(name: string): Connected {
+    const found =
+      connectionsOf([...this.broker.vhosts.values()]).find(({ client }) => client.facts.peer.name === name) ??
+      notFound();
+    return this.maySee(found) ? found : notAuthorised('User not authorised to access object');
+  }
+
+  maySee({ session }: Connected): boolean {
+    return this.seesAll || session.user.name === this.user.name;
+  }
+}
+
+export function connectionsOf(vhosts: readonly Vhost[]): Connected[] {
+  return vhosts.flatMap(({ clients }) => Array.from(clients, ([session, client]) => ({ session, client })));
+}

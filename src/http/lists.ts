@@ -1,0 +1,135 @@
+// Filtering, sorting, paging and choosing columns, as every list of RabbitMQ's API does.
+import { z } from 'zod';
+import { preconditionFailed } from '../base/errors.js';
+import { compilePattern } from '../base/pattern.js';
+import { flag } from '../definitions/shapes.js';
+
+const LARGEST_PAGE = 500;
+const MOST_COLUMNS = 200;
+
+const positive = z.coerce.number().int().positive();
+
+/** `<kind>_age` and `<kind>_incr`, in seconds, ask for samples. */
+export const detailQuery = z.object({
+  columns: z.string().optional(),
+  msg_rates_age: positive.optional(),
+  msg_rates_incr: positive.optional(),
+  lengths_age: positive.optional(),
+  lengths_incr: positive.optional(),
+  data_rates_age: positive.optional(),
+  data_rates_incr: positive.optional(),
+});
+export type DetailQuery = z.output<typeof detailQuery>;
+
+export const listQuery = detailQuery.extend({
+  name: z.string().optional(),
+  use_regex: flag.default(false),
+  sort: z.string().optional(),
+  sort_reverse: flag.default(false),
+  page: positive.optional(),
+  page_size: positive.max(LARGEST_PAGE).default(100),
+});
+export type ListQuery = z.output<typeof listQuery>;
+
+/** An item whose description is made only if it is sorted by, or on the page. */
+export interface Listed {
+  name: string;
+  describe(): object;
+}
+
+export function listedAsIs(item: object): Listed {
+  return { name: String(valueAt(item, ['name']) ?? ''), describe: () => item };
+}
+
+export function byName(a: { name: string }, b: { name: string }): number {
+  return compare(a.name, b.name);
+}
+
+/** A bare array, or with `page` an object around it. The items come in their default order. */
+export function listReply(all: readonly Listed[], query: ListQuery): unknown {
+  const items = sorted(filtered(all, query), query);
+  const describe = (part: Listed[]) => part.map((item) => item.describe()).map(columnPicker(query));
+  const { page, page_size: size } = query;
+  if (page === undefined) return describe(items);
+
+  const pageCount = Math.ceil(items.length / size);
+  if (page > Math.max(pageCount, 1))
+    throw preconditionFailed(`page_out_of_range: page ${page} of ${pageCount}`);
+  const onPage = describe(items.slice((page - 1) * size, page * size));
+  return {
+    items: onPage,
+    page,
+    page_size: size,
+    page_count: pageCount,
+    item_count: onPage.length,
+    filtered_count: items.length,
+    total_count: all.length,
+  };
+}
+
+export function columnPicker({ columns }: DetailQuery): (item: object) => object {
+  if (!columns) return (item) => item;
+  const paths = columns.split(',', MOST_COLUMNS).map((column) => column.split('.'));
+  return (item) => pick(item, paths);
+}
+
+function filtered(items: readonly Listed[], { name, use_regex }: ListQuery): Listed[] {
+  const part = name?.toLowerCase() ?? '';
+  const matches = use_regex
+    ? compilePattern(name ?? '', true)
+    : (text: string) => text.toLowerCase().includes(part);
+  return name ? items.filter((item) => matches(item.name)) : [...items];
+}
+
+function sorted(items: Listed[], { sort, sort_reverse }: ListQuery): Listed[] {
+  let result = items;
+  if (sort === 'name') items.sort(byName);
+  else if (sort) {
+    const path = sort.split('.');
+    const described = items.map((item) => item.describe());
+    result = described
+      .map((item) => ({ item, key: valueAt(item, path) }))
+      .sort((a, b) => compare(a.key, b.key))
+      .map(({ item }) => listedAsIs(item));
+  }
+  return sort_reverse ? result.reverse() : result;
+}
+
+/** An absent figure sorts as the lowest. */
+function compare(a: unknown, b: unknown): number {
+  if (typeof a === 'string' && typeof b === 'string') return a < b ? -1 : Number(a > b);
+  const rank = (value: unknown) =>
+    typeof value === 'number' || typeof value === 'boolean'
+      ? Number(value)
+      : typeof value === 'string'
+        ? 0
+        : -Number.MAX_VALUE;
+  return Math.sign(rank(a) - rank(b));
+}
+
+function valueAt(item: unknown, path: readonly string[]): unknown {
+  return path.reduce(
+    (value, key) => (isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined),
+    item,
+  );
+}
+
+function pick(item: object, paths: readonly string[][]): object {
+  const entries = [...new Set(paths.map(([key]) => key as string))].flatMap((key) => {
+    const value = valueAt(item, [key]);
+    const below = paths.filter(([first]) => first === key).map((path) => path.slice(1));
+    const isWhole = !isObject(value) || below.some((path) => path.length === 0);
+    return value === undefined ? [] : [[key, isWhole ? value : pickInside(value, below)]];
+  });
+  return Object.fromEntries(entries);
+}
+
+function pickInside(value: object, paths: readonly string[][]): object {
+  return Array.isArray(value)
+    ? value.map((each) => (isObject(each) ? pick(each, paths) : each))
+    : pick(value, paths);
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null;
+}

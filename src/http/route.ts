@@ -1,0 +1,72 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { z } from 'zod';
+import type { Role } from '../broker/access/users.js';
+import type { Broker } from '../broker/broker.js';
+import type { FrontDoor } from '../network/front-door.js';
+import type { Caller } from './caller.js';
+import type { Stats } from './stats/stats.js';
+
+export interface ApiContext {
+  readonly broker: Broker;
+  readonly door: FrontDoor;
+  readonly stats: Stats;
+  readonly startedAt: number;
+}
+
+type ParamNames<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
+  ? Name | ParamNames<Rest>
+  : Path extends `${string}:${infer Name}`
+    ? Name
+    : never;
+
+export interface ApiRequest<Params = Record<string, string>, Body = unknown, Query = unknown>
+  extends ApiContext {
+  readonly caller: Caller;
+  readonly params: Params;
+  readonly body: Body;
+  readonly query: Query;
+  readonly headers: IncomingHttpHeaders;
+}
+
+interface RouteOptions<Body, Query> {
+  /** Beside it, a path with `:vhost` needs the right to see that vhost, or to use it unless the method is GET. */
+  role: Role;
+  summary: string;
+  body?: z.ZodType<Body>;
+  query?: z.ZodType<Query>;
+  /** In bytes, where 1 MiB is too little. */
+  bodyLimit?: number;
+  /** The handler gets the body's bytes. `body` then only documents it. */
+  isRaw?: boolean;
+}
+
+export interface Route extends RouteOptions<unknown, unknown> {
+  method: 'GET' | 'PUT' | 'POST' | 'DELETE';
+  path: string;
+  /** Gives a `Reply`, or what to send as JSON with 200. */
+  handle(request: ApiRequest): unknown;
+}
+
+/** One entry of the table that serves, authorises, validates and documents the API. */
+export function route<Line extends `${Route['method']} /${string}`, Body = undefined, Query = undefined>(
+  line: Line,
+  options: RouteOptions<Body, Query>,
+  handle: (request: ApiRequest<Record<ParamNames<Line>, string>, Body, Query>) => unknown,
+): Route {
+  const [method, path] = line.split(' ');
+  return { ...options, method, path, handle } as Route;
+}
+
+export class Reply {
+  constructor(
+    readonly status: number,
+    readonly body?: unknown,
+    readonly headers: Record<string, string> = {},
+  ) {}
+}
+
+export const NO_CONTENT = new Reply(204);
+
+export function putReply(wasCreated: boolean): Reply {
+  return new Reply(wasCreated ? 201 : 204);
+}

@@ -1,0 +1,46 @@
+import type { Metrics } from '../metrics/metrics.js';
+import { openApiDocument } from '../openapi.js';
+import { Reply, type Route, route } from '../route.js';
+import { bindingRoutes } from './bindings.js';
+import { connectionRoutes } from './connections.js';
+import { definitionRoutes } from './definitions.js';
+import { exchangeRoutes } from './exchanges.js';
+import { healthRoutes } from './health.js';
+import { limitRoutes } from './limits.js';
+import { messageRoutes } from './messages.js';
+import { overviewRoutes } from './overview.js';
+import { permissionRoutes } from './permissions.js';
+import { policyRoutes } from './policies.js';
+import { queueRoutes } from './queues.js';
+import { userRoutes } from './users.js';
+import { vhostRoutes } from './vhosts.js';
+
+export function allRoutes(metrics: Metrics): Route[] {
+  const scrape = async () =>
+    new Reply(200, await metrics.text(), { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' });
+  const routes: Route[] = [
+    ...overviewRoutes,
+    ...vhostRoutes,
+    ...userRoutes,
+    ...permissionRoutes,
+    ...limitRoutes,
+    ...exchangeRoutes,
+    ...queueRoutes,
+    ...messageRoutes,
+    ...bindingRoutes,
+    ...connectionRoutes,
+    ...policyRoutes,
+    ...definitionRoutes,
+    ...healthRoutes,
+    route('GET /metrics', { role: 'monitoring', summary: 'Metrics for Prometheus' }, scrape),
+    route(
+      'GET /metrics/per-object',
+      { role: 'monitoring', summary: 'The same, where RabbitMQ has its labelled ones' },
+      scrape,
+    ),
+    route('GET /api/openapi.json', { role: 'management', summary: 'This document' }, () =>
+      openApiDocument(routes),
+    ),
+  ];
+  return routes;
+}

@@ -1,0 +1,51 @@
+import { preconditionFailed } from '../../base/errors.js';
+import { DefinitionsFile, definitionsShape } from '../../definitions/definitions-file.js';
+import { exportBroker, exportVhost } from '../../definitions/export.js';
+import { importDefinitions } from '../../definitions/import.js';
+import { type ApiRequest, NO_CONTENT, route } from '../route.js';
+
+const role = 'administrator';
+const upload = { body: definitionsShape, isRaw: true, bodyLimit: 128 * 1024 * 1024 };
+
+async function importFile({
+  broker,
+  caller,
+  params,
+  body,
+  headers,
+}: ApiRequest<{ vhost?: string }>): Promise<unknown> {
+  const intoVhost = params.vhost === undefined ? undefined : caller.vhost(params.vhost).name;
+  const file = new DefinitionsFile(await fileIn(body as Buffer, headers['content-type']));
+  const notApplied = await importDefinitions(broker, file, { intoVhost });
+  return notApplied.length === 0 ? NO_CONTENT : { not_applied: notApplied };
+}
+
+/** The body itself, or the field `file` of a form, as `curl -F` sends it. */
+async function fileIn(body: Buffer, contentType = ''): Promise<Uint8Array> {
+  if (!contentType.startsWith('multipart/form-data')) return body;
+  const form = await new Response(body, { headers: { 'content-type': contentType } })
+    .formData()
+    .catch(() => undefined);
+  const file = form?.get('file');
+  if (!file) throw preconditionFailed('the form has no field named file');
+  return new Response(file).arrayBuffer().then((bytes) => new Uint8Array(bytes));
+}
+
+export const definitionRoutes = [
+  route(
+    'GET /api/definitions',
+    { role, summary: 'Export the definitions of the whole broker' },
+    ({ broker }) => exportBroker(broker),
+  ),
+  route(
+    'GET /api/definitions/:vhost',
+    { role, summary: "Export one vhost's definitions" },
+    ({ caller, params }) => exportVhost(caller.vhost(params.vhost)),
+  ),
+  route('POST /api/definitions', { role, summary: 'Import definitions', ...upload }, importFile),
+  route(
+    'POST /api/definitions/:vhost',
+    { role, summary: 'Import definitions into one vhost', ...upload },
+    importFile,
+  ),
+];

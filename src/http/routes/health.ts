@@ -1,0 +1,86 @@
+import { z } from 'zod';
+import type { Broker } from '../../broker/broker.js';
+import { integer, parseShape } from '../../definitions/shapes.js';
+import { Reply, type Route, route } from '../route.js';
+import { listenerViews } from './overview.js';
+
+const role = 'management';
+const OK = new Reply(200, { status: 'ok' });
+const DAYS = { days: 1, weeks: 7, months: 30, years: 365 };
+const expiryParams = z.object({ within: integer, unit: z.enum(['days', 'weeks', 'months', 'years']) });
+
+function check(isHealthy: boolean, reason: string): Reply {
+  return isHealthy ? OK : new Reply(503, { status: 'failed', reason });
+}
+
+/** The reason names no vhost, since any tenant may ask. */
+export function healthOfVhosts(broker: Broker): Reply {
+  return check(
+    [...broker.vhosts.values()].every((vhost) => vhost.isRunning),
+    'A vhost has stopped after a storage failure',
+  );
+}
+
+/** A failed store is the one condition that stops publishers until someone acts, so it is our alarm. */
+const sameAsVhosts: Route[] = [
+  '/api/health/checks/virtual-hosts',
+  '/api/health/checks/alarms',
+  '/api/health/checks/local-alarms',
+  '/api/health/checks/is-in-service',
+  '/api/health/checks/ready-to-serve-clients',
+  '/api/healthchecks/node',
+].map((path) =>
+  route(`GET /${path.slice(1)}`, { role, summary: 'Check that every vhost is running' }, ({ broker }) =>
+    healthOfVhosts(broker),
+  ),
+);
+
+export const healthRoutes = [
+  ...sameAsVhosts,
+
+  route(
+    'GET /api/aliveness-test/:vhost',
+    { role, summary: 'Check that a vhost is running and its commits finish' },
+    ({ caller, params }) => caller.inVhost(params.vhost, () => OK),
+  ),
+
+  route(
+    'GET /api/health/checks/port-listener/:port',
+    { role, summary: 'Check that the broker listens on a port' },
+    ({ door, params }) => {
+      const { port } = parseShape(z.object({ port: integer }), params);
+      return check(
+        listenerViews(door).some((listener) => listener.port === port),
+        'No active listener',
+      );
+    },
+  ),
+
+  route(
+    'GET /api/health/checks/protocol-listener/:protocol',
+    { role, summary: 'Check that the broker listens for a protocol' },
+    ({ door, params }) => {
+      const wanted = params.protocol
+        .toLowerCase()
+        .replace(/0-?9-?1/, '')
+        .replace('amqps', 'amqp/ssl');
+      return check(
+        listenerViews(door).some((listener) => listener.protocol === wanted),
+        'No active listener',
+      );
+    },
+  ),
+
+  route(
+    'GET /api/health/checks/certificate-expiration/:within/:unit',
+    { role, summary: 'Check that the certificate does not expire soon' },
+    ({ broker, door, params }) => {
+      const { within, unit } = parseShape(expiryParams, params);
+      const horizon = broker.context.clock.now() + within * DAYS[unit] * 86_400_000;
+      return check(
+        (door.certificates?.expiresAt ?? Number.POSITIVE_INFINITY) > horizon,
+        'Certificates expiring',
+      );
+    },
+  ),
+];

@@ -1,0 +1,201 @@
+import { z } from 'zod';
+import { preconditionFailed } from '../../base/errors.js';
+import { moveMessages, redriveMessages } from '../../broker/move.js';
+import { Publisher, withoutBlindCopies } from '../../broker/publisher.js';
+import type { Session } from '../../broker/session.js';
+import type { Vhost } from '../../broker/vhost.js';
+import { integer, name, shortText } from '../../definitions/shapes.js';
+import { encodeAddress } from '../../message/content.js';
+import { Message } from '../../message/message.js';
+import { type Bookmark, browse } from '../../queues/browse.js';
+import type { Track } from '../../storage/tracks/track.js';
+import { Reply, route } from '../route.js';
+import { messageView, propertiesFrom, propertiesShape } from '../views/message-json.js';
+import { exchangeNameOf } from './exchanges.js';
+
+const MIB = 1024 * 1024;
+/** A get ends early past these, since it is one step and one reply. */
+const MOST_FETCHED = { messages: 10_000, bytes: 32 * MIB };
+/** As JSON, a larger body could pass the longest string that Node can make. */
+const LARGEST_SHOWN_BODY = 64 * MIB;
+const LARGEST_PROPERTIES = 128 * 1024 - 20;
+
+const role = 'management';
+const positive = integer.pipe(z.int().positive());
+const payloadOptions = {
+  encoding: z.enum(['auto', 'base64']).default('auto'),
+  truncate: integer.pipe(z.int().min(0)).optional(),
+};
+
+const publishShape = z.object({
+  routing_key: shortText,
+  payload: z.string(),
+  payload_encoding: z.enum(['string', 'base64']),
+  properties: propertiesShape,
+});
+const getShape = z.object({
+  count: positive,
+  ackmode: z.enum(['ack_requeue_true', 'ack_requeue_false', 'reject_requeue_true', 'reject_requeue_false']),
+  ...payloadOptions,
+});
+const browseQuery = z.object({
+  count: positive.pipe(z.int().max(500)).default(50),
+  after: z
+    .string()
+    .regex(/^[dt]\d+-\d+(\.[dt]\d+-\d+)*$/, 'must be the "next" of an earlier page')
+    .optional(),
+  ...payloadOptions,
+});
+const redriveShape = z.object({ count: positive.optional() });
+
+export const messageRoutes = [
+  route(
+    'POST /api/exchanges/:vhost/:name/publish',
+    { role, summary: 'Publish a message', body: publishShape, bodyLimit: 32 * MIB },
+    ({ caller, params, body }) =>
+      caller.inVhost(params.vhost, (session) => publish(session, exchangeNameOf(params.name), body)),
+  ),
+
+  route(
+    'POST /api/queues/:vhost/:name/get',
+    { role, summary: 'Take messages, and requeue or remove them', body: getShape },
+    ({ caller, params, body }) => caller.inVhost(params.vhost, (session) => get(session, params.name, body)),
+  ),
+
+  route(
+    'GET /api/queues/:vhost/:name/browse',
+    { role, summary: 'Read ready messages without taking them', query: browseQuery },
+    ({ broker, caller, params, query }) => {
+      const queue = broker.connections
+        .visit(caller.user, caller.vhost(params.vhost))
+        .queueToRead(params.name);
+      const { messages, next } = browse(queue, decodeBookmark(query.after), query.count);
+      const options = {
+        ...query,
+        truncate: Math.min(query.truncate ?? LARGEST_SHOWN_BODY, LARGEST_SHOWN_BODY),
+      };
+      const items = messages.map(({ content, isRedelivered, enqueuedAt }) => ({
+        ...messageView(content, isRedelivered, options),
+        enqueued_at: new Date(enqueuedAt).toISOString(),
+      }));
+      return { items, next: next ? encodeBookmark(next) : null };
+    },
+  ),
+
+  route(
+    'POST /api/queues/:vhost/:name/move',
+    {
+      role,
+      summary: 'Move ready messages to another queue',
+      body: redriveShape.extend({ destination: name }),
+    },
+    ({ caller, params, body }) =>
+      caller.inVhost(params.vhost, (session) =>
+        moveMessages(session, params.name, body.destination, body.count),
+      ),
+  ),
+
+  route(
+    'POST /api/queues/:vhost/:name/redrive',
+    { role, summary: 'Send dead letters back to the queue they died in', body: redriveShape },
+    ({ caller, params, body }) =>
+      caller.inVhost(params.vhost, (session) => redriveMessages(session, params.name, body.count)),
+  ),
+];
+
+async function publish(
+  session: Session,
+  exchange: string,
+  json: z.output<typeof publishShape>,
+): Promise<unknown> {
+  const { vhost } = session;
+  const isBase64 = json.payload_encoding === 'base64';
+  // Node's decoder passes over what is not base64, which would change the body in silence.
+  if (isBase64 && /[^\w+/=\s-]/.test(json.payload)) throw preconditionFailed('payload: is not base64');
+  session.exchangeForPublishing(exchange);
+  const address = encodeAddress(exchange, Buffer.from(json.routing_key));
+  const message = Message.compose(
+    address,
+    propertiesFrom(json.properties),
+    Buffer.from(json.payload, isBase64 ? 'base64' : 'utf8'),
+  );
+  if (message.propertiesSize > LARGEST_PROPERTIES)
+    throw preconditionFailed('properties: too large for a frame');
+
+  if (!(await isAdmitted(vhost))) {
+    return new Reply(
+      429,
+      { error: 'limit_reached', reason: 'The vhost is at a limit of stored bytes or publish rate' },
+      { 'retry-after': '1' },
+    );
+  }
+  const queues = new Publisher(session).route(message);
+  if (queues.length === 0) vhost.intake.countUnroutable(true);
+  if (!vhost.intake.publish(withoutBlindCopies(message), queues))
+    throw preconditionFailed('Unable to publish message: a queue is full');
+  return { routed: queues.length > 0 };
+}
+
+/** Waits out the disk, and a rate limit for a while. A request that waits holds its body in memory. */
+async function isAdmitted(vhost: Vhost): Promise<boolean> {
+  const { gate, context } = vhost;
+  const deadline = context.clock.now() + 5000;
+  if (vhost.isCongested) await vhost.whileRunning(new Promise((resolve) => vhost.whenRelieved(resolve)));
+  for (let reason = gate.admit(); reason; reason = gate.admit()) {
+    if (reason === 'max-stored-bytes' || context.clock.now() > deadline) return false;
+    await vhost.whileRunning(gate.wait());
+  }
+  return true;
+}
+
+async function get(session: Session, queueName: string, json: z.output<typeof getShape>): Promise<object[]> {
+  const queue = session.queueToRead(queueName);
+  for (let behind = queue.dispatcher.catchUp(); behind; behind = queue.dispatcher.catchUp())
+    await session.vhost.whileRunning(behind);
+
+  const items: object[] = [];
+  const taken: { track: Track; position: number }[] = [];
+  let bytes = 0;
+  while (
+    items.length < Math.min(json.count, MOST_FETCHED.messages) &&
+    bytes < MOST_FETCHED.bytes &&
+    !queue.dispatcher.catchUp()
+  ) {
+    const next = queue.dispatcher.next();
+    if (
+      next &&
+      Math.min(next.bodySize(next.head), json.truncate ?? Number.POSITIVE_INFINITY) > LARGEST_SHOWN_BODY
+    ) {
+      if (items.length > 0) break;
+      throw preconditionFailed('the message is too large to show; set truncate');
+    }
+    const wasFound = queue.get({
+      noAck: false,
+      deliver(content, isRedelivered, track, position) {
+        items.push({ ...messageView(content, isRedelivered, json), message_count: queue.ready.count });
+        taken.push({ track, position });
+        bytes += content.size;
+      },
+    });
+    if (!wasFound) break;
+  }
+  for (const { track, position } of taken) {
+    if (json.ackmode === 'ack_requeue_false') queue.acknowledge(track, position);
+    else if (json.ackmode === 'reject_requeue_false') queue.discard(track, position, 'rejected');
+    // Looking at a message must not use up its deliveries.
+    else if (json.ackmode === 'ack_requeue_true') queue.putBack(track, position);
+    else queue.requeue(track, position);
+  }
+  return items;
+}
+
+function encodeBookmark(bookmark: Bookmark): string {
+  return Object.entries(bookmark)
+    .map((entry) => entry.join('-'))
+    .join('.');
+}
+
+function decodeBookmark(text: string | undefined): Bookmark {
+  const entries = text?.split('.').map((entry) => entry.split('-')) ?? [];
+  return Object.fromEntries(entries.map(([track, position]) => [track, Number(position)]));
+}

@@ -1,0 +1,74 @@
+import type { Role } from '../../broker/access/users.js';
+import { checkPolicy, type Policy, type PolicyKind } from '../../broker/policies.js';
+import type { Vhost } from '../../broker/vhost.js';
+import { policyFrom } from '../../definitions/from-json.js';
+import { policyShape } from '../../definitions/shapes.js';
+import { parametersJson, policyJson } from '../../definitions/to-json.js';
+import { listedAsIs } from '../lists.js';
+import { notFound } from '../refusals.js';
+import { NO_CONTENT, putReply, type Route, route } from '../route.js';
+import { listRoutes } from './list-routes.js';
+import { nameToDeclare } from './queues.js';
+
+function policyView(vhost: Vhost, policy: Policy): object {
+  return { vhost: vhost.name, ...policyJson(policy) };
+}
+
+function routesFor(kind: PolicyKind, base: '/api/policies' | '/api/operator-policies', role: Role): Route[] {
+  const noun = kind.replace('_', ' ');
+  const find = (vhost: Vhost, name: string): Policy => vhost.topology.policies.find(kind, name) ?? notFound();
+  return [
+    ...listRoutes([base, `${base}/:vhost`], 'management', `List each ${noun}`, ({ caller, params }) =>
+      caller
+        .vhosts(params.vhost)
+        .flatMap((vhost) =>
+          vhost.topology.policies.list(kind).map((policy) => listedAsIs(policyView(vhost, policy))),
+        ),
+    ),
+
+    route(
+      `GET ${base}/:vhost/:name`,
+      { role: 'management', summary: `Show one ${noun}` },
+      ({ caller, params }) => {
+        const vhost = caller.vhost(params.vhost);
+        return policyView(vhost, find(vhost, params.name));
+      },
+    ),
+
+    route(
+      `PUT ${base}/:vhost/:name`,
+      { role, summary: `Set one ${noun}`, body: policyShape },
+      ({ caller, params, body }) =>
+        caller.inVhost(params.vhost, ({ vhost: { topology } }) => {
+          const policy = policyFrom(kind, nameToDeclare(params.name), body);
+          checkPolicy(policy);
+          const isNew = !topology.policies.find(kind, policy.name);
+          topology.changePolicies([policy], 'put');
+          return putReply(isNew);
+        }),
+    ),
+
+    route(`DELETE ${base}/:vhost/:name`, { role, summary: `Delete one ${noun}` }, ({ caller, params }) =>
+      caller.inVhost(params.vhost, ({ vhost }) => {
+        vhost.topology.changePolicies([find(vhost, params.name)], 'remove');
+        return NO_CONTENT;
+      }),
+    ),
+  ];
+}
+
+export const policyRoutes = [
+  ...routesFor('policy', '/api/policies', 'policymaker'),
+  ...routesFor('operator_policy', '/api/operator-policies', 'administrator'),
+  ...listRoutes(
+    ['/api/parameters'],
+    'policymaker',
+    'List limits and operator policies as runtime parameters',
+    ({ caller }) =>
+      caller
+        .vhosts()
+        .flatMap((vhost) =>
+          parametersJson(vhost).map((parameter) => listedAsIs({ vhost: vhost.name, ...parameter })),
+        ),
+  ),
+];

@@ -1,0 +1,40 @@
+import { fullPermission } from '../../broker/access/users.js';
+import { vhostChangesFrom } from '../../definitions/from-json.js';
+import { vhostShape } from '../../definitions/shapes.js';
+import { columnPicker, detailQuery } from '../lists.js';
+import { notFound } from '../refusals.js';
+import { NO_CONTENT, putReply, route } from '../route.js';
+import { vhostView } from '../views/topology-views.js';
+import { listRoutes } from './list-routes.js';
+
+const role = 'administrator';
+
+export const vhostRoutes = [
+  ...listRoutes(['/api/vhosts'], 'management', 'List vhosts', (request) =>
+    request.caller.vhosts().map((vhost) => ({ name: vhost.name, describe: () => vhostView(request, vhost) })),
+  ),
+
+  route(
+    'GET /api/vhosts/:vhost',
+    { role: 'management', summary: 'Show a vhost', query: detailQuery },
+    (request) => columnPicker(request.query)(vhostView(request, request.caller.vhost(request.params.vhost))),
+  ),
+
+  route(
+    'PUT /api/vhosts/:vhost',
+    { role, summary: 'Create or change a vhost', body: vhostShape },
+    ({ broker, caller, params, body }) =>
+      broker.change((draft) => {
+        const isNew = draft.putVhost(params.vhost, vhostChangesFrom(body));
+        if (isNew) draft.putPermission(caller.user.name, fullPermission(params.vhost));
+        return putReply(isNew);
+      }),
+  ),
+
+  route(
+    'DELETE /api/vhosts/:vhost',
+    { role, summary: 'Delete a vhost with its messages and permissions' },
+    ({ broker, params }) =>
+      broker.change((draft) => (draft.deleteVhost(params.vhost) ? NO_CONTENT : notFound())),
+  ),
+];

@@ -1,0 +1,80 @@
+// The figures of each kind of object at this moment, under RabbitMQ's names.
+import type { Client } from '../../broker/client.js';
+import type { Vhost } from '../../broker/vhost.js';
+import type { Queue } from '../../queues/queue.js';
+import type { Traffic } from '../../queues/traffic.js';
+import type { Exchange } from '../../routing/exchange.js';
+
+export type Figures = Readonly<Record<string, number>>;
+
+/** Figures, with the object that their history is kept under. */
+export interface Measured {
+  subject: object;
+  figures: Figures;
+  /** Vhosts are few, so their history is kept longer. */
+  isOfVhost?: boolean;
+}
+
+export function ofTraffic(traffic: Traffic): Measured {
+  const { delivered, deliveredNoAck, fetched, fetchedNoAck } = traffic;
+  const figures = {
+    publish: traffic.published,
+    deliver: delivered,
+    deliver_no_ack: deliveredNoAck,
+    get: fetched,
+    get_no_ack: fetchedNoAck,
+    deliver_get: delivered + deliveredNoAck + fetched + fetchedNoAck,
+    redeliver: traffic.redelivered,
+    ack: traffic.acknowledged,
+  };
+  return { subject: traffic, figures };
+}
+
+export function ofVhostTraffic({ traffic }: Pick<Vhost, 'traffic'>): Measured {
+  const figures = {
+    ...ofTraffic(traffic).figures,
+    confirm: traffic.confirmed,
+    return_unroutable: traffic.returned,
+    drop_unroutable: traffic.discarded.unroutable,
+    dead_letter: traffic.deadLettered,
+  };
+  return { subject: traffic, figures, isOfVhost: true };
+}
+
+function lengths(subject: object, queues: Iterable<Queue>) {
+  let messages = 0;
+  let ready = 0;
+  for (const queue of queues) {
+    for (const track of queue.ready.tracks) {
+      messages += track.count;
+      ready += track.readyCount;
+    }
+  }
+  return { subject, figures: { messages, messages_ready: ready, messages_unacknowledged: messages - ready } };
+}
+
+export function ofQueueLength(queue: Queue) {
+  return lengths(queue, [queue]);
+}
+
+export function ofVhostLength(vhost: Vhost) {
+  return { ...lengths(vhost, vhost.topology.queues.values()), isOfVhost: true };
+}
+
+export function ofExchange(exchange: Exchange): Measured {
+  return {
+    subject: exchange,
+    figures: { publish_in: exchange.publishedIn, publish_out: exchange.publishedOut },
+  };
+}
+
+export function ofClient(client: Client): Measured {
+  return { subject: client, figures: { recv_oct: client.bytes.received, send_oct: client.bytes.sent } };
+}
+
+export function sumOf(all: readonly Figures[]): Record<string, number> {
+  const totals: Record<string, number> = {};
+  for (const figures of all)
+    for (const name in figures) totals[name] = (totals[name] ?? 0) + (figures[name] ?? 0);
+  return totals;
+}

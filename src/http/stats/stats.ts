@@ -1,0 +1,138 @@
+import type { Broker } from '../../broker/broker.js';
+import type { Vhost } from '../../broker/vhost.js';
+import {
+  type Figures,
+  type Measured,
+  ofClient,
+  ofExchange,
+  ofQueueLength,
+  ofTraffic,
+  ofVhostLength,
+  ofVhostTraffic,
+  sumOf,
+} from './figures.js';
+import { History, isSame } from './history.js';
+
+const SAMPLE_MS = 5000;
+const KEPT_MS = { vhost: 600_000, other: 120_000 };
+
+/** Asks for samples `age` seconds back, `step` seconds apart. */
+export interface Window {
+  age: number | undefined;
+  step: number | undefined;
+}
+
+/** Samples every object's figures, and turns them into RabbitMQ's rates and history. The figures themselves are always current. */
+export class Stats {
+  private readonly histories = new WeakMap<object, History>();
+  private readonly lastActivity = new WeakMap<Vhost, Figures>();
+  private readonly timer: NodeJS.Timeout;
+  private sampledAt: number;
+  /** Rates are averages since the sample before the last, so over five to ten seconds. */
+  private ratesSince: number;
+
+  constructor(private readonly broker: Broker) {
+    this.sampledAt = this.ratesSince = broker.context.clock.now();
+    this.sample();
+    this.timer = setInterval(() => this.sample(), SAMPLE_MS).unref();
+  }
+
+  stop(): void {
+    clearInterval(this.timer);
+  }
+
+  /** The sum of each figure, and beside it `<figure>_details` with its rate and any samples. */
+  describe(all: readonly Measured[], window: Window): Record<string, unknown> {
+    const now = this.broker.context.clock.now();
+    const current =
+      all.length === 1 ? (all[0] as Measured).figures : sumOf(all.map(({ figures }) => figures));
+    const before = this.at(all, this.ratesSince);
+    const seconds = Math.max(now - this.ratesSince, 1000) / 1000;
+    const samples = this.sampleTimes(all, window, now)?.map((time) => ({
+      time,
+      figures: time === now ? current : this.at(all, time),
+    }));
+
+    const described: Record<string, unknown> = {};
+    for (const name in current) {
+      const value = current[name] as number;
+      const rate = round((value - (before?.[name] ?? 0)) / seconds);
+      described[name] = value;
+      described[`${name}_details`] = samples ? { rate, ...seriesOf(name, samples) } : { rate };
+    }
+    return described;
+  }
+
+  /** RabbitMQ leaves `message_stats` out until there has been traffic. */
+  describeIfAny(measured: Measured, window: Window): Record<string, unknown> | undefined {
+    return isSame(measured.figures, undefined) ? undefined : this.describe([measured], window);
+  }
+
+  private at(all: readonly Measured[], time: number): Figures | undefined {
+    const past = ({ subject }: Measured) => this.histories.get(subject)?.at(time);
+    return all.length === 1 ? past(all[0] as Measured) : sumOf(all.map((each) => past(each) ?? {}));
+  }
+
+  /** Newest first, and no finer or longer than what is kept. */
+  private sampleTimes(
+    [first]: readonly Measured[],
+    { age, step }: Window,
+    now: number,
+  ): number[] | undefined {
+    if (age === undefined) return undefined;
+    const stepMs = Math.max((step ?? 0) * 1000, SAMPLE_MS);
+    const count = Math.floor(Math.min(age * 1000, first?.isOfVhost ? KEPT_MS.vhost : KEPT_MS.other) / stepMs);
+    return Array.from({ length: count + 1 }, (_, index) => now - index * stepMs);
+  }
+
+  private sample(): void {
+    this.ratesSince = this.sampledAt;
+    this.sampledAt = this.broker.context.clock.now();
+    for (const vhost of this.broker.vhosts.values()) {
+      for (const client of vhost.clients.values()) this.record(ofClient(client));
+      const traffic = ofVhostTraffic(vhost);
+      const length = ofVhostLength(vhost);
+      const activity = { ...traffic.figures, ...length.figures };
+      if (isSame(activity, this.lastActivity.get(vhost))) continue;
+      this.lastActivity.set(vhost, activity);
+      this.record(traffic);
+      this.record(length);
+      this.sampleContents(vhost);
+    }
+  }
+
+  private sampleContents({ topology, clients }: Vhost): void {
+    for (const exchange of topology.exchanges.values()) this.record(ofExchange(exchange));
+    for (const queue of topology.queues.values()) {
+      this.record(ofTraffic(queue.traffic));
+      this.record(ofQueueLength(queue));
+    }
+    for (const client of clients.values())
+      for (const channel of client.channels.values()) this.record(ofTraffic(channel.traffic));
+  }
+
+  private record({ subject, figures, isOfVhost }: Measured): void {
+    if (!this.histories.has(subject)) {
+      if (isSame(figures, undefined)) return;
+      this.histories.set(subject, new History());
+    }
+    this.histories.get(subject)?.record(this.sampledAt, figures, isOfVhost ? KEPT_MS.vhost : KEPT_MS.other);
+  }
+}
+
+function seriesOf(name: string, moments: { time: number; figures: Figures | undefined }[]) {
+  const samples = moments.map(({ time, figures }) => ({ sample: figures?.[name] ?? 0, timestamp: time }));
+  const [newest, oldest] = [samples[0], samples.at(-1)];
+  const hasSpan = newest && oldest && newest !== oldest;
+  return {
+    samples,
+    avg: round(samples.reduce((sum, { sample }) => sum + sample, 0) / samples.length),
+    avg_rate: hasSpan
+      ? round(((newest.sample - oldest.sample) * 1000) / (newest.timestamp - oldest.timestamp))
+      : 0,
+  };
+}
+
+function round(value: number): number {
+  return Math.round(value * 10) / 10;
+}

@@ -1,0 +1,114 @@
+import { NODE_NAME } from '../../base/product.js';
+import type { ClientChannel, ClientConsumer } from '../../broker/client.js';
+import { tableToJson } from '../../message/field-json.js';
+import type { Connected } from '../caller.js';
+import { ofClient, ofTraffic } from '../stats/figures.js';
+import type { ViewContext } from './topology-views.js';
+import { windowOf } from './windows.js';
+
+export function connectionView({ stats, query }: ViewContext, { session, client }: Connected): object {
+  const { peer, protocol, mechanism, properties, tuning } = client.facts;
+  return {
+    name: peer.name,
+    user_provided_name: properties.get('connection_name')?.asText(),
+    vhost: session.vhost.name,
+    user: session.user.name,
+    node: NODE_NAME,
+    type: 'network',
+    state: client.isBlocked ? 'blocked' : 'running',
+    protocol,
+    auth_mechanism: mechanism,
+    connected_at: client.connectedAt,
+    host: peer.localHost,
+    port: peer.localPort,
+    peer_host: peer.host,
+    peer_port: peer.port,
+    ssl: peer.tls !== undefined,
+    ssl_protocol: peer.tls?.protocol ?? null,
+    ssl_cipher: peer.tls?.cipher ?? null,
+    peer_cert_subject: peer.tls?.certificate?.subject ?? null,
+    peer_cert_issuer: peer.tls?.certificate?.issuer ?? null,
+    channels: client.channels.size,
+    channel_max: tuning.channelMax,
+    frame_max: tuning.frameMax,
+    timeout: tuning.heartbeat,
+    client_properties: tableToJson(properties),
+    ...stats.describe([ofClient(client)], windowOf(query, 'data_rates')),
+  };
+}
+
+export function channelName({ client }: Connected, channel: ClientChannel): string {
+  return `${client.facts.peer.name} (${channel.number})`;
+}
+
+export function channelView(
+  { stats, query }: ViewContext,
+  connected: Connected,
+  channel: ClientChannel,
+): object {
+  const { session, client } = connected;
+  const { name, host, port } = client.facts.peer;
+  const status = channel.status();
+  return {
+    name: channelName(connected, channel),
+    number: channel.number,
+    vhost: session.vhost.name,
+    user: session.user.name,
+    node: NODE_NAME,
+    state: 'running',
+    connection_details: { name, peer_host: host, peer_port: port },
+    confirm: status.isConfirming,
+    transactional: status.isTransactional,
+    consumer_count: [...channel.consumers].length,
+    prefetch_count: status.consumerPrefetch,
+    global_prefetch_count: status.sharedPrefetch,
+    messages_unacknowledged: status.unacknowledged,
+    messages_unconfirmed: status.unconfirmed,
+    messages_uncommitted: status.uncommittedMessages,
+    acks_uncommitted: status.uncommittedAcks,
+    message_stats: stats.describeIfAny(ofTraffic(channel.traffic), windowOf(query, 'msg_rates')),
+  };
+}
+
+/** The views of the consumers on these connections that `isWanted` picks. */
+export function consumerViews(
+  connections: readonly Connected[],
+  isWanted = (_consumer: ClientConsumer, _channel: ClientChannel) => true,
+): object[] {
+  return connections.flatMap((connected) =>
+    [...connected.client.channels.values()].flatMap((channel) =>
+      [...channel.consumers]
+        // The name of a direct reply-to queue is its requester's secret.
+        .filter(
+          (consumer) =>
+            connected.session.vhost.topology.queues.has(consumer.queue.name) && isWanted(consumer, channel),
+        )
+        .map((consumer) => consumerView(connected, channel, consumer)),
+    ),
+  );
+}
+
+function consumerView(connected: Connected, channel: ClientChannel, consumer: ClientConsumer): object {
+  const { session, client } = connected;
+  const { name, host, port } = client.facts.peer;
+  const whileActive = consumer.queue.settings.isSingleActiveConsumer ? 'single_active' : 'up';
+  return {
+    consumer_tag: consumer.tag,
+    queue: { name: consumer.queue.name, vhost: session.vhost.name },
+    ack_required: !consumer.noAck,
+    exclusive: consumer.isExclusive,
+    prefetch_count: consumer.prefetch,
+    active: consumer.isActive,
+    activity_status: consumer.isActive ? whileActive : 'waiting',
+    arguments: tableToJson(consumer.arguments),
+    channel_details: {
+      name: channelName(connected, channel),
+      number: channel.number,
+      connection_name: name,
+      user: session.user.name,
+      node: NODE_NAME,
+      peer_host: host,
+      peer_port: port,
+    },
+  };
+}

@@ -1,0 +1,90 @@
+// Messages as the API takes and gives them.
+import { isUtf8 } from 'node:buffer';
+import { z } from 'zod';
+import { integer, objectOrEmptyList, shortText, table } from '../../definitions/shapes.js';
+import type { Content } from '../../message/content.js';
+import { tableFromJson, tableToJson } from '../../message/field-json.js';
+import { Properties, Property } from '../../message/properties.js';
+
+const TEXTS = {
+  content_type: Property.contentType,
+  content_encoding: Property.contentEncoding,
+  correlation_id: Property.correlationId,
+  reply_to: Property.replyTo,
+  expiration: Property.expiration,
+  message_id: Property.messageId,
+  type: Property.type,
+  user_id: Property.userId,
+  app_id: Property.appId,
+  cluster_id: Property.clusterId,
+};
+type TextName = keyof typeof TEXTS;
+const TEXT_NAMES = Object.keys(TEXTS) as TextName[];
+
+const NUMBERS = {
+  delivery_mode: Property.deliveryMode,
+  priority: Property.priority,
+  timestamp: Property.timestamp,
+};
+
+const optionalText = shortText.optional();
+const octet = integer.pipe(z.int().min(0).max(255)).optional();
+
+export const propertiesShape = objectOrEmptyList(
+  z.object({
+    ...(Object.fromEntries(TEXT_NAMES.map((name) => [name, optionalText])) as Record<
+      TextName,
+      typeof optionalText
+    >),
+    headers: table.optional(),
+    delivery_mode: octet,
+    priority: octet,
+    timestamp: integer.pipe(z.int().min(0)).optional(),
+  }),
+);
+
+export function propertiesFrom(json: z.output<typeof propertiesShape>): Properties {
+  const properties = new Properties();
+  for (const name of TEXT_NAMES) {
+    const text = json[name];
+    if (text !== undefined) properties.setText(TEXTS[name], text);
+  }
+  if (json.headers) properties.setHeaders(tableFromJson(json.headers));
+  if (json.delivery_mode !== undefined) properties.setOctet(Property.deliveryMode, json.delivery_mode);
+  if (json.priority !== undefined) properties.setOctet(Property.priority, json.priority);
+  if (json.timestamp !== undefined) properties.setTimestamp(json.timestamp);
+  return properties;
+}
+
+export interface PayloadOptions {
+  encoding: 'auto' | 'base64';
+  truncate?: number;
+}
+
+export function messageView(content: Content, redelivered: boolean, { encoding, truncate }: PayloadOptions) {
+  const body = content.body();
+  const isText = encoding === 'auto' && isUtf8(body);
+  const shown = body.subarray(0, truncate);
+  return {
+    exchange: content.exchange(),
+    routing_key: content.routingKey(),
+    redelivered,
+    properties: propertiesView(content.properties()),
+    payload_bytes: content.bodySize,
+    payload_encoding: isText ? 'string' : 'base64',
+    // As a stream, the decoder holds back a character that truncating has cut in two.
+    payload: isText
+      ? new TextDecoder('utf-8', { ignoreBOM: true }).decode(shown, { stream: true })
+      : shown.toString('base64'),
+  };
+}
+
+/** RabbitMQ gives an empty list where there are no properties. */
+function propertiesView(properties: Properties): object {
+  const entries = [
+    ...Object.entries(TEXTS).map(([name, property]) => [name, properties.text(property)]),
+    ...Object.entries(NUMBERS).map(([name, property]) => [name, properties.number(property)]),
+    ['headers', properties.has(Property.headers) ? tableToJson(properties.headers) : undefined],
+  ].filter(([, value]) => value !== undefined);
+  return entries.length === 0 ? [] : Object.fromEntries(entries);
+}
