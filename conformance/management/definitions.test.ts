@@ -71,7 +71,7 @@ describe('of one vhost', () => {
   });
 
   test('a missing vhost is refused', async ({ api, vhost }) => {
-    expect(await api.answer('GET', `/definitions/${vhost}-missing`)).toEqual(badRequest());
+    expect.soft(await api.answer('GET', `/definitions/${vhost}-missing`)).toEqual(badRequest());
     expect(await api.answer('POST', `/definitions/${vhost}-missing`, TOPOLOGY)).toMatchObject({
       status: 404,
     });

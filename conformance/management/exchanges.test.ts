@@ -117,7 +117,7 @@ describe('publish', () => {
   test('refuses a missing exchange, an unknown encoding and a false user_id', async ({ api, vhost }) => {
     const publish = (exchange, fields) =>
       api.answer('POST', `/exchanges/${vhost}/${exchange}/publish`, { ...MESSAGE, ...fields });
-    expect(await publish('missing', {})).toEqual(badRequest("no exchange 'missing'"));
+    expect.soft(await publish('missing', {})).toEqual(badRequest("no exchange 'missing'"));
     expect(await publish('amq.direct', { payload_encoding: 'morse' })).toEqual(badRequest());
     expect(await publish('amq.direct', { properties: { user_id: 'bob' } })).toEqual(badRequest('user_id'));
   });
