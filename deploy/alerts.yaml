@@ -29,7 +29,8 @@ groups:
         expr: leveret_queue_oldest_message_age_seconds > 600 and rabbitmq_queue_consumers > 0
         for: 5m
         labels: { severity: warning }
-        annotations: { summary: "Consumers of {{ $labels.queue }} in {{ $labels.vhost }} are over ten minutes behind" }
+        annotations:
+          { summary: "Consumers of {{ $labels.queue }} in {{ $labels.vhost }} are over ten minutes behind" }
 
       - alert: LeveretMessagesDiscarded
         expr: increase(leveret_messages_discarded_total{reason!="rejected"}[10m]) > 0

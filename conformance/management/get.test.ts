@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import { badRequest } from '../support/answers.ts';
+import { differs } from '../support/broker.ts';
 import { bodyOf } from '../support/client.ts';
 import { test } from '../support/managed-test.ts';
 
@@ -68,7 +69,9 @@ test('base64 can be asked for, and truncate shortens the payload', async ({ api,
   expect(await api.post(path, { ...GET, truncate: 2 })).toMatchObject([{ payload: 'ab', payload_bytes: 6 }]);
 });
 
-test.for(Object.keys(GET))('it needs %s', async (field, { api, tenant, vhost }) => {
+const REQUIRED = differs({ leveret: ['count', 'ackmode'], rabbitmq: Object.keys(GET) });
+
+test.for(REQUIRED)('it needs %s', async (field, { api, tenant, vhost }) => {
   await tenant.declare('q');
   expect(await api.answer('POST', `/queues/${vhost}/q/get`, { ...GET, [field]: undefined })).toEqual(
     badRequest(),

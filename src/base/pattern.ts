@@ -1,9 +1,9 @@
 import { RE2JS } from 're2js';
 import { messageOf, preconditionFailed } from './errors.js';
+import { expandedSize, findAtDepthZero } from './pattern-syntax.js';
 
-const LONGEST_PATTERN = 16_384;
-/** Matching costs up to this many steps for each character, and counted repeats multiply it. */
-const LARGEST_PROGRAM = 20_000;
+/** In characters, with counted repeats written out. */
+const LARGEST_PATTERN = 8192;
 const NEGATIVE_LOOK_AHEAD = '(?!';
 
 export type Pattern = (text: string) => boolean;
@@ -12,10 +12,15 @@ export type Pattern = (text: string) => boolean;
  * Compiles a user's regular expression, not anchored, to run in linear time. That rules out
  * look-around, except for negative look-aheads at the start, which are run as tests of their own.
  */
-export function compilePattern(source: string, ignoreCase = false): Pattern {
+export function compilePattern(
+  source: string,
+  { ignoreCase = false, largest = LARGEST_PATTERN } = {},
+): Pattern {
   if (source === '' || source === '.*') return () => true;
   try {
-    if (source.length > LONGEST_PATTERN) throw new Error(`it is longer than ${LONGEST_PATTERN} characters`);
+    if (source.length > largest || !(expandedSize(source) <= largest)) {
+      throw new Error(`with its repeats written out it is longer than ${largest} characters`);
+    }
     const flags = ignoreCase ? RE2JS.CASE_INSENSITIVE : 0;
     if (!source.includes(`^${NEGATIVE_LOOK_AHEAD}`)) return compileLinear(source, flags);
     const branches = splitBranches(source).map((branch) => compileBranch(branch, flags));
@@ -31,7 +36,6 @@ export function quotePattern(text: string): string {
 
 function compileLinear(source: string, flags: number): Pattern {
   const compiled = RE2JS.compile(source, flags);
-  if (compiled.programSize() > LARGEST_PROGRAM) throw new Error('it repeats too much');
   return (text) => compiled.test(text);
 }
 
@@ -61,19 +65,6 @@ function splitBranches(source: string): string[] {
   if (all.length > 1 && /\(\?[a-zA-Z-]+\)/.test(source))
     throw new Error('it has both inline flags and a look-ahead');
   return all;
-}
-
-/** Passes over escapes, character classes and groups. */
-function findAtDepthZero(source: string, wanted: '|' | ')', from: number): number {
-  const token = /\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]?|[()|]/gs;
-  token.lastIndex = from;
-  let depth = 0;
-  for (let match = token.exec(source); match; match = token.exec(source)) {
-    if (match[0] === wanted && depth === 0) return match.index;
-    if (match[0] === '(') depth++;
-    else if (match[0] === ')' && --depth < 0) throw new Error('unexpected )');
-  }
-  return -1;
 }
 
 function reasonFor(source: string, error: unknown): string {

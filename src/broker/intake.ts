@@ -69,7 +69,6 @@ export class Intake {
     if (routed.length === 0) traffic.discarded.dead_letter_unroutable++;
     else if (queues.length === 0) traffic.discarded.dead_letter_cycle++;
     else {
-      traffic.deadLettered++;
       this.deadLetters.push({ message, queues });
       if (!this.isEnqueueing) this.placeDeadLetters();
     }
@@ -124,7 +123,12 @@ export class Intake {
   private placeDeadLetters(): void {
     this.isEnqueueing = true;
     for (let next = this.deadLetters.shift(); next; next = this.deadLetters.shift()) {
-      this.enqueue(next.message, next.queues);
+      const { gate, traffic } = this.vhost;
+      if (next.queues.length > 1 && gate.isFarOver) traffic.discarded.dead_letter_over_limit++;
+      else {
+        traffic.deadLettered++;
+        this.enqueue(next.message, next.queues);
+      }
     }
     this.isEnqueueing = false;
   }

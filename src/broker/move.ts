@@ -18,7 +18,7 @@ export interface MoveResult {
 }
 
 /** Where a message goes, or whether to pass over it or to leave it and all behind it. */
-type Plan = (content: Content) => { queue: Queue; address: Buffer } | 'skip' | 'stop';
+type Plan = (content: Content) => { queue: Queue; address?: Buffer } | 'skip' | 'stop';
 
 /** A move never makes its target drop a message. */
 function hasRoom(queue: Queue, content: Content): boolean {
@@ -31,9 +31,7 @@ export function moveMessages(session: Session, from: string, to: string, count =
   session.access.require('write', 'exchange', '');
   const queue = session.queue(to);
   if (queue === source) throw preconditionFailed('the destination is the queue itself');
-  return move(session, source, count, (content) =>
-    hasRoom(queue, content) ? { queue, address: content.address() } : 'stop',
-  );
+  return move(session, source, count, (content) => (hasRoom(queue, content) ? { queue } : 'stop'));
 }
 
 /** Sends dead letters back to the queue that they last died in, under the address that they had there. */
@@ -52,7 +50,7 @@ export function redriveMessages(session: Session, from: string, count = ALL): Pr
       Buffer.byteLength(exchange) < 256 &&
       key?.tag === 'S' &&
       key.payload.length < 256;
-    return { queue, address: hasAddress ? encodeAddress(exchange, key.payload) : content.address() };
+    return { queue, address: hasAddress ? encodeAddress(exchange, key.payload) : undefined };
   });
 }
 
@@ -90,7 +88,9 @@ async function move(session: Session, source: Queue, count: number, plan: Plan):
         skipped.push({ track, position });
         continue;
       }
-      const message = Message.compose(target.address, content.properties(), content.body());
+      const message = target.address
+        ? Message.compose(target.address, content.properties(), content.body())
+        : Message.from(content);
       message.isPersistent ||= track.isDurable;
       track.settle(position, false);
       vhost.intake.publish(message, [target.queue]);

@@ -1,5 +1,6 @@
 import { preconditionFailed } from '../base/errors.js';
 import { compilePattern, type Pattern } from '../base/pattern.js';
+import { expandedSize } from '../base/pattern-syntax.js';
 import { ArgumentReader } from '../message/argument-reader.js';
 import { type Json, tableFromJson } from '../message/field-json.js';
 import type { FieldTable } from '../message/field-table.js';
@@ -13,6 +14,10 @@ export const POLICY_TARGETS = [
   'streams',
   'exchanges',
 ] as const;
+
+/** In characters of pattern. */
+const POLICY_COST = 20;
+const MOST_POLICY_COST = 20_000;
 
 export type PolicyKind = 'policy' | 'operator_policy';
 export type PolicyDefinition = Record<string, Json>;
@@ -48,7 +53,6 @@ export function isSupportedKey(kind: PolicyKind, key: string): boolean {
 export function checkPolicy({ kind, name, pattern, definition }: Policy): void {
   compilePattern(pattern);
   const keys = Object.keys(definition);
-  if (keys.length === 0) throw preconditionFailed('the definition has no keys');
   const unknown = keys.filter((key) => !isSupportedKey(kind, key));
   if (unknown.length > 0)
     throw preconditionFailed(`${unknown.join(', ')}: not recognised ${kind.replace('_', ' ')} settings`);
@@ -75,7 +79,12 @@ export function effectiveArguments(declared: FieldTable, definition: PolicyDefin
     const own = declared.get(name);
     if (!own || isStricter(name.slice(2), value.asInteger(), own.asInteger())) args = args.with(name, value);
   }
-  return args.get('x-dead-letter-exchange') ? args : args.without('x-dead-letter-routing-key');
+  if (args.get('x-dead-letter-exchange')) return args;
+  // RabbitMQ ignores a policy's delivery limit on a classic queue, so here it must not start dropping messages.
+  const ownLimit = declared.get('x-delivery-limit');
+  const isQuorum = declared.get('x-queue-type')?.asText() === 'quorum';
+  if (!isQuorum && !ownLimit) args = args.without('x-delivery-limit');
+  return args.without('x-dead-letter-routing-key');
 }
 
 /** A vhost's policies and operator policies. Of each kind, only the matching one of highest priority applies. */
@@ -89,6 +98,19 @@ export class Policies {
 
   find(kind: PolicyKind, name: string): Policy | undefined {
     return this.list(kind).find((policy) => policy.name === name);
+  }
+
+  /** Keeps what a tenant can make every declare cost, in time and memory, within bounds. */
+  assertRoomFor({ kind, name, pattern }: Policy): void {
+    const others = this.list(kind).filter((policy) => policy.name !== name);
+    const total = [pattern, ...others.map((policy) => policy.pattern)].reduce(
+      (sum, each) => sum + expandedSize(each) + POLICY_COST,
+      0,
+    );
+    if (total > MOST_POLICY_COST)
+      throw preconditionFailed(
+        'this vhost has too many policies, or too long patterns; an administrator may add more',
+      );
   }
 
   put(policy: Policy): void {

@@ -30,6 +30,11 @@ export class PublishGate {
     return this.storedBytes() >= this.maxBytes;
   }
 
+  /** No publisher is held for a dead letter, so a chain of fanouts could multiply one without end. */
+  get isFarOver(): boolean {
+    return this.storedBytes() >= this.maxBytes * 2;
+  }
+
   setLimits(limits: Partial<Record<HoldReason, number>>): void {
     this.maxBytes = limits['max-stored-bytes'] ?? Number.POSITIVE_INFINITY;
     this.rate = limits['max-publish-rate'] ?? Number.POSITIVE_INFINITY;

@@ -54,6 +54,7 @@ export class Session {
   }
 
   queue(name: string): Queue {
+    this.access.requireVhost();
     return this.findQueue(name) ?? this.notFound('queue', name);
   }
 
@@ -65,6 +66,7 @@ export class Session {
 
   /** Any exchange but the default one, which can only be published to. */
   exchange(name: string): Exchange {
+    this.access.requireVhost();
     return this.findExchange(name) ?? this.notFound('exchange', name);
   }
 

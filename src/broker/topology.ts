@@ -1,3 +1,4 @@
+import { compilePattern } from '../base/pattern.js';
 import { FieldTable } from '../message/field-table.js';
 import { Queue, type QueueDeclaration } from '../queues/queue.js';
 import type { QueueHost } from '../queues/queue-host.js';
@@ -182,8 +183,14 @@ export class Topology {
       this.policies[action](policy);
       this.changed(storedPolicy(policy), action === 'put');
     }
-    for (const all of [this.exchanges, this.queues])
-      for (const each of all.values()) this.applyPolicies(each);
+    // For one policy, only what it had or now matches can change, and the others' patterns need not run.
+    const [only] = policies.length === 1 ? policies : [];
+    const matches = only && compilePattern(only.pattern);
+    for (const target of [...this.exchanges.values(), ...this.queues.values()]) {
+      const applied = this.appliedPolicies.get(target);
+      const hadIt = only?.name === applied?.policy || only?.name === applied?.operatorPolicy;
+      if (!matches || hadIt || matches(target.name)) this.applyPolicies(target);
+    }
   }
 
   private applyPolicies(target: Destination): void {

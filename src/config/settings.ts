@@ -1,18 +1,9 @@
 import { StartupError } from '../base/errors.js';
+import { parseSize } from './sizes.js';
 
 export const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
-const UNITS = new Map([
-  ['', 1],
-  ['b', 1],
-  ['kb', 1e3],
-  ['mb', 1e6],
-  ['gb', 1e9],
-  ['kib', 2 ** 10],
-  ['mib', 2 ** 20],
-  ['gib', 2 ** 30],
-]);
 const SMALLEST_BUDGET = 2 ** 20;
 
 export type Port = number | 'off';
@@ -67,8 +58,7 @@ function parsePort(value: unknown): Port | undefined {
 }
 
 function parseBudget(value: unknown): number | undefined {
-  const [, amount, unit = ''] = /^(\d+(?:\.\d+)?) *([a-z]*)$/.exec(String(value).toLowerCase()) ?? [];
-  const bytes = Math.floor(Number(amount) * (UNITS.get(unit) ?? Number.NaN));
+  const bytes = parseSize(String(value));
   return bytes >= SMALLEST_BUDGET ? bytes : undefined;
 }
 

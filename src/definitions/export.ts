@@ -2,6 +2,7 @@ import { PRODUCT_NAME, PRODUCT_VERSION, RABBITMQ_LEVEL } from '../base/product.j
 import type { Broker } from '../broker/broker.js';
 import { RESERVED_PREFIX } from '../broker/names.js';
 import type { Vhost } from '../broker/vhost.js';
+import type { Queue } from '../queues/queue.js';
 import { type Destination, Exchange } from '../routing/exchange.js';
 import {
   bindingJson,
@@ -50,10 +51,15 @@ export function exportVhost(vhost: Vhost) {
 function sectionsOf(vhost: Vhost) {
   const { queues, exchanges, policies } = vhost.topology;
   const bindings = [...exchanges.values()].flatMap((exchange) => [...exchange.bindings.values()]);
+  // Where the default is another, an import has to be told that a queue is classic.
+  const typeOf = (queue: Queue) =>
+    vhost.record.defaultQueueType === 'classic' ? undefined : queue.settings.type;
   return {
     parameters: parametersJson(vhost),
     policies: policies.list('policy').map(policyJson),
-    queues: [...queues.values()].filter(isDeclarable).map(queueJson),
+    queues: [...queues.values()]
+      .filter(isDeclarable)
+      .map((queue) => ({ ...queueJson(queue), type: typeOf(queue) })),
     exchanges: [...exchanges.values()].filter(isDeclarable).map(exchangeJson),
     bindings: bindings
       .filter(({ destination }) => destination instanceof Exchange || isDeclarable(destination))

@@ -118,7 +118,11 @@ function planVhosts(
     // RabbitMQ 4 may give the type beside the arguments only.
     const type =
       json.type === undefined || json.type === 'classic' ? undefined : { 'x-queue-type': json.type };
-    vhost.addQueue(entry, queueFrom(json.name, { ...json, arguments: { ...type, ...json.arguments } }));
+    vhost.addQueue(
+      entry,
+      queueFrom(json.name, { ...json, arguments: { ...type, ...json.arguments } }),
+      json.type === 'classic',
+    );
   });
   plan(file.read('bindings', bindingEntry), (vhost, entry, json) => {
     const { source, destination, destination_type: destinationKind, routing_key: routingKey } = json;

@@ -31,6 +31,7 @@ export function queueJson({ declaration }: Queue) {
   const { name, isDurable, isAutoDelete } = declaration;
   return {
     name,
+
     durable: isDurable,
     auto_delete: isAutoDelete,
     arguments: tableToJson(declaration.arguments),

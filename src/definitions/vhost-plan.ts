@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { BrokerError, messageOf, preconditionFailed } from '../base/errors.js';
+import { BrokerError, preconditionFailed } from '../base/errors.js';
 import {
   assertRoomForQueue,
   type CheckedQueue,
@@ -39,14 +39,8 @@ export class VhostPlan {
   addPolicy(entry: Entry, policy: Policy): void {
     const keys = Object.keys(policy.definition);
     const unknown = keys.filter((key) => !isSupportedKey(policy.kind, key));
-    if (unknown.length > 0) {
-      const isAll = unknown.length === keys.length;
-      this.file.skip(
-        entry,
-        `${unknown.join(', ')}: not provided${isAll ? '' : '; the other keys are applied'}`,
-      );
-      if (isAll) return;
-    }
+    // Even with no key left it stays, or one of lower priority would take over its queues.
+    if (unknown.length > 0) this.file.skip(entry, `${unknown.join(', ')}: not provided; the rest is applied`);
     const definition = Object.fromEntries(
       Object.entries(policy.definition).filter(([key]) => !unknown.includes(key)),
     );
@@ -54,7 +48,7 @@ export class VhostPlan {
     this.policies.push({ ...policy, definition });
   }
 
-  addQueue(entry: Entry, request: QueueRequest): void {
+  addQueue(entry: Entry, request: QueueRequest, isClassic: boolean): void {
     const { name } = request;
     const subject = describe('queue', name, this.record.name);
     const type = request.arguments.get('x-queue-type')?.asText() ?? 'classic';
@@ -68,15 +62,15 @@ export class VhostPlan {
       const checked = checkQueueRequest(request, {
         name,
         subject,
-        defaultType: this.record.defaultQueueType,
+        defaultType: isClassic ? 'classic' : this.record.defaultQueueType,
         existing: known,
       });
+      const count = this.queues.size + (this.existing?.queues.size ?? 0);
       if (known)
-        this.noteDifference(entry, () => assertSameQueue(checked.declaration, known.declaration, subject));
-      else {
-        assertRoomForQueue(this.record, this.queues.size + (this.existing?.queues.size ?? 0), name);
+        this.fitsLiveState(entry, () => assertSameQueue(checked.declaration, known.declaration, subject));
+      else if (this.fitsLiveState(entry, () => assertRoomForQueue(this.record, count, name)))
         this.queues.set(name, checked);
-      }
+      else this.skipped.queue.add(name);
     }
   }
 
@@ -88,7 +82,7 @@ export class VhostPlan {
     if (name.startsWith(RESERVED_PREFIX)) this.skip(entry, 'exchange', name, 'its name is reserved');
     else if (type.startsWith('x-') && !EXCHANGE_TYPES.includes(type))
       this.skip(entry, 'exchange', name, `the exchange type ${type} is not provided`);
-    else if (known) this.noteDifference(entry, () => assertSameExchange(declaration, known, subject));
+    else if (known) this.fitsLiveState(entry, () => assertSameExchange(declaration, known, subject));
     else {
       createRouter(type);
       checkNewExchange(declaration, subject);
@@ -111,10 +105,20 @@ export class VhostPlan {
       return;
     }
     if (!type) throw preconditionFailed(`no ${describe('exchange', source, this.record.name)}`);
-    if (!hasDestination) throw preconditionFailed(`no ${describe(kind, destination, this.record.name)}`);
+    if (!hasDestination) {
+      const missing = `no ${describe(kind, destination, this.record.name)}`;
+      // rabbitmqctl exports the bindings of exclusive queues, but not the queues.
+      if (kind === 'exchange' || this.file.json.rabbitmq_version === undefined)
+        throw preconditionFailed(missing);
+      this.file.skip(entry, missing);
+      return;
+    }
     // Only a router knows which arguments it takes.
-    if (request.arguments.fields.length > 0) createRouter<unknown>(type).add(request);
-    this.bindings.push({ entry, request });
+    const checkArguments = () =>
+      request.arguments.fields.length > 0 && createRouter<unknown>(type).add(request);
+    const isTenants = !source.startsWith(RESERVED_PREFIX) && this.existing?.exchanges.has(source);
+    if (!isTenants) checkArguments();
+    if (!isTenants || this.fitsLiveState(entry, checkArguments)) this.bindings.push({ entry, request });
   }
 
   /** Clients go on meanwhile, and what they have made in the meantime stays. */
@@ -127,7 +131,6 @@ export class VhostPlan {
         add(item);
       }
     };
-    await each([this.policies], (policies) => topology.changePolicies(policies, 'put'));
     await each(this.exchanges.values(), (declaration) => {
       if (!topology.exchanges.has(declaration.name))
         topology.addExchange(new Exchange(declaration, createRouter(declaration.type)));
@@ -144,6 +147,8 @@ export class VhostPlan {
       else
         topology.bind({ source, destination, routingKey: request.routingKey, arguments: request.arguments });
     });
+    // Last, since a policy can at once send messages to the exchanges and queues above.
+    await each([this.policies], (policies) => topology.changePolicies(policies, 'put'));
     await vhost.whileRunning(vhost.whenSaved());
   }
 
@@ -162,13 +167,18 @@ export class VhostPlan {
     this.file.skip(entry, reason);
   }
 
-  /** What exists is never replaced, since that would lose messages. */
-  private noteDifference(entry: Entry, assertSame: () => void): void {
+  /**
+   * A conflict with what exists is no fault of the file, and replacing a queue would lose messages.
+   * Nor may a tenant, by what it declares, stop a start that imports definitions.
+   */
+  private fitsLiveState(entry: Entry, check: () => void): boolean {
     try {
-      assertSame();
+      check();
+      return true;
     } catch (error) {
       if (!(error instanceof BrokerError)) throw error;
-      this.file.skip(entry, `it exists with other settings: ${messageOf(error)}`);
+      this.file.skip(entry, error.message);
+      return false;
     }
   }
 }

@@ -1,4 +1,5 @@
 import { type FastifyInstance, type FastifyReply, type FastifyRequest, fastify } from 'fastify';
+import { codeOf } from '../base/errors.js';
 import { parseJsonBytes, parseShape } from '../definitions/shapes.js';
 import { Caller } from './caller.js';
 import { logIn, refuseOtherOrigins } from './login.js';
@@ -23,8 +24,14 @@ const LONGEST_PARAMETER = 2048;
 
 export async function createApp(context: ApiContext): Promise<FastifyInstance> {
   const { broker } = context;
-  const onError = (error: unknown, _request: FastifyRequest, reply: FastifyReply): void => {
-    const refusal = replyTo(error);
+  const onError = (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
+    const isTooLarge = codeOf(error) === 'FST_ERR_CTP_BODY_TOO_LARGE';
+    const refusal = isTooLarge
+      ? new Reply(413, {
+          error: 'bad_request',
+          reason: `The body is over ${request.routeOptions.bodyLimit} bytes`,
+        })
+      : replyTo(error);
     if (!refusal) broker.context.logger.error({ err: error }, 'internal error');
     send(
       reply,
@@ -62,8 +69,9 @@ export async function createApp(context: ApiContext): Promise<FastifyInstance> {
       onRequest: admit(route),
       handler: async (request, reply) => {
         // A body can take long to come, and the user may have lost rights since.
-        const user = broker.users.get(callers.get(request)?.user.name ?? '');
-        if (!user) return send(reply, LOGIN_FAILED);
+        const admitted = callers.get(request)?.user;
+        const user = admitted && broker.users.get(admitted.name);
+        if (!user || user.password !== admitted.password) return send(reply, LOGIN_FAILED);
         const caller = new Caller(broker, user);
         authorise(caller, route, request);
         const result = await route.handle({ ...context, ...inputOf(route, request), caller });

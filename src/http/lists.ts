@@ -6,6 +6,8 @@ import { flag } from '../definitions/shapes.js';
 
 const LARGEST_PAGE = 500;
 const MOST_COLUMNS = 200;
+const DEEPEST_COLUMN = 16;
+const LARGEST_FILTER = 512;
 
 const positive = z.coerce.number().int().positive();
 
@@ -69,14 +71,28 @@ export function listReply(all: readonly Listed[], query: ListQuery): unknown {
 
 export function columnPicker({ columns }: DetailQuery): (item: object) => object {
   if (!columns) return (item) => item;
-  const paths = columns.split(',', MOST_COLUMNS).map((column) => column.split('.'));
-  return (item) => pick(item, paths);
+  const wanted = columnTree(
+    columns.split(',', MOST_COLUMNS).map((column) => column.split('.', DEEPEST_COLUMN)),
+  );
+  return (item) => pick(item, wanted) as object;
+}
+
+/** For each wanted field, what is wanted of it. Null is all of it. */
+type Columns = Map<string, Columns | null>;
+
+function columnTree(paths: string[][]): Columns {
+  const tree: Columns = new Map();
+  for (const key of new Set(paths.map(([first]) => first as string))) {
+    const below = paths.filter(([first]) => first === key).map((path) => path.slice(1));
+    tree.set(key, below.some((path) => path.length === 0) ? null : columnTree(below));
+  }
+  return tree;
 }
 
 function filtered(items: readonly Listed[], { name, use_regex }: ListQuery): Listed[] {
   const part = name?.toLowerCase() ?? '';
   const matches = use_regex
-    ? compilePattern(name ?? '', true)
+    ? compilePattern(name ?? '', { ignoreCase: true, largest: LARGEST_FILTER })
     : (text: string) => text.toLowerCase().includes(part);
   return name ? items.filter((item) => matches(item.name)) : [...items];
 }
@@ -85,7 +101,7 @@ function sorted(items: Listed[], { sort, sort_reverse }: ListQuery): Listed[] {
   let result = items;
   if (sort === 'name') items.sort(byName);
   else if (sort) {
-    const path = sort.split('.');
+    const path = sort.split('.', DEEPEST_COLUMN);
     const described = items.map((item) => item.describe());
     result = described
       .map((item) => ({ item, key: valueAt(item, path) }))
@@ -114,20 +130,11 @@ function valueAt(item: unknown, path: readonly string[]): unknown {
   );
 }
 
-function pick(item: object, paths: readonly string[][]): object {
-  const entries = [...new Set(paths.map(([key]) => key as string))].flatMap((key) => {
-    const value = valueAt(item, [key]);
-    const below = paths.filter(([first]) => first === key).map((path) => path.slice(1));
-    const isWhole = !isObject(value) || below.some((path) => path.length === 0);
-    return value === undefined ? [] : [[key, isWhole ? value : pickInside(value, below)]];
-  });
-  return Object.fromEntries(entries);
-}
-
-function pickInside(value: object, paths: readonly string[][]): object {
-  return Array.isArray(value)
-    ? value.map((each) => (isObject(each) ? pick(each, paths) : each))
-    : pick(value, paths);
+function pick(value: unknown, wanted: Columns | null | undefined): unknown {
+  if (!wanted || !isObject(value)) return value;
+  if (Array.isArray(value)) return value.map((each) => pick(each, wanted));
+  const keys = Object.keys(value).filter((key) => wanted.has(key));
+  return Object.fromEntries(keys.map((key) => [key, pick(value[key], wanted.get(key))]));
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {

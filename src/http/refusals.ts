@@ -1,4 +1,4 @@
-import { BrokerError, messageOf } from '../base/errors.js';
+import { BrokerError, messageOf, preconditionFailed } from '../base/errors.js';
 import { Reply } from './route.js';
 
 export function notFound(): never {
@@ -9,11 +9,20 @@ export function notAuthorised(reason: string): never {
   throw new BrokerError('ACCESS_REFUSED', reason);
 }
 
+/** For the places where RabbitMQ answers 400 to what is elsewhere a 401 or a 404. */
+export function asBadRequest<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof BrokerError ? preconditionFailed(`${error.reply} - ${error.message}`) : error;
+  }
+}
+
 /** RabbitMQ's status and body for a refusal. Gives nothing for an error that is our own fault. */
 export function replyTo(error: unknown): Reply | undefined {
   const reason = messageOf(error);
   if (!(error instanceof BrokerError)) {
-    // Fastify's own refusals, such as of a body that is too large.
+    // Fastify's own refusals, such as of a malformed path.
     const status = Number(Object(error).statusCode);
     return status >= 400 && status < 500 ? new Reply(status, { error: 'bad_request', reason }) : undefined;
   }

@@ -66,6 +66,27 @@ export class Message extends Content {
     return Message.compose(content.address(), properties, content.body());
   }
 
+  /** Shares the content's bytes. */
+  static from({
+    chunk,
+    addressStart,
+    addressEnd,
+    propertiesStart,
+    propertiesEnd,
+    bodyStart,
+    bodyEnd,
+  }: Content): Message {
+    return new Message(
+      chunk,
+      addressStart,
+      addressEnd,
+      propertiesStart,
+      propertiesEnd,
+      bodyStart,
+      bodyEnd,
+    ).inspect();
+  }
+
   /** A copy in a buffer of its own, which does not pin the read that it came in. */
   detached(): Message {
     const chunk = Chunk.allocate(this.size);

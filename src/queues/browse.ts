@@ -39,7 +39,8 @@ export function browse(
   const messages: Browsed[] = [];
   let bytes = 0;
   for (const { track, position } of found) {
-    if (messages.length === count || bytes > MOST_BYTES_READ) return { messages, next };
+    const isTooMuch = messages.length > 0 && bytes + track.bodySize(position) > MOST_BYTES_READ;
+    if (messages.length === count || isTooMuch) return { messages, next };
     const content = track.content(position);
     messages.push({
       content,

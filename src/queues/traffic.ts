@@ -32,5 +32,6 @@ export class VhostTraffic extends Traffic {
     delivery_limit: 0,
     dead_letter_unroutable: 0,
     dead_letter_cycle: 0,
+    dead_letter_over_limit: 0,
   };
 }

@@ -41,7 +41,9 @@ test.each([
   ['(a)\\1', /no back-references/],
   ['^(?!a', /missing closing/],
   ['[a', /missing closing/],
-  ['a{1000}'.repeat(100), /repeats too much/],
+  ['a{1000}'.repeat(100), /longer than 8192/],
+  [`^(?!a)${'|(?:xxxx){1000}'.repeat(3)}`, /longer than 8192/],
+  ['((abcdefghij){30}){30}', /longer than 8192/],
 ])('%.20s is refused with the reason', (source, reason) => {
   expect(() => compilePattern(source)).toThrow(reason);
 });

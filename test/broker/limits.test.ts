@@ -91,3 +91,31 @@ test('the publish rate is shared among publishers, and drops nothing', async () 
   expect(order.filter((number) => number < 300)).toEqual(range(0, 300));
   expect(order.filter((number) => number >= 300)).toEqual(range(300, 600));
 });
+
+test('a blocked connection whose client has gone is let go', async () => {
+  const { admin, connection, channel } = await tenantWith('max-stored-bytes', 0);
+  for (const number of range(0, 100)) channel.sendToQueue('work', numberedBody(number, 2000), {}, () => {});
+  await once(connection, 'blocked');
+  connection.connection.stream.destroy();
+  await until(async () => (await admin.get('connections')).length === 0);
+});
+
+test('dead-lettering through fanouts cannot multiply a message far past the limit', async () => {
+  const { admin, channel } = await tenantWith('max-stored-bytes', 100_000);
+  for (const layer of range(0, 3)) {
+    await channel.assertExchange(`layer${layer}`, 'fanout');
+    for (const number of range(0, 20)) {
+      const name = `${layer}.${number}`;
+      await channel.assertQueue(
+        name,
+        layer < 2 ? { messageTtl: 0, deadLetterExchange: `layer${layer + 1}` } : {},
+      );
+      await channel.bindQueue(name, `layer${layer}`, '');
+    }
+  }
+  channel.publish('layer0', '', numberedBody(0, 1000));
+  await channel.waitForConfirms();
+  const vhost = await admin.get('vhosts/shop');
+  expect(vhost.discarded_messages.dead_letter_over_limit).toBeGreaterThan(0);
+  expect(vhost.stored_bytes).toBeLessThan(250_000);
+});

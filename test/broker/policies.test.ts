@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { openChannel, temporaryFolder, testBroker, until } from '../support/broker.js';
-import { apiAs } from '../support/http.js';
+import { addTenant, apiAs } from '../support/http.js';
 import { consumeNumbered, numbersOf, publishNumbered, range } from '../support/numbered.js';
 
 test('a lowered limit trims a long queue into its dead-letter queue, in order', async () => {
@@ -57,4 +57,30 @@ test.each([
 ])('the policy %j is refused with the reason', async (policy, reason) => {
   const answer = await apiAs(await testBroker()).call('PUT', 'policies/%2F/bad', { pattern: '', ...policy });
   expect([answer.status, answer.body.reason]).toEqual([400, expect.stringMatching(reason)]);
+});
+
+test("a policy's delivery limit drops nothing from a classic queue", async () => {
+  const broker = await testBroker();
+  const { channel } = await openChannel(broker);
+  await apiAs(broker).put('policies/%2F/all', { pattern: '', definition: { 'delivery-limit': 0 } });
+  const left = [];
+  for (const type of ['classic', 'quorum']) {
+    await channel.assertQueue(type, { arguments: { 'x-queue-type': type } });
+    await publishNumbered(channel, type, [0]);
+    channel.nack(await channel.get(type));
+    left.push((await channel.checkQueue(type)).messageCount);
+  }
+  expect(left).toEqual([1, 0]);
+});
+
+test("a policymaker's patterns are bounded in total", async () => {
+  const { api } = await addTenant(await testBroker(), 'shop', 'policymaker');
+  const put = async (name) =>
+    (
+      await api.call('PUT', `policies/shop/${name}`, {
+        pattern: '(abcdef){1000}',
+        definition: { expires: 1 },
+      })
+    ).status;
+  expect([await put('a'), await put('b'), await put('c'), await put('b')]).toEqual([201, 201, 400, 204]);
 });

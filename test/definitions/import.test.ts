@@ -1,8 +1,9 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { temporaryFolder, testBroker } from '../support/broker.js';
+import { openChannel, temporaryFolder, testBroker } from '../support/broker.js';
 import { ALL, apiAs } from '../support/http.js';
+import { consumeNumbered, numbersOf, publishNumbered, range } from '../support/numbered.js';
 
 const vhost = 'shop';
 const binding = {
@@ -101,7 +102,6 @@ test.each([
   ['permissions', 0, { user: 'eve' }, /^permissions\[0\] \(eve\): no user 'eve'/],
   ['users', 0, { password: undefined, password_hash: 'AAAA' }, /^users\[0\] \(ada\): password_hash is not/],
   ['policies', 0, { definition: { overflow: 'no' } }, /^policies\[0\] \(ha\): invalid arg 'x-overflow'/],
-  ['parameters', 0, { value: { 'max-queues': 1 } }, /^queues\[1\] \(safe\): .*queue limit/],
 ])('a fault in %s[%i] (%j) is named and changes nothing', async (section, index, change, reason) => {
   const { api, before } = await setUp();
   const file = definitions();
@@ -150,6 +150,47 @@ test('what is not provided, or exists with other settings, is listed and the res
     policies: [{ definition: { 'ha-mode': 'all' } }],
     bindings: [{ destination: 'orders' }],
   });
+});
+
+test("a policy's dead letters find the exchange that comes in the same file", async () => {
+  const broker = await testBroker();
+  const { channel } = await openChannel(broker);
+  await channel.assertQueue('work');
+  await publishNumbered(channel, 'work', range(0, 100));
+  await apiAs(broker).post('definitions/%2F', {
+    policies: [
+      { name: 'cap', pattern: '^work$', definition: { 'max-length': 10, 'dead-letter-exchange': 'dead' } },
+    ],
+    exchanges: [{ name: 'dead', type: 'fanout' }],
+    queues: [{ name: 'dead' }],
+    bindings: [{ source: 'dead', destination: 'dead', destination_type: 'queue' }],
+  });
+  expect(numbersOf(await consumeNumbered(channel, 'dead', 90))).toEqual(range(0, 90));
+});
+
+test('what a tenant has declared, and the bindings of exclusive queues in an export, do not fail an import', async () => {
+  const { api } = await setUp();
+  await api.put('vhosts/shop');
+  for (const number of range(0, 4)) await api.put(`queues/shop/${number}`);
+  const file = { ...definitions(), rabbitmq_version: '3.13.0' };
+  file.bindings.push({ ...binding, destination: 'spring.gen-1' });
+  expect((await api.post('definitions', file)).not_applied).toMatchObject([
+    { name: 'safe', reason: expect.stringContaining('queue limit') },
+    { entry: 'bindings[1]', reason: "no queue 'spring.gen-1' in vhost 'shop'" },
+  ]);
+});
+
+test('an import gives no queue a type or a policy that it did not have', async () => {
+  const { api } = await setUp();
+  await api.put('vhosts/shop', { default_queue_type: 'quorum' });
+  await api.post('definitions/shop', {
+    policies: [
+      { name: 'federate', pattern: '', priority: 1, definition: { 'federation-upstream-set': 'all' } },
+      { name: 'expire', pattern: '', definition: { 'message-ttl': 1 } },
+    ],
+    queues: [{ name: 'work', durable: true, type: 'classic' }],
+  });
+  expect(await api.get('queues/shop/work')).toMatchObject({ type: 'classic', policy: 'federate' });
 });
 
 test('a file given at the start replaces guest, and a bad one stops the start', async () => {

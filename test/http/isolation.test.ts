@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { readdir } from 'node:fs/promises';
+import { request } from 'node:http';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { bytesIn, openChannel, temporaryFolder, testBroker } from '../support/broker.js';
@@ -101,4 +103,23 @@ test.each([{ origin: 'https://other.example' }, { origin: 'null' }, { 'sec-fetch
 
 test('the health check for containers needs no login', async () => {
   expect(await apiAs(await testBroker(), null).get('/healthz')).toEqual({ status: 'ok' });
+});
+
+test('a user who has lost a vhost learns nothing more on an open connection', async () => {
+  const broker = await testBroker();
+  const { channel } = await openChannel(await addTenant(broker, 'shop'));
+  await channel.assertQueue('work');
+  await apiAs(broker).delete('permissions/shop/shop');
+  await expect(channel.checkQueue('work')).rejects.toThrow(/ACCESS_REFUSED/);
+});
+
+test('a request that was opened with a password that has since changed is refused', async () => {
+  const broker = await testBroker();
+  await addTenant(broker, 'shop', 'administrator');
+  const headers = { expect: '100-continue' };
+  const slow = request(`${broker.httpUrl}/api/vhosts/late`, { method: 'PUT', auth: 'shop:secret', headers });
+  await once(slow, 'continue');
+  await apiAs(broker).put('users/shop', { password: 'another' });
+  const [response] = await once(slow.end('{}'), 'response');
+  expect(response.resume().statusCode).toBe(401);
 });

@@ -129,3 +129,13 @@ test('a payload that is not the base64 that it claims to be is refused', async (
     'payload: is not base64',
   );
 });
+
+test('a get of large bodies of zeros takes no more than it can send', async () => {
+  const { channel, api } = await setUp({ work: {} });
+  for (const _ of range(0, 2)) channel.sendToQueue('work', Buffer.alloc(10_000_000));
+  await channel.waitForConfirms();
+  const items = await api.post('queues/%2F/work/get', { count: 2, ackmode: 'ack_requeue_false' });
+  expect(items.map(({ payload_encoding, message_count }) => [payload_encoding, message_count])).toEqual([
+    ['base64', 1],
+  ]);
+});

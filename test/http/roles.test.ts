@@ -11,7 +11,7 @@ const ANY_MANAGER = ['management', 'policymaker', 'monitoring', 'administrator']
 const EXPECTED = [
   [/^\w+ \/api\/(users|permissions|topic-permissions|user-limits|definitions)/, ['administrator']],
   [/^GET \/api\/vhosts\/:vhost\/(topic-)?permissions/, ['administrator']],
-  [/^(PUT|DELETE) \/api\/(vhosts|vhost-limits|operator-policies)/, ['administrator']],
+  [/^(PUT|DELETE) \/api\/(vhosts|vhost-limits|operator-policies|parameters)/, ['administrator']],
   [/^DELETE \/api\/connections\/username/, ['administrator']],
   [/^(PUT|DELETE) \/api\/policies|^GET \/api\/parameters/, ['policymaker', 'administrator']],
   [/^GET \/(api\/nodes|metrics)/, ['monitoring', 'administrator']],
@@ -111,7 +111,7 @@ test.each(allRoutes(undefined).map(({ method, path }) => [method, path]))(
         );
         expect(status).not.toBe(500);
         if (rank !== 'monitoring' && rank !== 'administrator') expect(text).not.toContain(SECRET);
-        seen[`${rank} in ${vhost}`] = status !== 401;
+        seen[`${rank} in ${vhost}`] = status !== 401 && !text.includes('ACCESS_REFUSED');
         wanted[`${rank} in ${vhost}`] = isAllowed(`${method} ${path}`, rank, vhost);
         // An administrator who makes a vhost gets a permission in it.
         await apiAs(broker).call('DELETE', `permissions/other/${rank}`);

@@ -33,19 +33,31 @@ export function expandTopicPattern(source: string, user: string, vhost: string):
 /** What one version of a user may do in one vhost. */
 export class Access {
   private readonly patterns: Record<Use, Pattern>;
+  private readonly hasVhost: boolean;
   private readonly topics = new Map<string, Record<'write' | 'read', Pattern>>();
 
   constructor(
     readonly user: User,
     private readonly vhost: string,
   ) {
-    const { configure = '', write = '', read = '' } = permissionIn(user, vhost) ?? {};
+    const permission = permissionIn(user, vhost);
+    const { configure = '', write = '', read = '' } = permission ?? {};
+    this.hasVhost = permission !== undefined;
     this.patterns = { configure: decider(configure), write: decider(write), read: decider(read) };
     const topicDecider = (source: string) => decider(expandTopicPattern(source, user.name, vhost));
     for (const topic of user.topicPermissions) {
       if (topic.vhost !== vhost) continue;
       this.topics.set(topic.exchange, { write: topicDecider(topic.write), read: topicDecider(topic.read) });
     }
+  }
+
+  /** For what needs no particular permission, once a user has lost the vhost altogether. */
+  requireVhost(): void {
+    if (!this.hasVhost)
+      throw new BrokerError(
+        'ACCESS_REFUSED',
+        `access to vhost '${this.vhost}' refused for user '${this.user.name}'`,
+      );
   }
 
   require(use: Use, kind: 'queue' | 'exchange', given: string): void {

@@ -11,7 +11,7 @@ import { GUEST, type User } from './users.js';
 const HASHING_THREADS = 2;
 const MOST_WAITING_HASHES = 2048;
 const MOST_REMEMBERED_FAILURES = 10_000;
-const REPEATED_FAILURE_DELAY_MS = 250;
+const REFUSAL_MS = 250;
 
 /** Why a login failed. It is for the log, not for the client. */
 export interface Refusal {
@@ -28,6 +28,8 @@ export class Logins {
   private readonly secret = randomBytes(32);
   private readonly hashing = new WorkLimiter(HASHING_THREADS);
   private readonly throttle: GuessThrottle;
+  /** Apart, so that a flood of made-up names cannot push out what is known of real ones. */
+  private readonly throttleOfUnknown: GuessThrottle;
   private readonly verified = new WeakMap<PasswordHash, Buffer>();
   /** By source and digest, so that a burst of the same login is one attempt. */
   private readonly attempts = new Map<string, Promise<Refusal | undefined>>();
@@ -39,6 +41,7 @@ export class Logins {
     clock: Clock,
   ) {
     this.throttle = new GuessThrottle(clock);
+    this.throttleOfUnknown = new GuessThrottle(clock);
   }
 
   async hash(password: string, logCost?: number): Promise<PasswordHash> {
@@ -54,8 +57,7 @@ export class Logins {
     const source = `${peer.host} ${name.slice(0, 255)}`;
     const digest = this.digest(stored, password);
     const id = `${digest.toString('base64')} ${source}`;
-    if (this.failed.has(id))
-      return sleep(REPEATED_FAILURE_DELAY_MS, { ...WRONG, user: stored && name }, { ref: false });
+    if (this.failed.has(id)) return sleep(REFUSAL_MS, { ...WRONG, user: stored && name }, { ref: false });
 
     const attempt =
       this.attempts.get(id) ??
@@ -81,22 +83,21 @@ export class Logins {
     password: Buffer,
     digest: Buffer,
   ): Promise<Refusal | undefined> {
-    const wait = this.throttle.takeTurn(source);
+    const throttle = stored ? this.throttle : this.throttleOfUnknown;
+    const wait = throttle.takeTurn(source);
     if (wait === undefined) return BUSY;
     const known = stored && this.verified.get(stored);
     const isKnownRight = known !== undefined && timingSafeEqual(known, digest);
-    if (!isKnownRight) this.throttle.countFailure(source);
+    if (!isKnownRight) throttle.countFailure(source);
     if (wait > 0) await sleep(wait, undefined, { ref: false });
     if (isKnownRight) return undefined;
 
     if (this.hashing.waiting >= MOST_WAITING_HASHES) return BUSY;
-    // A name with no password costs a hash too, so that the time taken does not tell which users exist.
-    const isRight = await this.hashing.run(() =>
-      stored?.hash ? isPassword(password, stored) : hashPassword(password).then(() => false),
-    );
-    if (!isRight || !stored) return WRONG;
+    // Every refusal takes this long, hash or no hash, so that its time does not tell which users exist.
+    const refusal = sleep(REFUSAL_MS, WRONG, { ref: false });
+    if (!stored?.hash || !(await this.hashing.run(() => isPassword(password, stored)))) return refusal;
     this.verified.set(stored, digest);
-    this.throttle.uncount(source);
+    throttle.uncount(source);
     return undefined;
   }
 

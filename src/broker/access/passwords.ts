@@ -51,13 +51,13 @@ export async function isPassword(password: Buffer, { algorithm, hash }: Password
 
 /** Checks a hash that was made elsewhere. The refusal does not quote it. */
 export function importedHash(algorithm: string, hash: string): PasswordHash {
-  if (hash === '') return NO_PASSWORD;
   const digest = RABBIT_DIGESTS.get(algorithm);
   if (!digest && algorithm !== SCRYPT) {
     throw preconditionFailed(
       `hashing_algorithm must be one of ${[...RABBIT_DIGESTS.keys(), SCRYPT].join(', ')}`,
     );
   }
+  if (hash === '') return { algorithm, hash };
   const bytes = Buffer.from(hash, 'base64');
   const isWellFormed = digest
     ? bytes.length === RABBIT_SALT_SIZE + digest.size

@@ -9,6 +9,7 @@ import { healthRoutes } from './health.js';
 import { limitRoutes } from './limits.js';
 import { messageRoutes } from './messages.js';
 import { overviewRoutes } from './overview.js';
+import { parameterRoutes } from './parameters.js';
 import { permissionRoutes } from './permissions.js';
 import { policyRoutes } from './policies.js';
 import { queueRoutes } from './queues.js';
@@ -30,6 +31,7 @@ export function allRoutes(metrics: Metrics): Route[] {
     ...bindingRoutes,
     ...connectionRoutes,
     ...policyRoutes,
+    ...parameterRoutes,
     ...definitionRoutes,
     ...healthRoutes,
     route('GET /metrics', { role: 'monitoring', summary: 'Metrics for Prometheus' }, scrape),

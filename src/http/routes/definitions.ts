@@ -1,4 +1,6 @@
 import { preconditionFailed } from '../../base/errors.js';
+import type { Broker } from '../../broker/broker.js';
+import type { Vhost } from '../../broker/vhost.js';
 import { DefinitionsFile, definitionsShape } from '../../definitions/definitions-file.js';
 import { exportBroker, exportVhost } from '../../definitions/export.js';
 import { importDefinitions } from '../../definitions/import.js';
@@ -6,6 +8,13 @@ import { type ApiRequest, NO_CONTENT, route } from '../route.js';
 
 const role = 'administrator';
 const upload = { body: definitionsShape, isRaw: true, bodyLimit: 128 * 1024 * 1024 };
+
+/** RabbitMQ answers 400 to the export of a missing vhost. */
+function findVhost(broker: Broker, name: string): Vhost {
+  const vhost = broker.vhosts.get(name);
+  if (!vhost) throw preconditionFailed('vhost_not_found');
+  return vhost;
+}
 
 async function importFile({
   broker,
@@ -40,7 +49,7 @@ export const definitionRoutes = [
   route(
     'GET /api/definitions/:vhost',
     { role, summary: "Export one vhost's definitions" },
-    ({ caller, params }) => exportVhost(caller.vhost(params.vhost)),
+    ({ broker, params }) => exportVhost(findVhost(broker, params.vhost)),
   ),
   route('POST /api/definitions', { role, summary: 'Import definitions', ...upload }, importFile),
   route(

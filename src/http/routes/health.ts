@@ -39,6 +39,12 @@ export const healthRoutes = [
   ...sameAsVhosts,
 
   route(
+    'GET /api/health/checks/node-is-quorum-critical',
+    { role, summary: 'Passes, as on a single RabbitMQ node' },
+    () => OK,
+  ),
+
+  route(
     'GET /api/aliveness-test/:vhost',
     { role, summary: 'Check that a vhost is running and its commits finish' },
     ({ caller, params }) => caller.inVhost(params.vhost, () => OK),

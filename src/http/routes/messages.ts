@@ -9,13 +9,14 @@ import { encodeAddress } from '../../message/content.js';
 import { Message } from '../../message/message.js';
 import { type Bookmark, browse } from '../../queues/browse.js';
 import type { Track } from '../../storage/tracks/track.js';
+import { asBadRequest } from '../refusals.js';
 import { Reply, route } from '../route.js';
 import { messageView, propertiesFrom, propertiesShape } from '../views/message-json.js';
 import { exchangeNameOf } from './exchanges.js';
 
 const MIB = 1024 * 1024;
 /** A get ends early past these, since it is one step and one reply. */
-const MOST_FETCHED = { messages: 10_000, bytes: 32 * MIB };
+const MOST_FETCHED = { messages: 10_000, bytes: 16 * MIB };
 /** As JSON, a larger body could pass the longest string that Node can make. */
 const LARGEST_SHOWN_BODY = 64 * MIB;
 const LARGEST_PROPERTIES = 128 * 1024 - 20;
@@ -112,7 +113,7 @@ async function publish(
   const isBase64 = json.payload_encoding === 'base64';
   // Node's decoder passes over what is not base64, which would change the body in silence.
   if (isBase64 && /[^\w+/=\s-]/.test(json.payload)) throw preconditionFailed('payload: is not base64');
-  session.exchangeForPublishing(exchange);
+  asBadRequest(() => session.exchangeForPublishing(exchange));
   const address = encodeAddress(exchange, Buffer.from(json.routing_key));
   const message = Message.compose(
     address,
@@ -129,7 +130,7 @@ async function publish(
       { 'retry-after': '1' },
     );
   }
-  const queues = new Publisher(session).route(message);
+  const queues = asBadRequest(() => new Publisher(session).route(message));
   if (queues.length === 0) vhost.intake.countUnroutable(true);
   if (!vhost.intake.publish(withoutBlindCopies(message), queues))
     throw preconditionFailed('Unable to publish message: a queue is full');
@@ -156,19 +157,12 @@ async function get(session: Session, queueName: string, json: z.output<typeof ge
   const items: object[] = [];
   const taken: { track: Track; position: number }[] = [];
   let bytes = 0;
-  while (
-    items.length < Math.min(json.count, MOST_FETCHED.messages) &&
-    bytes < MOST_FETCHED.bytes &&
-    !queue.dispatcher.catchUp()
-  ) {
+  while (items.length < Math.min(json.count, MOST_FETCHED.messages) && !queue.dispatcher.catchUp()) {
     const next = queue.dispatcher.next();
-    if (
-      next &&
-      Math.min(next.bodySize(next.head), json.truncate ?? Number.POSITIVE_INFINITY) > LARGEST_SHOWN_BODY
-    ) {
-      if (items.length > 0) break;
+    const size = next?.bodySize(next.head) ?? 0;
+    if (items.length > 0 && bytes + size > MOST_FETCHED.bytes) break;
+    if (Math.min(size, json.truncate ?? size) > LARGEST_SHOWN_BODY)
       throw preconditionFailed('the message is too large to show; set truncate');
-    }
     const wasFound = queue.get({
       noAck: false,
       deliver(content, isRedelivered, track, position) {

@@ -1,5 +1,5 @@
 import { statfs } from 'node:fs/promises';
-import { availableParallelism } from 'node:os';
+import { availableParallelism, totalmem } from 'node:os';
 import { NODE_NAME, PRODUCT_NAME, PRODUCT_VERSION, RABBITMQ_LEVEL } from '../../base/product.js';
 import type { Broker } from '../../broker/broker.js';
 import type { FrontDoor } from '../../network/front-door.js';
@@ -35,11 +35,13 @@ async function nodeView({ broker, startedAt }: ApiContext): Promise<object> {
     os_pid: String(process.pid),
     processors: availableParallelism(),
     mem_used: process.memoryUsage.rss(),
+    mem_limit: Math.min(process.constrainedMemory() || Number.POSITIVE_INFINITY, totalmem()),
     // Where RabbitMQ would block publishers, Leveret moves messages to disk.
     mem_alarm: false,
     memory_budget: budget.limit,
     memory_budget_used: budget.used,
     disk_free: await freeDiskBytes(broker),
+    disk_free_limit: 0,
     disk_free_alarm: false,
     sockets_used: [...broker.vhosts.values()].reduce((count, { clients }) => count + clients.size, 0),
   };

@@ -1,9 +1,10 @@
-import type { Role } from '../../broker/access/users.js';
+import { preconditionFailed } from '../../base/errors.js';
+import { hasRole, type Role } from '../../broker/access/users.js';
 import { checkPolicy, type Policy, type PolicyKind } from '../../broker/policies.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { policyFrom } from '../../definitions/from-json.js';
 import { policyShape } from '../../definitions/shapes.js';
-import { parametersJson, policyJson } from '../../definitions/to-json.js';
+import { policyJson } from '../../definitions/to-json.js';
 import { listedAsIs } from '../lists.js';
 import { notFound } from '../refusals.js';
 import { NO_CONTENT, putReply, type Route, route } from '../route.js';
@@ -41,7 +42,10 @@ function routesFor(kind: PolicyKind, base: '/api/policies' | '/api/operator-poli
       ({ caller, params, body }) =>
         caller.inVhost(params.vhost, ({ vhost: { topology } }) => {
           const policy = policyFrom(kind, nameToDeclare(params.name), body);
+          if (Object.keys(policy.definition).length === 0)
+            throw preconditionFailed('the definition has no keys');
           checkPolicy(policy);
+          if (!hasRole(caller.user, 'administrator')) topology.policies.assertRoomFor(policy);
           const isNew = !topology.policies.find(kind, policy.name);
           topology.changePolicies([policy], 'put');
           return putReply(isNew);
@@ -60,15 +64,4 @@ function routesFor(kind: PolicyKind, base: '/api/policies' | '/api/operator-poli
 export const policyRoutes = [
   ...routesFor('policy', '/api/policies', 'policymaker'),
   ...routesFor('operator_policy', '/api/operator-policies', 'administrator'),
-  ...listRoutes(
-    ['/api/parameters'],
-    'policymaker',
-    'List limits and operator policies as runtime parameters',
-    ({ caller }) =>
-      caller
-        .vhosts()
-        .flatMap((vhost) =>
-          parametersJson(vhost).map((parameter) => listedAsIs({ vhost: vhost.name, ...parameter })),
-        ),
-  ),
 ];

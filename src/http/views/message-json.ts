@@ -63,8 +63,8 @@ export interface PayloadOptions {
 
 export function messageView(content: Content, redelivered: boolean, { encoding, truncate }: PayloadOptions) {
   const body = content.body();
-  const isText = encoding === 'auto' && isUtf8(body);
   const shown = body.subarray(0, truncate);
+  const isText = encoding === 'auto' && isUtf8(body) && !isCostlyAsText(shown);
   return {
     exchange: content.exchange(),
     routing_key: content.routingKey(),
@@ -77,6 +77,11 @@ export function messageView(content: Content, redelivered: boolean, { encoding, 
       ? new TextDecoder('utf-8', { ignoreBOM: true }).decode(shown, { stream: true })
       : shown.toString('base64'),
   };
+}
+
+/** JSON takes six characters for a control character, which a large body of zeros would turn into a stall. */
+function isCostlyAsText(bytes: Buffer): boolean {
+  return bytes.length > 16 * 1024 && /[^\t\n\r -\xff]/.test(bytes.toString('latin1'));
 }
 
 /** RabbitMQ gives an empty list where there are no properties. */

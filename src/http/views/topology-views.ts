@@ -37,6 +37,7 @@ export function queueView({ stats, query }: ViewContext, vhost: Vhost, queue: Qu
     effective_policy_definition: applied?.definition ?? {},
     consumers: queue.consumers.size,
     messages_persistent: ready.total((track) => (track.isDurable ? track.count : 0)),
+    memory: Math.round(ready.total((track) => track.memoryShare)),
     message_bytes: bytes,
     message_bytes_ready: ready.bytes,
     message_bytes_unacknowledged: bytes - ready.bytes,

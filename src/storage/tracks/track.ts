@@ -14,6 +14,7 @@ const STORAGE_OVERHEAD = 64;
 export interface TrackHost {
   readonly budgetLimit: number;
   readonly isDurable: boolean;
+  readonly memoryUsed: number;
   /** The total of its tracks, which they keep up to date. */
   storedBytes: number;
   openIndex(trackId: number, openPage: number): TrackIndex;
@@ -83,6 +84,11 @@ export class Track {
 
   get isDurable(): boolean {
     return this.host.isDurable;
+  }
+
+  /** An estimate: blocks are shared, so the store's memory is divided by what each track stores. */
+  get memoryShare(): number {
+    return this.storedBytes && (this.host.memoryUsed * this.storedBytes) / this.host.storedBytes;
   }
 
   get hasLoose(): boolean {

@@ -1,3 +1,4 @@
+import { parseSize } from '../../../config/sizes.js';
 import { collection, type Resource, resource } from '../client/resources.js';
 import { type Command, command } from '../command.js';
 import { wholeNumber } from '../values.js';
@@ -33,7 +34,8 @@ export function limitCommands(
       examples: [[`${kind}s set-limit shop max-connections 100`, 'Refuse the 101st connection']],
       async run(args, { api, output }) {
         const limit = limitAt(args);
-        await api.put(limit, { value: wholeNumber('a limit', args.value) });
+        const bytes = args.limit.endsWith('-bytes') ? parseSize(args.value) : Number.NaN;
+        await api.put(limit, { value: bytes || wholeNumber('a limit', args.value) });
         await output.done(`Set ${limit.label} to ${args.value}.`);
       },
     }),

@@ -88,7 +88,8 @@ export class Channel implements ClientChannel {
 
   /** A limit of the vhost holds the current method, which is tried again later. */
   holdFor(reason: HoldReason): void {
-    this.retryAfter(this.connection.blockNotices.hold(reason, this.session.vhost.gate.wait()));
+    const { gate, context } = this.session.vhost;
+    this.retryAfter(this.connection.blockNotices.hold(reason, gate.wait(), context.clock.now()));
   }
 
   onFrame(type: number, chunk: Chunk, start: number, end: number): void {

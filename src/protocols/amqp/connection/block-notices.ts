@@ -3,10 +3,12 @@ import type { Transport } from './transport.js';
 
 /** A publisher at a rate limit is held many times a second. It is told once, until it has gone this long unheld. */
 const CALM_MS = 250;
+const PROBE_MS = 1000;
 
 /** Tells a client, with connection.blocked, that a limit of its vhost holds it. */
 export class BlockNotices {
   private calm: NodeJS.Timeout | undefined;
+  private probedAt = 0;
   isBlocked = false;
 
   constructor(
@@ -15,7 +17,7 @@ export class BlockNotices {
   ) {}
 
   /** Returns `waiting`, at whose end the publish is tried again. */
-  hold(reason: HoldReason, waiting: Promise<void>): Promise<void> {
+  hold(reason: HoldReason, waiting: Promise<void>, now: number): Promise<void> {
     clearTimeout(this.calm);
     if (!this.isBlocked && this.isWanted) {
       this.transport
@@ -23,6 +25,11 @@ export class BlockNotices {
         .method(0, 'connection.blocked', { reason: `the vhost has reached its ${reason} limit` });
     }
     this.isBlocked = true;
+    // A socket that is not read shows that its peer has gone only when a write fails.
+    if (now - this.probedAt >= PROBE_MS) {
+      this.probedAt = now;
+      this.transport.output().heartbeat();
+    }
     return waiting.then(() => {
       this.calm = setTimeout(() => this.unblock(), CALM_MS).unref();
     });

@@ -1,0 +1,54 @@
+// RabbitMQ's older way to a vhost's limits, which rabbitmqadmin still takes.
+import { z } from 'zod';
+import { withLimit } from '../../broker/catalog-draft.js';
+import { VHOST_LIMITS, type VhostRecord } from '../../broker/vhost-record.js';
+import { integer, objectOrEmptyList } from '../../definitions/shapes.js';
+import { parametersJson } from '../../definitions/to-json.js';
+import { listedAsIs } from '../lists.js';
+import { type ApiRequest, NO_CONTENT, putReply, route } from '../route.js';
+import { listRoutes } from './list-routes.js';
+
+const role = 'administrator';
+const body = z.object({ value: objectOrEmptyList(z.partialRecord(z.enum(VHOST_LIMITS), integer)) });
+
+/** Tells whether the vhost had none. */
+function replaceLimits(
+  { broker, params }: ApiRequest<{ vhost: string }>,
+  given: VhostRecord['limits'],
+): Promise<boolean> {
+  const limits = VHOST_LIMITS.reduce<VhostRecord['limits']>(
+    (all, limit) => withLimit(all, limit, given[limit]),
+    {},
+  );
+  return broker.change((draft) => {
+    const hadNone = Object.keys(draft.vhost(params.vhost).limits).length === 0;
+    draft.putVhost(params.vhost, { limits });
+    return hadNone;
+  });
+}
+
+export const parameterRoutes = [
+  ...listRoutes(
+    ['/api/parameters'],
+    'policymaker',
+    'List limits and operator policies as runtime parameters',
+    ({ caller }) =>
+      caller
+        .vhosts()
+        .flatMap((vhost) =>
+          parametersJson(vhost).map((parameter) => listedAsIs({ vhost: vhost.name, ...parameter })),
+        ),
+  ),
+
+  route(
+    'PUT /api/parameters/vhost-limits/:vhost/limits',
+    { role, summary: "Replace a vhost's limits", body },
+    async (request) => putReply(await replaceLimits(request, request.body.value)),
+  ),
+
+  route(
+    'DELETE /api/parameters/vhost-limits/:vhost/limits',
+    { role, summary: "Remove a vhost's limits" },
+    (request) => replaceLimits(request, {}).then(() => NO_CONTENT),
+  ),
+];
