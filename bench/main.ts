@@ -8,6 +8,7 @@ import { measureDefinitions } from './measure-definitions.js';
 import { measurePolled } from './measure-polled.js';
 import { type BrokerName, parseOptions } from './options.js';
 import { formatFigure, Results } from './results.js';
+import { undisturbed } from './undisturbed.js';
 
 const options = parseOptions(process.argv.slice(2));
 const results = new Results(options);
@@ -70,7 +71,9 @@ async function runAll(signal: AbortSignal): Promise<void> {
     for (let run = 1; run <= trial.runs; run++) {
       for (const name of options.brokers) {
         process.stderr.write(`${trial.title}, ${name}, run ${run} of ${trial.runs}: `);
-        const measurement = await measureFresh(name, trial, signal).catch((error) => {
+        const fresh = () => measureFresh(name, trial, signal);
+        // The polled trial repeats its turns itself.
+        const measurement = await (trial.title === 'polled' ? fresh() : undisturbed(fresh)).catch((error) => {
           // Ctrl-C reaches the broker too, and its death is then no news.
           throw signal.reason ?? error;
         });

@@ -3,6 +3,7 @@ import { timeRequest } from './api-request.js';
 import type { BrokerProcess } from './broker-process.js';
 import { type Figure, type Measurement, measure } from './measure.js';
 import type { BenchOptions } from './options.js';
+import { undisturbed } from './undisturbed.js';
 
 const POLL_MS = 1000;
 const POLLED_PATHS = ['/api/overview', '/api/queues'];
@@ -21,7 +22,8 @@ export async function measurePolled(
   const figures: Figure[] = [];
   const totals = { off: 0, on: 0 };
   for (const turn of TURNS) {
-    const [rate] = (await (turn === 'on' ? whilePolling(broker, flow, signal) : flow())).figures as [Figure];
+    const [rate] = (await undisturbed(turn === 'on' ? () => whilePolling(broker, flow, signal) : flow))
+      .figures as [Figure];
     figures.push({ ...rate, label: `\`polled\` ${turn}` });
     totals[turn] += rate.value;
   }
