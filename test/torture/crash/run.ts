@@ -1,0 +1,45 @@
+import type { Checker } from './checker/checker.js';
+import { type Run, runRounds } from './rounds.js';
+import { KilledProcess } from './victims/killed-process.js';
+import { UnpluggedBroker } from './victims/unplugged-broker.js';
+import type { Victim } from './victims/victim.js';
+
+const VIOLATIONS_SHOWN = 10;
+
+/** Resolves with a summary, and rejects on a violation. */
+export async function runCrashes(run: Run): Promise<string> {
+  const victim = await KilledProcess.start();
+  const traffic = await survive(victim, run);
+  const { inRecovery, inShutdown, withSpill, cleanStops } = victim.counts;
+  const moments = `${inRecovery} in recovery, ${inShutdown} in shutdown, ${withSpill} with messages spilled`;
+  return `${victim.kills} kills (${moments}) and ${cleanStops} clean stops; ${traffic}`;
+}
+
+/** Resolves with a summary, and rejects on a violation. */
+export async function runPowerLoss(run: Run): Promise<string> {
+  const victim = await UnpluggedBroker.start();
+  const traffic = await survive(victim, run);
+  const { inRecovery, afterError, landed } = victim.counts;
+  const moments = `${inRecovery} in recovery, ${afterError} after a failed write, ${landed} with the last write landed`;
+  return `${victim.kills} power cuts (${moments}); ${traffic}`;
+}
+
+async function survive(victim: Victim, run: Run): Promise<string> {
+  try {
+    return verdict(await runRounds(victim, run));
+  } catch (cause) {
+    throw new Error(`seed ${run.seed}, after ${victim.kills} kills: ${(cause as Error).message}`, { cause });
+  } finally {
+    await victim.stop();
+  }
+}
+
+function verdict({ violations, counts }: Checker): string {
+  if (violations.length > 0) {
+    const lines = violations.slice(0, VIOLATIONS_SHOWN).map(({ kind, detail }) => `${kind}: ${detail}`);
+    throw new Error([`${violations.length} violations`, ...lines].join('\n'));
+  }
+  const { confirmed, transactions, deliveries, deadLetters, recovered } = counts;
+  const kinds = `${deadLetters} of dead letters, ${recovered} of recovered messages`;
+  return `${confirmed} confirms, ${transactions} transactions, ${deliveries} deliveries (${kinds}); no violation`;
+}
