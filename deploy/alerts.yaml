@@ -13,6 +13,11 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "Vhost {{ $labels.vhost }} stopped after a storage failure; see the log" }
 
+      - alert: LeveretDiskAlarm
+        expr: rabbitmq_alarms_free_disk_space_watermark == 1
+        labels: { severity: critical }
+        annotations: { summary: "The disk is nearly full, and publishers are blocked" }
+
       - alert: LeveretDiskFillingUp
         expr: predict_linear(rabbitmq_disk_space_available_bytes[30m], 4 * 3600) < 0
         for: 10m

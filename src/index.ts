@@ -8,6 +8,7 @@ import { applyDefaults } from './broker/first-start.js';
 import { type BrokerOptions, checkOptions } from './config/broker-options.js';
 import { ManagementApi } from './http/management-api.js';
 import { Certificates } from './network/certificates.js';
+import { defaultConnectionLimit } from './network/connection-limit.js';
 import { FrontDoor, type Protocol } from './network/front-door.js';
 import { hostFor, type Listener } from './network/listener.js';
 import { isLoopbackAddress, peerOf } from './network/peer.js';
@@ -50,10 +51,17 @@ export async function startBroker(options: BrokerOptions): Promise<RunningBroker
 
   const scheduler = new Scheduler();
   const budget = new MemoryBudget(settings.memoryBudget, scheduler);
-  const context = { clock: new Clock(), scheduler, budget, logger, syncTimes: new DurationHistogram() };
+  const context = {
+    clock: new Clock(),
+    scheduler,
+    budget,
+    logger,
+    syncTimes: new DurationHistogram(),
+    diskFreeLimit: settings.diskFreeLimit,
+  };
   const broker = await Broker.open(settings.dataDir, context);
   const door = new FrontDoor(bind, certificates, logger);
-  const amqp = new AmqpServer(broker);
+  const amqp = new AmqpServer(broker, settings.maxConnections ?? defaultConnectionLimit());
   const api = new ManagementApi(broker, door);
 
   const stop = async (): Promise<void> => {

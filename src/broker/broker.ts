@@ -6,17 +6,21 @@ import { Logins } from './access/logins.js';
 import type { User } from './access/users.js';
 import { CatalogDraft } from './catalog-draft.js';
 import { Connections } from './connections.js';
-import { type BrokerContext, Vhost } from './vhost.js';
+import { DiskAlarm } from './disk-alarm.js';
+import type { BrokerContext, Vhost } from './vhost.js';
 import type { VhostRecord } from './vhost-record.js';
+import { VhostSupervisor } from './vhost-supervisor.js';
 
 /** The users and vhosts of one data folder. */
 export class Broker {
   readonly vhosts = new Map<string, Vhost>();
   users: ReadonlyMap<string, User> = new Map();
   readonly logins: Logins;
+  readonly diskAlarm: DiskAlarm;
   readonly connections: Connections = new Connections(this);
 
   private readonly changes = new WorkLimiter(1);
+  private readonly supervisor: VhostSupervisor = new VhostSupervisor(this, this.changes);
   private isStopping = false;
 
   private constructor(
@@ -24,6 +28,9 @@ export class Broker {
     readonly folder: DataFolder,
   ) {
     this.logins = new Logins((name) => this.users.get(name), context.clock);
+    this.diskAlarm = new DiskAlarm(folder.path, context.diskFreeLimit, context.logger, () => {
+      for (const { gate } of this.vhosts.values()) gate.setDiskAlarm(this.diskAlarm.isOn);
+    });
   }
 
   static async open(dataDir: string | undefined, context: BrokerContext): Promise<Broker> {
@@ -68,13 +75,21 @@ export class Broker {
     });
   }
 
+  /** Runs `work` while no user or vhost is added, changed or deleted. */
+  whileUnchanged<T>(work: () => Promise<T>): Promise<T> {
+    return this.changes.run(work);
+  }
+
   stopQueues(): void {
     this.isStopping = true;
+    this.supervisor.stop();
     for (const vhost of this.vhosts.values()) vhost.stopQueues();
   }
 
   /** Closes everything even if a part fails, and then throws that failure. */
   close(): Promise<void> {
+    this.supervisor.stop();
+    this.diskAlarm.stop();
     return this.changes.run(async () => {
       const results = await Promise.allSettled(Array.from(this.vhosts.values(), (vhost) => vhost.close()));
       await this.folder.close();
@@ -84,11 +99,11 @@ export class Broker {
 
   private async load(): Promise<void> {
     const { catalog } = this.folder;
-    this.users = new Map((await catalog.list<User>('user')).map((user) => [user.name, user]));
-    for (const { id } of await catalog.list<{ id: string }>('deleted-vhost'))
-      await this.folder.removeVhost(id);
-    for (const record of await catalog.list<VhostRecord>('vhost')) {
-      this.vhosts.set(record.name, await Vhost.open(record, this.folder, this.context));
+    await this.diskAlarm.watch();
+    this.users = new Map(catalog.list<User>('user').map((user) => [user.name, user]));
+    for (const { id } of catalog.list<{ id: string }>('deleted-vhost')) await this.folder.removeVhost(id);
+    for (const record of catalog.list<VhostRecord>('vhost')) {
+      this.vhosts.set(record.name, await this.supervisor.openOrDown(record));
     }
   }
 
@@ -97,14 +112,17 @@ export class Broker {
     const added = [...draft.vhosts.values()].filter(({ name }) => !this.vhosts.has(name));
     const opened: Vhost[] = [];
     try {
-      for (const record of added) opened.push(await Vhost.open(record, this.folder, this.context));
+      for (const record of added) opened.push(await this.supervisor.open(record));
       await this.folder.catalog.save(changes);
     } catch (error) {
       await Promise.allSettled(opened.map((vhost) => vhost.close()));
       await Promise.allSettled(added.map(({ id }) => this.folder.removeVhost(id)));
       throw error;
     }
-    for (const vhost of opened) this.vhosts.set(vhost.name, vhost);
+    for (const vhost of opened) {
+      vhost.gate.setDiskAlarm(this.diskAlarm.isOn);
+      this.vhosts.set(vhost.name, vhost);
+    }
   }
 }
 

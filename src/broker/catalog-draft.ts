@@ -1,10 +1,9 @@
-import { randomUUID } from 'node:crypto';
 import { BrokerError, preconditionFailed } from '../base/errors.js';
 import { compilePattern } from '../base/pattern.js';
 import { expandTopicPattern } from './access/access.js';
 import { NO_PASSWORD } from './access/passwords.js';
 import type { Permission, TopicPermission, User } from './access/users.js';
-import type { VhostRecord } from './vhost-record.js';
+import { newVhostRecord, type VhostRecord } from './vhost-record.js';
 
 /** The users and vhosts as a change will leave them. `Broker.change` applies all of it or none. */
 export class CatalogDraft {
@@ -38,14 +37,7 @@ export class CatalogDraft {
 
   putVhost(name: string, changes: Partial<VhostRecord> = {}): boolean {
     const existing = this.vhosts.get(name);
-    const vhost = existing ?? {
-      name: checkedName('vhost', name),
-      id: randomUUID(),
-      description: '',
-      tags: [],
-      defaultQueueType: 'classic',
-      limits: {},
-    };
+    const vhost = existing ?? newVhostRecord(checkedName('vhost', name));
     this.vhosts.set(name, { ...vhost, ...defined(changes) });
     return !existing;
   }

@@ -39,7 +39,14 @@ export interface AppliedPolicies {
 }
 
 /** Where two of these meet, the lower wins. Of the other keys, the queue's own argument wins. */
-const LIMIT_KEYS = ['message-ttl', 'expires', 'max-length', 'max-length-bytes', 'delivery-limit'];
+const LIMIT_KEYS = [
+  'message-ttl',
+  'expires',
+  'max-length',
+  'max-length-bytes',
+  'delivery-limit',
+  'consumer-timeout',
+];
 const QUEUE_KEYS = [...LIMIT_KEYS, 'overflow', 'dead-letter-exchange', 'dead-letter-routing-key'];
 /** RabbitMQ's keys for mirroring, placement and paging. */
 const KEYS_WITHOUT_EFFECT =

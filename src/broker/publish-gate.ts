@@ -4,13 +4,19 @@ import type { Clock } from '../base/clock.js';
 const CHECK_MS = 10;
 const CHECK_MS_WHEN_FULL = 50;
 
-export type HoldReason = 'max-stored-bytes' | 'max-publish-rate';
+type Limit = 'max-stored-bytes' | 'max-publish-rate';
+export type HoldReason = Limit | 'disk';
 
-/** Holds a vhost's publishers while it stores too much, or publishes faster than its token bucket fills. */
+export function explainHold(reason: HoldReason): string {
+  return reason === 'disk' ? 'low on disk' : `the vhost has reached its ${reason} limit`;
+}
+
+/** Holds a vhost's publishers while the disk is nearly full, or it stores too much, or publishes faster than its token bucket fills. */
 export class PublishGate {
   /** False for most vhosts, whose publishers then pay for nothing else here. */
   isLimited = false;
 
+  private isDiskLow = false;
   private maxBytes = Number.POSITIVE_INFINITY;
   private rate = Number.POSITIVE_INFINITY;
   /** Up to a second's worth. */
@@ -26,8 +32,10 @@ export class PublishGate {
     this.alarm = new Alarm(clock, () => this.wake());
   }
 
-  get isFull(): boolean {
-    return this.storedBytes() >= this.maxBytes;
+  /** Why nothing more may be stored now, if that is so. */
+  get noRoom(): HoldReason | undefined {
+    if (this.isDiskLow) return 'disk';
+    return this.storedBytes() >= this.maxBytes ? 'max-stored-bytes' : undefined;
   }
 
   /** No publisher is held for a dead letter, so a chain of fanouts could multiply one without end. */
@@ -35,16 +43,21 @@ export class PublishGate {
     return this.storedBytes() >= this.maxBytes * 2;
   }
 
-  setLimits(limits: Partial<Record<HoldReason, number>>): void {
+  setLimits(limits: Partial<Record<Limit, number>>): void {
     this.maxBytes = limits['max-stored-bytes'] ?? Number.POSITIVE_INFINITY;
     this.rate = limits['max-publish-rate'] ?? Number.POSITIVE_INFINITY;
-    this.isLimited = Number.isFinite(this.maxBytes) || Number.isFinite(this.rate);
+    this.setDiskAlarm(this.isDiskLow);
+  }
+
+  setDiskAlarm(isOn: boolean): void {
+    this.isDiskLow = isOn;
+    this.isLimited = isOn || Number.isFinite(this.maxBytes) || Number.isFinite(this.rate);
   }
 
   /** Lets one message through, or says what holds it. */
   admit(): HoldReason | undefined {
-    if (this.isFull) return 'max-stored-bytes';
-    if (!Number.isFinite(this.rate)) return undefined;
+    const { noRoom } = this;
+    if (noRoom || !Number.isFinite(this.rate)) return noRoom;
     const now = this.clock.now();
     this.tokens = Math.min(this.tokens + (Math.max(now - this.filledAt, 0) * this.rate) / 1000, this.rate);
     this.filledAt = now;
@@ -56,7 +69,7 @@ export class PublishGate {
   /** Resolves when it is worth asking again. */
   wait(): Promise<void> {
     const tokenIn = Math.min(((1 - this.tokens) * 1000) / this.rate, 1000);
-    this.alarm.ringBy(this.clock.now() + (this.isFull ? CHECK_MS_WHEN_FULL : Math.max(tokenIn, CHECK_MS)));
+    this.alarm.ringBy(this.clock.now() + (this.noRoom ? CHECK_MS_WHEN_FULL : Math.max(tokenIn, CHECK_MS)));
     return new Promise((resolve) => this.waiters.push(resolve));
   }
 

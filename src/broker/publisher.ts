@@ -8,6 +8,7 @@ import type { Session } from './session.js';
 import type { Topology } from './topology.js';
 
 const LONGEST_ADDRESS = 512;
+const MOST_DOTS_IN_KEYS = 4096;
 const FORGOTTEN = -1;
 
 /** Checks and routes one client's messages. It remembers the last route, which the next message mostly shares. */
@@ -46,6 +47,7 @@ export class Publisher {
     const exchange =
       (isSameExchange && this.exchange) || this.session.exchangeForPublishing(message.exchange());
     const routing = new Routing(message);
+    if (message.hasExtraKeys) assertFewWords(routing.keys);
     if (exchange.declaration.type === 'topic') {
       for (const key of routing.keys) this.session.access.requireTopic('write', exchange.name, key);
     }
@@ -64,6 +66,13 @@ export class Publisher {
       throw preconditionFailed(`user_id property set to '${claimed}' but authenticated user was '${name}'`);
     }
   }
+}
+
+/** Topic matching costs by the word, and headers could hold 500 times the words of a routing key. */
+function assertFewWords(keys: readonly string[]): void {
+  const dots = keys.reduce((count, key) => count + key.split('.').length - 1, 0);
+  if (dots > MOST_DOTS_IN_KEYS)
+    throw preconditionFailed(`the CC and BCC keys have more than ${MOST_DOTS_IN_KEYS} dots`);
 }
 
 /** The message as queues get it once it is routed: the BCC header is not for receivers' eyes. */

@@ -66,8 +66,8 @@ export class Topology {
   readonly findExchange = (name: string): Exchange | undefined => this.exchanges.get(name);
 
   /** Loads the stored definitions, and gives each queue its stored messages. */
-  async restore(): Promise<void> {
-    const definitions = await this.store.readDefinitions<StoredDefinition>();
+  restore(): void {
+    const definitions = this.store.takeDefinitions<StoredDefinition>();
     const queuesById = new Map<number, Queue>();
     for (const stored of definitions) if ('pattern' in stored) this.policies.put(stored);
     for (const exchange of this.exchanges.values()) this.applyPolicies(exchange);

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { QueueSettings } from '../queues/queue-settings.js';
 
 export const VHOST_LIMITS = [
@@ -16,4 +17,8 @@ export interface VhostRecord {
   readonly tags: readonly string[];
   readonly defaultQueueType: QueueSettings['type'];
   readonly limits: Partial<Record<(typeof VHOST_LIMITS)[number], number>>;
+}
+
+export function newVhostRecord(name: string): VhostRecord {
+  return { name, id: randomUUID(), description: '', tags: [], defaultQueueType: 'classic', limits: {} };
 }

@@ -19,6 +19,8 @@ import type { VhostRecord } from './vhost-record.js';
 
 export interface BrokerContext extends Omit<StorageContext, 'onFailure'> {
   readonly logger: Logger;
+  /** Publishers are held while the data folder's disk has fewer bytes free. */
+  readonly diskFreeLimit: number;
 }
 
 /** A separate world of exchanges and queues, with its own stores. */
@@ -31,6 +33,8 @@ export class Vhost implements QueueHost {
   readonly topology: Topology;
   readonly intake: Intake;
   readonly commits: GroupCommit;
+  /** What its clients have sent that no queue has yet. */
+  unfinishedBytes = 0;
   /** Once false, unsettled messages and auto-delete queues are left as they are for the next start. */
   isRunning = true;
 
@@ -54,23 +58,40 @@ export class Vhost implements QueueHost {
     this.intake = new Intake(this, lastOrder);
   }
 
-  static async open(record: VhostRecord, folder: DataFolder, broker: BrokerContext): Promise<Vhost> {
+  /** @param onDown hears of a storage failure, which has then stopped the vhost */
+  static async open(
+    record: VhostRecord,
+    folder: DataFolder,
+    broker: BrokerContext,
+    onDown: (error: unknown) => void,
+  ): Promise<Vhost> {
     let vhost: Vhost | undefined;
     let failure: unknown;
     const onFailure = (error: unknown): void => {
       failure ??= error;
-      vhost?.fail(error);
+      if (!vhost || vhost.closing) return;
+      // What is on disk is the last whole commit. Nothing in memory is trusted any more.
+      onDown(error);
+      vhost.abandon(vhost.downError());
     };
     const context = { ...broker, onFailure };
     const opening = new Vhost(record, context, await folder.openVhost(record.id, context), broker.logger);
     try {
-      await opening.topology.restore();
       if (failure) throw failure;
+      opening.topology.restore();
     } catch (error) {
       await opening.shutDown(false);
       throw error;
     }
     vhost = opening;
+    return vhost;
+  }
+
+  /** Stands in for one that could not be opened: it is listed, refuses clients and can be deleted. */
+  static down(record: VhostRecord, folder: DataFolder, broker: BrokerContext): Vhost {
+    const context = { ...broker, onFailure: () => {} };
+    const vhost = new Vhost(record, context, folder.emptyStores(record.id, context), broker.logger);
+    vhost.abandon(vhost.downError());
     return vhost;
   }
 
@@ -169,13 +190,6 @@ export class Vhost implements QueueHost {
       this.logger.error({ vhost: this.name, err }, 'vhost did not close'),
     );
     for (const client of this.clients.values()) client.evict(reason);
-  }
-
-  /** What is on disk is the last whole commit. Nothing in memory is trusted any more. */
-  private fail(error: unknown): void {
-    if (this.closing) return;
-    this.logger.error({ vhost: this.name, err: error }, 'vhost stopped after a storage failure');
-    this.abandon(this.downError());
   }
 
   private shutDown(flush: boolean): Promise<void> {

@@ -22,7 +22,9 @@ try {
   // These two start without loading any of the others.
   if (words[0] !== 'serve' && words[0] !== 'perf') {
     const { addAdminCommands } = await import('./admin/register.js');
-    words = addAdminCommands(parser, words);
+    const { checkCommand, restoreCommand } = await import('./maintenance/commands.js');
+    parser.command([checkCommand, restoreCommand]);
+    if (words[0] !== 'check' && words[0] !== 'restore') words = addAdminCommands(parser, words);
   }
   await parser.parseAsync(words);
 } catch (error) {

@@ -17,6 +17,10 @@ interface CommonOptions {
   bind?: string;
   /** Memory for waiting messages, in bytes or as text such as `'64MiB'`. Default 128 MiB. */
   memoryBudget?: number | string;
+  /** Publishers are blocked while the disk has less free. Default 128 MiB, and none if `ephemeral`. */
+  diskFreeLimit?: number | string;
+  /** AMQP connections. Default 100,000, or three quarters of the open-file limit if that is less. */
+  maxConnections?: number;
   /** More vhosts to create, if they are not there yet. */
   vhosts?: readonly string[];
   /** The user made at the first start, in place of guest. */
@@ -69,7 +73,13 @@ export function checkOptions(
     throw invalidOption('give either dataDir, to keep the data, or ephemeral: true, to keep nothing');
   }
   // Inside someone else's process, only failures are worth a line.
-  const given = { ...options, logLevel: options.logLevel ?? 'error' };
+  const logLevel = options.logLevel ?? 'error';
+  // A test suite must not hang because its container's temporary folder is small.
+  const given = {
+    ...options,
+    logLevel,
+    diskFreeLimit: options.diskFreeLimit ?? (options.ephemeral ? 0 : undefined),
+  };
   const settings = resolveSettings((name) =>
     given[name] === undefined ? undefined : { value: given[name], origin: name },
   );

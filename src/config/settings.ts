@@ -14,6 +14,8 @@ export interface Settings {
   httpPort: Port;
   bind: string;
   memoryBudget: number;
+  diskFreeLimit: number;
+  maxConnections: number | undefined;
   logLevel: LogLevel;
   vhosts: string[];
   defaultUser: string | undefined;
@@ -92,6 +94,18 @@ export const SETTINGS: { [Name in SettingName]: Setting<Settings[Name]> } = {
     fallback: '128MiB',
     expected: 'a size of 1MiB or more, such as 64MiB or 2GiB',
     parse: parseBudget,
+  },
+  diskFreeLimit: {
+    description: 'Publishers are blocked while the disk has less free',
+    fallback: '128MiB',
+    expected: 'a size, such as 2GiB, or 0 for no limit',
+    parse: (value) => (parseSize(String(value)) >= 0 ? parseSize(String(value)) : undefined),
+  },
+  maxConnections: {
+    description:
+      'AMQP connections; by default 100000, or three quarters of the open-file limit if that is less',
+    expected: 'a whole number from 1',
+    parse: (value) => (/^[1-9]\d*$/.test(String(value)) ? Number(value) : undefined),
   },
   logLevel: {
     description: LOG_LEVELS.join(', '),

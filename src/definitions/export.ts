@@ -49,6 +49,8 @@ export function exportVhost(vhost: Vhost) {
 }
 
 function sectionsOf(vhost: Vhost) {
+  // An export that left its queues out would pass for a whole one.
+  if (!vhost.isRunning) throw vhost.downError();
   const { queues, exchanges, policies } = vhost.topology;
   const bindings = [...exchanges.values()].flatMap((exchange) => [...exchange.bindings.values()]);
   // Where the default is another, an import has to be told that a queue is classic.

@@ -82,7 +82,10 @@ function planVhosts(
       entry.check(() => {
         const name = vhostOf(entry.value);
         const existing = broker.vhosts.get(name);
-        if (existing?.isRunning === false) throw existing.downError();
+        if (existing?.isRunning === false) {
+          file.skip(entry, existing.downError().message);
+          return;
+        }
         if (!plans.has(name)) plans.set(name, new VhostPlan(file, draft.vhost(name), existing?.topology));
         add(plans.get(name) as VhostPlan, entry, entry.value);
       });

@@ -28,6 +28,11 @@ export class ArgumentReader {
     return value;
   }
 
+  positive(name: string, most: number): number | undefined {
+    const value = this.count(name, most);
+    return value === 0 ? this.refuse(name, '{value_zero,0}') : value;
+  }
+
   /** The name of an exchange, or a routing key. */
   name(name: string): string | undefined {
     const text = this.typed(name, (value) => value.asText());

@@ -4,6 +4,7 @@ import { createServer, type Server, type Socket } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
 import type { Logger } from 'pino';
 import type { Certificates } from './certificates.js';
+import { MOST_HTTP_CONNECTIONS } from './connection-limit.js';
 import { type Listener, listen } from './listener.js';
 
 export type Protocol = 'amqp' | 'amqps' | 'http' | 'https';
@@ -13,6 +14,10 @@ const SOCKET_OPTIONS = { noDelay: true, keepAlive: true };
 export interface Services {
   onAmqpSocket(socket: Socket): void;
   onHttpRequest: RequestListener;
+}
+
+function limited<S extends Server>(server: S): S {
+  return Object.assign(server, { maxConnections: MOST_HTTP_CONNECTIONS });
 }
 
 /** All the ports that a broker listens on. */
@@ -32,7 +37,7 @@ export class FrontDoor {
     const { bind, certificates, logger } = this;
     const servers: [Protocol, (() => Server) | undefined][] = [
       ['amqp', () => createServer(SOCKET_OPTIONS, onAmqpSocket)],
-      ['http', () => createHttpServer(onHttpRequest)],
+      ['http', () => limited(createHttpServer(onHttpRequest))],
       [
         'amqps',
         certificates &&
@@ -41,7 +46,8 @@ export class FrontDoor {
       ],
       [
         'https',
-        certificates && (() => certificates.secure((tls) => createHttpsServer(tls, onHttpRequest), false)),
+        certificates &&
+          (() => certificates.secure((tls) => limited(createHttpsServer(tls, onHttpRequest)), false)),
       ],
     ];
     for (const [protocol, create] of servers) {

@@ -17,6 +17,7 @@ export interface QueueSettings {
   readonly overflow: (typeof OVERFLOW_MODES)[number];
   readonly maxPriority: number;
   readonly deliveryLimit: number;
+  readonly consumerTimeout: number;
   readonly deadLetterExchange: string | undefined;
   readonly deadLetterRoutingKey: string | undefined;
   readonly isSingleActiveConsumer: boolean;
@@ -40,6 +41,11 @@ export const KNOWN_QUEUE_ARGUMENTS = [
 
 const STREAM_ARGUMENTS = ['x-max-age', 'x-stream-max-segment-size-bytes'];
 
+/** Queues and consumers both take it. */
+export function readConsumerTimeout(args: ArgumentReader): number | undefined {
+  return args.positive('x-consumer-timeout', MAX_TTL);
+}
+
 /** @param subject the queue, as an error names it */
 export function parseQueueSettings(table: FieldTable, subject: string): QueueSettings {
   const args = new ArgumentReader(table, subject);
@@ -53,20 +59,19 @@ export function parseQueueSettings(table: FieldTable, subject: string): QueueSet
   if (deadLetterRoutingKey !== undefined && deadLetterExchange === undefined) {
     args.refuse('x-dead-letter-routing-key', 'routing_key_but_no_dlx_defined');
   }
-  const expires = args.count('x-expires', MAX_TTL);
-  if (expires === 0) args.refuse('x-expires', '{value_zero,0}');
   // RabbitMQ 4 takes a negative limit for none.
   const deliveryLimit = args.integer('x-delivery-limit') ?? -1;
 
   return {
     type,
     messageTtl: args.count('x-message-ttl', MAX_TTL) ?? UNLIMITED,
-    expires: expires ?? UNLIMITED,
+    expires: args.positive('x-expires', MAX_TTL) ?? UNLIMITED,
     maxLength: args.count('x-max-length') ?? UNLIMITED,
     maxBytes: args.count('x-max-length-bytes') ?? UNLIMITED,
     overflow: args.choice('x-overflow', OVERFLOW_MODES) ?? 'drop-head',
     maxPriority: args.count('x-max-priority', 255) ?? 0,
     deliveryLimit: deliveryLimit < 0 ? UNLIMITED : deliveryLimit,
+    consumerTimeout: readConsumerTimeout(args) ?? UNLIMITED,
     deadLetterExchange,
     deadLetterRoutingKey,
     isSingleActiveConsumer: args.flag('x-single-active-consumer') ?? false,

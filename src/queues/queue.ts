@@ -175,11 +175,11 @@ export class Queue {
     if (this.consumers.resume(subscription)) this.dispatcher.schedule();
   }
 
-  unsubscribe(subscription: Subscription): void {
+  unsubscribe(subscription: Subscription, keepsQueue = false): void {
     if (!this.consumers.remove(subscription)) return;
     this.markUsed();
     if (this.consumers.size > 0) this.dispatcher.schedule();
-    else if (this.declaration.isAutoDelete) this.host.deleteUnused(this);
+    else if (this.declaration.isAutoDelete && !keepsQueue) this.host.deleteUnused(this);
   }
 
   /** Removes the ready messages, and returns how many there were. */

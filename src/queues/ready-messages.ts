@@ -6,7 +6,7 @@ export function trackIdOf(queueId: number, priority: number): number {
   return queueId * PRIORITIES + priority;
 }
 
-export function queueIdOf(track: Track): number {
+export function queueIdOf(track: Pick<Track, 'id'>): number {
   return Math.floor(track.id / PRIORITIES);
 }
 

@@ -1,5 +1,6 @@
-import { jsonPut, parseJson } from './level/checksum.js';
-import { type Database, deletion } from './level/database.js';
+import { DamagedDataError, jsonPut, parseJson } from './level/checksum.js';
+import { Database, deletion, type Operation } from './level/database.js';
+import { Witness } from './level/witness.js';
 
 /** A deleted vhost is listed until its folder is gone. */
 export type CatalogKind = 'user' | 'vhost' | 'deleted-vhost';
@@ -11,32 +12,85 @@ export interface CatalogChange {
   record: object | undefined;
 }
 
+/** Written with every change, so that a lost change or a lost entry shows. */
+export interface CatalogState {
+  sequence: number;
+  count: number;
+}
+
+export const CATALOG_STATE_KEY = Buffer.from('state');
+
 /** What belongs to the whole broker: its users and its list of vhosts. */
 export class Catalog {
-  constructor(
-    private readonly database: Database,
+  private sequence = 0;
+  private entries = new Map<string, object>();
+
+  private constructor(
+    public database: Database,
+    private readonly witness: Witness,
     private readonly sync: boolean,
   ) {}
 
-  async list<T>(kind: CatalogKind): Promise<T[]> {
-    // The character after the colon ends the range.
-    const entries = await this.database.entries({
-      gte: Buffer.from(`${kind}:`),
-      lt: Buffer.from(`${kind};`),
+  static async open(path: string, sync: boolean): Promise<Catalog> {
+    const { database, witness } = await Witness.open(path);
+    const catalog = new Catalog(database, witness, sync);
+    await catalog.load().catch(async (error) => {
+      await catalog.close();
+      throw error;
     });
-    return entries.map(([, value]) => parseJson<T>(value));
+    return catalog;
+  }
+
+  list<T>(kind: CatalogKind): T[] {
+    return [...this.entries].filter(([key]) => key.startsWith(`${kind}:`)).map(([, record]) => record as T);
   }
 
   /** Writes all the changes or none. One call at a time. */
-  save(changes: readonly CatalogChange[]): Promise<void> {
-    const operations = changes.map(({ kind, name, record }) => {
-      const key = Buffer.from(`${kind}:${name}`);
-      return record ? jsonPut(key, record) : deletion(key);
+  async save(changes: readonly CatalogChange[]): Promise<void> {
+    if (changes.length === 0) return;
+    if (this.database.hasFailed) await this.reopen();
+    const entries = new Map(this.entries);
+    const operations = changes.map(({ kind, name, record }): Operation => {
+      const key = `${kind}:${name}`;
+      if (record) entries.set(key, record);
+      else entries.delete(key);
+      return record ? jsonPut(Buffer.from(key), record) : deletion(Buffer.from(key));
     });
-    return this.database.write(operations, this.sync);
+    const state: CatalogState = { sequence: this.sequence + 1, count: entries.size };
+    await this.database.write([...operations, jsonPut(CATALOG_STATE_KEY, state)], this.sync);
+    this.entries = entries;
+    this.sequence = state.sequence;
+    this.witness.note(state.sequence);
   }
 
-  close(): Promise<void> {
-    return this.database.close();
+  async close(): Promise<void> {
+    await this.witness.close();
+    await this.database.close();
+  }
+
+  private async load(): Promise<void> {
+    const stored = await this.database.entries({});
+    this.entries = new Map(stored.map(([key, value]) => [key.toString(), parseJson<object>(value)]));
+    const { sequence = 0, count = 0 } = (this.entries.get(CATALOG_STATE_KEY.toString()) ??
+      {}) as Partial<CatalogState>;
+    this.entries.delete(CATALOG_STATE_KEY.toString());
+    this.sequence = sequence;
+    this.witness.assertReached(sequence);
+    if (count !== this.entries.size)
+      throw new DamagedDataError(`the catalog has ${this.entries.size} of its ${count} entries`);
+  }
+
+  /** A failed write may have landed all the same. It was refused to its caller, so it is undone. */
+  private async reopen(): Promise<void> {
+    await this.database.close();
+    const database = await Database.open(this.database.path);
+    try {
+      const stale = (await database.keys({})).map(deletion);
+      const current = Array.from(this.entries, ([key, record]) => jsonPut(Buffer.from(key), record));
+      const state: CatalogState = { sequence: this.sequence, count: this.entries.size };
+      await database.write([...stale, ...current, jsonPut(CATALOG_STATE_KEY, state)], this.sync);
+    } finally {
+      this.database = database;
+    }
   }
 }

@@ -2,14 +2,22 @@ import { Alarm } from '../base/alarm.js';
 import { Chunk } from '../base/chunk.js';
 import type { Block } from './blocks/block.js';
 import { LogIds } from './blocks/log-ids.js';
-import type { MakeDurable } from './commits/commit.js';
+import { type Commit, FIRST_STATE, type MakeDurable } from './commits/commit.js';
 import { CommitBuilder, type CommitKind } from './commits/commit-builder.js';
 import { GroupCommit } from './commits/group-commit.js';
 import { type Recovered, replayJournal } from './commits/recovery.js';
-import { jsonPut, parseJson } from './level/checksum.js';
+import { DamagedDataError, jsonPut, parseJson } from './level/checksum.js';
 import { Compactor, type Garbage } from './level/compactor.js';
-import { type Database, deletion, type Operation } from './level/database.js';
+import {
+  type Database,
+  type Disk,
+  deletion,
+  type Entries,
+  NO_DISK,
+  type Operation,
+} from './level/database.js';
 import { allOf, definitionKey, KeyKind, summaryKey } from './level/keys.js';
+import { Witness } from './level/witness.js';
 import { RecordTable } from './records/record-table.js';
 import { StoredRecord } from './records/stored-record.js';
 import type { StorageContext } from './storage-context.js';
@@ -29,6 +37,9 @@ export class DurableStore extends Store {
   private changedTracks: Track[] = [];
   /** Tracks whose message objects are kept until their commit is durable, for early confirms. */
   private packed: { track: Track; end: number }[] = [];
+  private readonly definitionNames = new Set<string>();
+  private recoveredDefinitions: unknown[] = [];
+  private summaryCount = 0;
   private definitionChanges: Operation[] = [];
   /** Old versions of thinned blocks, which the next commit makes dead. */
   private readonly overwritten: Garbage[] = [];
@@ -39,10 +50,11 @@ export class DurableStore extends Store {
   private readonly checkpointAlarm: Alarm;
 
   private constructor(
-    protected readonly database: Database,
-    private readonly makeDurable: MakeDurable,
+    protected readonly database: Disk,
+    private readonly write: (commit: Commit) => Promise<void>,
     context: StorageContext,
     { state, garbage }: Recovered,
+    private readonly witness: Witness | undefined,
   ) {
     super(context, new LogIds(state.nextLogId), true);
     this.commits = new GroupCommit(context, () => this.commit());
@@ -53,25 +65,33 @@ export class DurableStore extends Store {
     this.checkpointAlarm = new Alarm(context.clock, () => this.checkpoint());
   }
 
-  /** Takes over the database, and closes it if recovery fails. */
-  static async open(
-    database: Database,
-    makeDurable: MakeDurable,
-    context: StorageContext,
-  ): Promise<DurableStore> {
+  static async open(path: string, context: StorageContext, makeDurable: MakeDurable): Promise<DurableStore> {
+    const { database, witness } = await Witness.open(path);
+    const write = async (commit: Commit): Promise<void> => {
+      await makeDurable(database, commit);
+      witness.note(commit.sequence);
+    };
     let store: DurableStore | undefined;
     try {
-      const recovered = await replayJournal(database, makeDurable);
-      store = new DurableStore(database, makeDurable, context, recovered);
-      for (const track of await recoverTracks(database, store, recovered.wasClean)) {
-        store.tracks.add(track);
-        if (track.purged.length > 0) store.notePurged(track);
-      }
+      const recovered = await replayJournal(database, witness, write);
+      store = new DurableStore(database, write, context, recovered, witness);
+      await store.load(database, recovered);
       return store;
     } catch (error) {
-      await (store ? store.close(false) : database.close());
+      await (store ? store.close(false) : witness.close().then(() => database.close()));
       throw error;
     }
+  }
+
+  /** One with nothing in it and no disk. */
+  static empty(context: StorageContext): DurableStore {
+    return new DurableStore(
+      NO_DISK,
+      async () => {},
+      context,
+      { state: FIRST_STATE, wasClean: true, garbage: [] },
+      undefined,
+    );
   }
 
   /** Whether publishers should wait for the disk. */
@@ -89,14 +109,20 @@ export class DurableStore extends Store {
     return track;
   }
 
-  async readDefinitions<T>(): Promise<T[]> {
-    const entries = await this.database.entries(allOf(KeyKind.definition));
-    return entries.map(([, value]) => parseJson<T>(value));
+  /** The definitions that were there at the start. They are given once. */
+  takeDefinitions<T>(): T[] {
+    return this.recoveredDefinitions.splice(0) as T[];
+  }
+
+  snapshot(): Entries {
+    return this.database.snapshot();
   }
 
   /** An undefined value removes the definition. */
   writeDefinition(name: string, value: object | undefined): void {
     const key = definitionKey(name);
+    if (value) this.definitionNames.add(key.toString('latin1'));
+    else this.definitionNames.delete(key.toString('latin1'));
     this.definitionChanges.push(value ? jsonPut(key, value) : deletion(key));
     this.commits.soon();
   }
@@ -131,6 +157,7 @@ export class DurableStore extends Store {
     } finally {
       await this.compactor.stop();
       this.releaseMemory();
+      await this.witness?.close();
       await this.database.close();
     }
   }
@@ -148,6 +175,22 @@ export class DurableStore extends Store {
     this.overwritten.push({ key: block.key, size: freedBytes });
   }
 
+  private async load(database: Database, { state, wasClean }: Recovered): Promise<void> {
+    const definitions = await database.entries(allOf(KeyKind.definition));
+    const tracks = await recoverTracks(database, this, wasClean);
+    const found = definitions.length + tracks.length;
+    // Before anything is swept: messages whose queue is not found are taken for those of a deleted one.
+    if (found !== state.recordCount)
+      throw new DamagedDataError(`${found} of ${state.recordCount} definitions and summaries are there`);
+    for (const [key] of definitions) this.definitionNames.add(key.toString('latin1'));
+    this.recoveredDefinitions = definitions.map(([, value]) => parseJson(value));
+    this.summaryCount = tracks.length;
+    for (const track of tracks) {
+      this.tracks.add(track);
+      if (track.purged.length > 0) this.notePurged(track);
+    }
+  }
+
   private checkpoint(): void {
     this.nextKind = 'checkpoint';
     this.commits.now();
@@ -156,6 +199,7 @@ export class DurableStore extends Store {
   private async commit(): Promise<void> {
     this.packAll();
     for (const track of this.changedTracks.splice(0)) this.saveSummary(track);
+    this.builder.recordCount = this.definitionNames.size + this.summaryCount;
     const { packed, looseBytes } = this;
     const overwritten = this.overwritten.splice(0);
     const built = this.builder.build(this.definitionChanges, this.nextKind, () => [
@@ -168,7 +212,7 @@ export class DurableStore extends Store {
     this.nextKind = 'journal';
 
     if (built) {
-      await this.makeDurable(built.commit);
+      await this.write(built.commit);
       this.cache.endWrites(built.written);
       this.compactor.add([...built.garbage, ...overwritten]);
     }
@@ -189,6 +233,7 @@ export class DurableStore extends Store {
       if (track.hasStoredSummary) this.summaries.replace(record);
       else this.summaries.add(record);
     }
+    this.summaryCount += Number(!isEmpty) - Number(track.hasStoredSummary);
     track.hasStoredSummary = !isEmpty;
   }
 }

@@ -25,18 +25,13 @@ export class SpillStore extends Store {
   private readonly packing: Task;
   private readonly deletionAlarm: Alarm;
 
-  private constructor(
+  constructor(
     private readonly path: string,
     context: StorageContext,
   ) {
     super(context, new LogIds(0), false);
     this.packing = new Task(guarded(context, () => this.packOld()));
     this.deletionAlarm = new Alarm(context.clock, () => this.write([]));
-  }
-
-  static async open(path: string, context: StorageContext): Promise<SpillStore> {
-    await rm(path, { recursive: true, force: true });
-    return new SpillStore(path, context);
   }
 
   protected get database(): Database {

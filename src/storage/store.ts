@@ -5,7 +5,7 @@ import type { Block } from './blocks/block.js';
 import { BlockPacker } from './blocks/block-packer.js';
 import { BlockStore } from './blocks/block-store.js';
 import type { LogIds } from './blocks/log-ids.js';
-import type { Database } from './level/database.js';
+import type { Disk } from './level/database.js';
 import type { MemoryUser } from './memory-budget.js';
 import { RecordCache } from './records/record-cache.js';
 import type { RecordSource } from './records/record-table.js';
@@ -49,7 +49,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     context.budget.join(this);
   }
 
-  protected abstract get database(): Database;
+  protected abstract get database(): Disk;
   /** Loose messages have been added: the first since the last packing, or enough to pass the limit. */
   protected abstract onLoose(isOverLimit: boolean): void;
   protected abstract onRecordsChanged(): void;

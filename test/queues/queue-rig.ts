@@ -32,7 +32,11 @@ export class QueueRig {
       budget: this.budget,
       logger: pino({ level: 'silent' }),
     };
-    this.broker = await Broker.open(this.dataDir, { ...context, syncTimes: new DurationHistogram() });
+    this.broker = await Broker.open(this.dataDir, {
+      ...context,
+      syncTimes: new DurationHistogram(),
+      diskFreeLimit: 0,
+    });
     await applyDefaults(this.broker, { defaultVhost: '/', vhosts: [] }, false);
     this.vhost = this.broker.vhosts.get('/');
     this.session = this.broker.connections.visit(this.broker.users.get('guest'), this.vhost);

@@ -1,6 +1,9 @@
+import { once } from 'node:events';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { TopicRouter } from '../../src/routing/topic-router.js';
+import { openChannel, testBroker } from '../support/broker.js';
+import { publishNumbered, range } from '../support/numbered.js';
 
 const words = (key) => (key === '' ? [] : key.split('.'));
 
@@ -41,4 +44,13 @@ test('a pattern that would make backtracking run for years is matched', () => {
   router.add({ routingKey: `${'#.a.'.repeat(60)}b`, destination: 1 });
   expect(route(router, `${'a.'.repeat(120)}c`)).toEqual([]);
   expect(route(router, `${'a.'.repeat(120)}b`)).toEqual([1]);
+});
+
+test('CC keys with more words than anyone routes by are refused', async () => {
+  const { channel } = await openChannel(await testBroker());
+  const keys = (count) => ({ CC: range(0, count).map((number) => `a.b.c.d.${number}`) });
+  await publishNumbered(channel, 'nowhere', [0], keys(1000));
+  const failed = once(channel, 'error');
+  channel.sendToQueue('nowhere', Buffer.alloc(0), keys(1100), () => {});
+  expect((await failed)[0].message).toContain('more than 4096 dots');
 });

@@ -1,6 +1,5 @@
-import { readFile, writeFile } from 'node:fs/promises';
 import { expect, test } from 'vitest';
-import { filesIn, openChannel, temporaryFolder, testBroker, until } from '../support/broker.js';
+import { openChannel, temporaryFolder, testBroker, until } from '../support/broker.js';
 import { consumeNumbered, numberedBody, numbersOf, publishNumbered, range } from '../support/numbered.js';
 import { holdWrites } from '../support/slow-disk.js';
 import { commit, selectTransaction } from '../support/transactions.js';
@@ -134,7 +133,7 @@ test('a dead letter from a quorum queue survives a restart, whatever its deliver
   expect((await after.channel.checkQueue('dead')).messageCount).toBe(1);
 });
 
-test('a failed write confirms nothing, stops its vhost alone, and loses nothing from before', async () => {
+test('a failed write confirms nothing, stops its vhost alone, which comes back with all from before', async () => {
   const dataDir = await temporaryFolder();
   const broker = await testBroker({ dataDir, vhosts: ['other'] });
   const { channel, closed } = await openChannel(broker);
@@ -148,27 +147,8 @@ test('a failed write confirms nothing, stops its vhost alone, and loses nothing 
   disk.fail(new Error('no space left'));
   await expect(publishing).rejects.toThrow();
   expect((await closed).code).toBe(541);
-  await expect(openChannel(broker)).rejects.toThrow();
   await neighbour.channel.assertQueue('work');
 
-  await broker.close();
-  const after = await openChannel(await testBroker({ dataDir }));
+  const after = await until(() => openChannel(broker).catch(() => undefined));
   expect((await after.channel.checkQueue('work')).messageCount).toBe(1);
-});
-
-test('a body that was damaged on disk is not delivered', async () => {
-  const { broker, channel, dataDir } = await setUp({ work: {} });
-  await publishNumbered(channel, 'work', [12_345], { persistent: true });
-  await broker.close();
-  // The next start moves it from LevelDB's log to a table, which LevelDB reads unchecked.
-  await (await testBroker({ dataDir })).close();
-  for (const file of await filesIn(dataDir)) {
-    const bytes = await readFile(file);
-    if (bytes.includes('12345,'))
-      await writeFile(file, bytes.fill('9', bytes.indexOf('12345,'), bytes.indexOf('12345,') + 1));
-  }
-
-  const after = await openChannel(await testBroker({ dataDir }));
-  await expect(after.channel.get('work')).rejects.toThrow();
-  expect((await after.closed).code).toBe(541);
 });

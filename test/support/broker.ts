@@ -1,4 +1,4 @@
-import { mkdtemp, readdir, rm, stat } from 'node:fs/promises';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connect } from 'amqplib';
@@ -39,15 +39,4 @@ export async function api(broker, path) {
   return (await fetch(`${broker.httpUrl}/api/${path}`, { headers: GUEST_LOGIN })).json();
 }
 
-export async function filesIn(folder) {
-  const entries = await readdir(folder, { recursive: true, withFileTypes: true }).catch(() => []);
-  return entries.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
-}
-
-export async function bytesIn(folder) {
-  // LevelDB may remove a file between the listing and the look at it.
-  const files = await Promise.all(
-    (await filesIn(folder)).map((file) => stat(file).catch(() => ({ size: 0 }))),
-  );
-  return files.reduce((total, { size }) => total + size, 0);
-}
+export { bytesIn, filesIn } from './files.js';

@@ -1,5 +1,6 @@
 import type { Argv, CommandModule, Options } from 'yargs';
 import type { Command, Example, Group } from './command.js';
+import { backup } from './commands/backup.js';
 import { bindings } from './commands/bindings.js';
 import { connections } from './commands/connections.js';
 import { definitions } from './commands/definitions.js';
@@ -35,7 +36,11 @@ const EXAMPLES: Example[] = [
 /** Adds the commands that use the HTTP API, and returns the words as the parser must be given them. */
 export function addAdminCommands(parser: Argv, words: string[]): string[] {
   parser
-    .command([leaf(status, 1), ...GROUPS.map(branch), ...[publish, get, peek].map((one) => leaf(one, 1))])
+    .command([
+      leaf(status, 1),
+      ...GROUPS.map(branch),
+      ...[publish, get, peek, backup].map((one) => leaf(one, 1)),
+    ])
     .completion('completion', 'Print a completion script for your shell')
     .wrap(Math.min(process.stdout.columns || 110, 110));
   addExamples(parser, EXAMPLES);

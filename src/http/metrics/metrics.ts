@@ -5,7 +5,6 @@ import type { Vhost } from '../../broker/vhost.js';
 import type { Queue } from '../../queues/queue.js';
 import { connectionsOf } from '../caller.js';
 import type { ApiContext } from '../route.js';
-import { freeDiskBytes } from '../routes/overview.js';
 import { ofQueueLength, ofVhostTraffic, sumOf } from '../stats/figures.js';
 import { oldestMessageAge } from '../views/topology-views.js';
 import { Exposition, labels, type Sample } from './exposition.js';
@@ -79,7 +78,7 @@ export class Metrics {
     const { broker } = this.context;
     const vhosts = [...broker.vhosts.values()];
     const out = new Exposition();
-    this.addProcess(out, await freeDiskBytes(broker));
+    this.addProcess(out, await broker.diskAlarm.freeBytes());
     this.addTotals(out, vhosts);
     addVhosts(out, vhosts);
     const queues = vhosts.flatMap((vhost) =>
@@ -115,6 +114,16 @@ export class Metrics {
       process.memoryUsage.rss(),
     );
     out.add('rabbitmq_disk_space_available_bytes', 'Free space for the data folder', diskFree);
+    out.add(
+      'rabbitmq_disk_space_available_limit_bytes',
+      'Below this, publishers are blocked',
+      broker.diskAlarm.limit,
+    );
+    out.add(
+      'rabbitmq_alarms_free_disk_space_watermark',
+      'Whether the disk alarm is on',
+      Number(broker.diskAlarm.isOn),
+    );
     out.add('leveret_uptime_seconds', 'Time since the start', (clock.now() - startedAt) / 1000);
     out.add('leveret_memory_budget_bytes', 'The memory budget', budget.limit);
     out.add('leveret_memory_budget_used_bytes', 'How much of the budget is in use', budget.used);

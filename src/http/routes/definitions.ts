@@ -4,7 +4,8 @@ import type { Vhost } from '../../broker/vhost.js';
 import { DefinitionsFile, definitionsShape } from '../../definitions/definitions-file.js';
 import { exportBroker, exportVhost } from '../../definitions/export.js';
 import { importDefinitions } from '../../definitions/import.js';
-import { type ApiRequest, NO_CONTENT, route } from '../route.js';
+import { streamBackup } from '../../maintenance/backup.js';
+import { type ApiRequest, NO_CONTENT, Reply, route } from '../route.js';
 
 const role = 'administrator';
 const upload = { body: definitionsShape, isRaw: true, bodyLimit: 128 * 1024 * 1024 };
@@ -41,6 +42,12 @@ async function fileIn(body: Buffer, contentType = ''): Promise<Uint8Array> {
 }
 
 export const definitionRoutes = [
+  route(
+    'GET /api/backup',
+    { role, summary: 'Download a backup, with the persistent messages' },
+    async ({ broker }) =>
+      new Reply(200, await streamBackup(broker), { 'content-type': 'application/octet-stream' }),
+  ),
   route(
     'GET /api/definitions',
     { role, summary: 'Export the definitions of the whole broker' },

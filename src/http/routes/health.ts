@@ -21,22 +21,25 @@ export function healthOfVhosts(broker: Broker): Reply {
   );
 }
 
-/** A failed store is the one condition that stops publishers until someone acts, so it is our alarm. */
-const sameAsVhosts: Route[] = [
-  '/api/health/checks/virtual-hosts',
-  '/api/health/checks/alarms',
-  '/api/health/checks/local-alarms',
-  '/api/health/checks/is-in-service',
-  '/api/health/checks/ready-to-serve-clients',
-  '/api/healthchecks/node',
-].map((path) =>
-  route(`GET /${path.slice(1)}`, { role, summary: 'Check that every vhost is running' }, ({ broker }) =>
-    healthOfVhosts(broker),
-  ),
-);
+function healthOfAll(broker: Broker): Reply {
+  return broker.diskAlarm.isOn ? check(false, 'The disk alarm is on') : healthOfVhosts(broker);
+}
+
+function checksAt(paths: `/${string}`[], summary: string, health: (broker: Broker) => Reply): Route[] {
+  return paths.map((path) => route(`GET /api${path}`, { role, summary }, ({ broker }) => health(broker)));
+}
 
 export const healthRoutes = [
-  ...sameAsVhosts,
+  ...checksAt(
+    ['/health/checks/virtual-hosts', '/health/checks/is-in-service', '/health/checks/ready-to-serve-clients'],
+    'Check that every vhost is running',
+    healthOfVhosts,
+  ),
+  ...checksAt(
+    ['/health/checks/alarms', '/health/checks/local-alarms', '/healthchecks/node'],
+    'Check that there is free disk and every vhost is running',
+    healthOfAll,
+  ),
 
   route(
     'GET /api/health/checks/node-is-quorum-critical',

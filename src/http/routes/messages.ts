@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { preconditionFailed } from '../../base/errors.js';
 import { moveMessages, redriveMessages } from '../../broker/move.js';
+import { explainHold, type HoldReason } from '../../broker/publish-gate.js';
 import { Publisher, withoutBlindCopies } from '../../broker/publisher.js';
 import type { Session } from '../../broker/session.js';
 import type { Vhost } from '../../broker/vhost.js';
@@ -123,13 +124,13 @@ async function publish(
   if (message.propertiesSize > LARGEST_PROPERTIES)
     throw preconditionFailed('properties: too large for a frame');
 
-  if (!(await isAdmitted(vhost))) {
+  const held = await admission(vhost);
+  if (held)
     return new Reply(
       429,
-      { error: 'limit_reached', reason: 'The vhost is at a limit of stored bytes or publish rate' },
+      { error: 'limit_reached', reason: `Not published: ${explainHold(held)}` },
       { 'retry-after': '1' },
     );
-  }
   const queues = asBadRequest(() => new Publisher(session).route(message));
   if (queues.length === 0) vhost.intake.countUnroutable(true);
   if (!vhost.intake.publish(withoutBlindCopies(message), queues))
@@ -138,15 +139,15 @@ async function publish(
 }
 
 /** Waits out the disk, and a rate limit for a while. A request that waits holds its body in memory. */
-async function isAdmitted(vhost: Vhost): Promise<boolean> {
+async function admission(vhost: Vhost): Promise<HoldReason | undefined> {
   const { gate, context } = vhost;
   const deadline = context.clock.now() + 5000;
   if (vhost.isCongested) await vhost.whileRunning(new Promise((resolve) => vhost.whenRelieved(resolve)));
   for (let reason = gate.admit(); reason; reason = gate.admit()) {
-    if (reason === 'max-stored-bytes' || context.clock.now() > deadline) return false;
+    if (reason !== 'max-publish-rate' || context.clock.now() > deadline) return reason;
     await vhost.whileRunning(gate.wait());
   }
-  return true;
+  return undefined;
 }
 
 async function get(session: Session, queueName: string, json: z.output<typeof getShape>): Promise<object[]> {

@@ -1,7 +1,5 @@
-import { statfs } from 'node:fs/promises';
 import { availableParallelism, totalmem } from 'node:os';
 import { NODE_NAME, PRODUCT_NAME, PRODUCT_VERSION, RABBITMQ_LEVEL } from '../../base/product.js';
-import type { Broker } from '../../broker/broker.js';
 import type { FrontDoor } from '../../network/front-door.js';
 import { EXCHANGE_TYPES } from '../../routing/exchange.js';
 import { columnPicker, detailQuery, listedAsIs, listQuery, listReply } from '../lists.js';
@@ -17,11 +15,6 @@ export function listenerViews({ listeners, bind }: FrontDoor) {
     ip_address: bind,
     port,
   }));
-}
-
-export async function freeDiskBytes(broker: Broker): Promise<number> {
-  const { bavail, bsize } = await statfs(broker.folder.path);
-  return bavail * bsize;
 }
 
 async function nodeView({ broker, startedAt }: ApiContext): Promise<object> {
@@ -40,9 +33,9 @@ async function nodeView({ broker, startedAt }: ApiContext): Promise<object> {
     mem_alarm: false,
     memory_budget: budget.limit,
     memory_budget_used: budget.used,
-    disk_free: await freeDiskBytes(broker),
-    disk_free_limit: 0,
-    disk_free_alarm: false,
+    disk_free: await broker.diskAlarm.freeBytes(),
+    disk_free_limit: broker.diskAlarm.limit,
+    disk_free_alarm: broker.diskAlarm.isOn,
     sockets_used: [...broker.vhosts.values()].reduce((count, { clients }) => count + clients.size, 0),
   };
 }

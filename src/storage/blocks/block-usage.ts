@@ -40,7 +40,11 @@ export class BlockUsage extends StoredRecord {
   }
 
   isLive(slot: number): boolean {
-    return this.chunk.view.getUint32(slotAt(slot), true) > 0;
+    return this.references(slot) > 0;
+  }
+
+  references(slot: number): number {
+    return this.chunk.view.getUint32(slotAt(slot), true);
   }
 
   release(slot: number, cache: RecordCache): void {

@@ -14,9 +14,11 @@ const ENTRY_HEAD_SIZE = 6;
 const KIND_QUEUE_MESSAGES = 0;
 const CODEC_NONE = 0;
 
+export const ENTRY_OVERHEAD = OFFSET_SIZE + ENTRY_HEAD_SIZE;
+
 /** The bytes that a message takes in a block. */
 export function packedSize(content: Content): number {
-  return OFFSET_SIZE + ENTRY_HEAD_SIZE + content.size;
+  return ENTRY_OVERHEAD + content.size;
 }
 
 /** Messages packed into one value. A message is known by its block's id and its slot, which never change. */
@@ -46,6 +48,15 @@ export class Block extends StoredRecord {
 
   override get isImmutable(): boolean {
     return true;
+  }
+
+  /** As `packedSize` gave them, and zero for an emptied slot. */
+  slotSizes(): Uint32Array {
+    const { view } = this.chunk;
+    return Uint32Array.from({ length: view.getUint16(COUNT_AT, true) }, (_, slot) => {
+      const size = view.getUint32(offsetAt(slot + 1), true) - view.getUint32(offsetAt(slot), true);
+      return size && size + OFFSET_SIZE;
+    });
   }
 
   content(slot: number): Content {

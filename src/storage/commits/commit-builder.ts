@@ -32,6 +32,9 @@ export interface BuiltCommit {
  * deletions and ends the journal.
  */
 export class CommitBuilder {
+  /** For the next commit to state. */
+  recordCount = 0;
+
   private readonly epoch: number;
   private sequence: number;
   private garbage: Garbage[] = [];
@@ -87,7 +90,11 @@ export class CommitBuilder {
       this.since.blockBytes += block.length;
     }
     const deletedKeys = deleted.map(({ key }) => key);
-    const entry = encodeJournalEntry(this.epoch, this.sequence, deletedKeys, patched);
+    const entry = encodeJournalEntry(
+      { epoch: this.epoch, sequence: this.sequence, recordCount: this.recordCount },
+      deletedKeys,
+      patched,
+    );
     for (const record of patched) {
       record.changes = undefined;
       record.isStored = true;
@@ -111,6 +118,7 @@ export class CommitBuilder {
       epoch: this.epoch,
       sequence: this.sequence,
       nextLogId: this.ids.next,
+      recordCount: this.recordCount,
       isClean,
       uncompacted: encodeUncompacted([...uncompacted, ...garbage]),
     };

@@ -10,6 +10,7 @@ const DELETED = 0;
 export interface JournalEntry {
   epoch: number;
   sequence: number;
+  recordCount: number;
   changes: RecordChange[];
 }
 
@@ -22,12 +23,11 @@ export interface RecordChange {
 
 /** Deletions come first: a key may be deleted and used again within one commit. */
 export function encodeJournalEntry(
-  epoch: number,
-  sequence: number,
+  { epoch, sequence, recordCount }: Omit<JournalEntry, 'changes'>,
   deletedKeys: readonly Buffer[],
   records: readonly StoredRecord[],
 ): Buffer {
-  const writer = new ByteWriter(2048).uint32(0).double(epoch).double(sequence);
+  const writer = new ByteWriter(2048).uint32(0).double(epoch).double(sequence).double(recordCount);
   for (const key of deletedKeys) writer.shortBytes(key).uint32(DELETED).uint8(0);
   for (const record of records) {
     const ranges = record.changes ?? [];
@@ -45,7 +45,12 @@ export function encodeJournalEntry(
 
 export function decodeJournalEntry(bytes: Buffer): JournalEntry {
   const reader = new ByteReader(bytes, CHECKSUM_SIZE);
-  const entry: JournalEntry = { epoch: reader.double(), sequence: reader.double(), changes: [] };
+  const entry: JournalEntry = {
+    epoch: reader.double(),
+    sequence: reader.double(),
+    recordCount: reader.double(),
+    changes: [],
+  };
   while (!reader.isDone) {
     const key = reader.shortBytes();
     const length = reader.uint32();

@@ -3,10 +3,16 @@ import { DamagedDataError, jsonPut, parseJson, sealedPut } from '../level/checks
 import type { Garbage } from '../level/compactor.js';
 import { type Database, deletion, type Operation } from '../level/database.js';
 import { allOf, idOf, isJournalKey, KeyKind, LogKind, logKey, STATE_KEY } from '../level/keys.js';
-import { type CheckpointState, decodeUncompacted, encodeUncompacted, type MakeDurable } from './commit.js';
+import type { Witness } from '../level/witness.js';
+import {
+  type CheckpointState,
+  type Commit,
+  decodeUncompacted,
+  encodeUncompacted,
+  FIRST_STATE,
+} from './commit.js';
 import { applyChange, decodeJournalEntry } from './journal.js';
 
-const FIRST_STATE: CheckpointState = { epoch: 1, sequence: 0, nextLogId: 0, isClean: true, uncompacted: [] };
 /** The journal does not record the size of what it deletes; this is a block's. */
 const ASSUMED_DELETED_SIZE = 64 * 1024;
 
@@ -20,7 +26,11 @@ export interface Recovered {
  * Folds the journal into the database as one checkpoint, so a crash during recovery changes nothing.
  * That commit also marks the store as running, before anything can be delivered.
  */
-export async function replayJournal(database: Database, makeDurable: MakeDurable): Promise<Recovered> {
+export async function replayJournal(
+  database: Database,
+  witness: Witness,
+  makeDurable: (commit: Commit) => Promise<void>,
+): Promise<Recovered> {
   const stored = database.findSync(STATE_KEY);
   const state = stored ? parseJson<CheckpointState>(stored) : { ...FIRST_STATE };
   const logKeys = await database.keys({ ...allOf(KeyKind.log), gte: logKey(state.nextLogId, LogKind.block) });
@@ -31,8 +41,9 @@ export async function replayJournal(database: Database, makeDurable: MakeDurable
     const bytes = database.readSync(key);
     const entry = decodeJournalEntry(bytes);
     if (entry.sequence !== ++state.sequence) {
-      throw new DamagedDataError(key, `is commit ${entry.sequence}, but commit ${state.sequence} is missing`);
+      throw new DamagedDataError(`commit ${state.sequence} is missing`);
     }
+    state.recordCount = entry.recordCount;
     for (const change of entry.changes) {
       const name = change.key.toString('latin1');
       const before = () => (records.has(name) ? records.get(name) : database.findSync(change.key));
@@ -43,6 +54,8 @@ export async function replayJournal(database: Database, makeDurable: MakeDurable
     state.nextLogId = ids.next;
     garbage.push({ key, size: bytes.length });
   }
+
+  witness.assertReached(state.sequence);
 
   const operations: Operation[] = [];
   for (const [name, value] of records) {

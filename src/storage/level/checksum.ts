@@ -4,12 +4,17 @@ import { crc32 } from 'node:zlib';
 
 export const CHECKSUM_SIZE = 4;
 
+/** What is on disk is not what was written. */
 export class DamagedDataError extends Error {
   override readonly name = 'DamagedDataError';
+}
 
-  constructor(key: Buffer, problem: string) {
-    super(`stored record ${key.toString('hex')} ${problem}`);
-  }
+/** Whether trying again is of no use, as it may be after a full disk or an I/O error. */
+export function isDamage(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  return (
+    error instanceof DamagedDataError || error.message.startsWith('Corruption:') || isDamage(error.cause)
+  );
 }
 
 export interface Put {
@@ -29,9 +34,9 @@ export function sealedPut(key: Buffer, value: Buffer): Put {
 }
 
 export function verified(key: Buffer, value: Buffer | undefined): Buffer {
-  if (!value) throw new DamagedDataError(key, 'is missing');
+  if (!value) throw new DamagedDataError(`record ${key.toString('hex')} is missing`);
   if (value.length < CHECKSUM_SIZE || value.readUInt32LE() !== checksumOf(key, value)) {
-    throw new DamagedDataError(key, 'fails its checksum');
+    throw new DamagedDataError(`record ${key.toString('hex', 0, 32)} fails its checksum`);
   }
   return value;
 }

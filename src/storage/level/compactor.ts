@@ -1,6 +1,6 @@
 import { Alarm } from '../../base/alarm.js';
 import type { StorageContext } from '../storage-context.js';
-import type { Database } from './database.js';
+import type { Disk } from './database.js';
 import { BYTES_PER_LOG_ID, idOf, KeyKind } from './keys.js';
 
 const MIB = 1024 * 1024;
@@ -38,7 +38,7 @@ export class Compactor {
   private isStopped = false;
 
   constructor(
-    private readonly database: Database,
+    private readonly database: Disk,
     private readonly context: StorageContext,
   ) {
     this.alarm = new Alarm(context.clock, () => this.start());

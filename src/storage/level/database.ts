@@ -1,5 +1,7 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { Level } from 'level';
-import { type Put, verified } from './checksum.js';
+import { DamagedDataError, type Put, verified } from './checksum.js';
 import type { KeyRange } from './keys.js';
 
 export type Operation = Put | { type: 'del'; key: Buffer };
@@ -7,6 +9,8 @@ export type Operation = Put | { type: 'del'; key: Buffer };
 export function deletion(key: Buffer): Operation {
   return { type: 'del', key };
 }
+
+export type Entries = AsyncIterable<[key: Buffer, value: Buffer]> & { close(): Promise<void> };
 
 /** What `level` has on Node but leaves out of its types, which also cover browsers. */
 interface NodeLevel extends Level<Buffer, Buffer> {
@@ -28,19 +32,55 @@ const TUNING = {
   maxOpenFiles: 128,
 };
 
-/** One LevelDB. Everything read from it has passed its checksum. */
+/** One LevelDB. What is read from it has passed its checksum, unless a method says otherwise. */
 export class Database {
+  /** After a failed write LevelDB's log may end in half a record, and whatever followed that would be lost. */
+  hasFailed = false;
+
   private readonly level: NodeLevel;
 
   /** Starts opening. Reads and writes that are not synchronous wait for that. */
-  constructor(path: string) {
+  constructor(readonly path: string) {
     this.level = new Level(path, { keyEncoding: 'buffer', valueEncoding: 'buffer', ...TUNING }) as NodeLevel;
   }
 
   static async open(path: string): Promise<Database> {
+    // Without this file LevelDB would start anew, and delete the tables as leftovers.
+    const files = await readdir(path).catch((): string[] => []);
+    if (!files.includes('CURRENT') && files.some((name) => /\.(ldb|log)$/.test(name))) {
+      throw new DamagedDataError('the file CURRENT is missing');
+    }
     const database = new Database(path);
     await database.whenOpen();
     return database;
+  }
+
+  /** Makes a database that does not open list its tables anew. */
+  static rebuildIndex(path: string): Promise<void> {
+    return (Level as unknown as { repair(path: string): Promise<void> }).repair(path);
+  }
+
+  /** LevelDB passes over a damaged part of its log when it opens, and says so only in its own text log. */
+  async hasDroppedRecords(): Promise<boolean> {
+    return /dropping \d+ bytes/.test(await readFile(join(this.path, 'LOG'), 'latin1').catch(() => ''));
+  }
+
+  /** All records as they are now, whatever is written later. Not verified. */
+  snapshot(): Entries {
+    return this.level.iterator({ highWaterMarkBytes: 1024 * 1024 } as object);
+  }
+
+  /** All records that LevelDB can reach, not verified. It reports an unreadable table only at the end. */
+  async *scan(onError: (error: unknown) => void): AsyncGenerator<[key: Buffer, value: Buffer]> {
+    const iterator = this.level.iterator();
+    try {
+      // One at a time, since the last batch is lost with that report.
+      for (let [entry] = await iterator.nextv(1); entry; [entry] = await iterator.nextv(1)) yield entry;
+    } catch (error) {
+      onError(error);
+    } finally {
+      await iterator.close();
+    }
   }
 
   whenOpen(): Promise<void> {
@@ -60,18 +100,22 @@ export class Database {
     return value && verified(key, value);
   }
 
-  keys(range: KeyRange): Promise<Buffer[]> {
+  keys(range: Partial<KeyRange>): Promise<Buffer[]> {
     return this.level.keys(range).all();
   }
 
-  async entries(range: KeyRange): Promise<[key: Buffer, value: Buffer][]> {
+  async entries(range: Partial<KeyRange>): Promise<[key: Buffer, value: Buffer][]> {
     const entries = await this.level.iterator(range).all();
     return entries.map(([key, value]) => [key, verified(key, value)]);
   }
 
   /** Atomic. Keep one write in flight: LevelDB applies those that overlap in any order. */
-  write(operations: Operation[], sync: boolean): Promise<void> {
-    return this.level.batch(operations, { sync });
+  async write(operations: Operation[], sync: boolean): Promise<void> {
+    if (this.hasFailed) throw new Error('an earlier write failed');
+    await this.level.batch(operations, { sync }).catch((error) => {
+      this.hasFailed = true;
+      throw error;
+    });
   }
 
   bytesOnDisk(first: Buffer, last: Buffer): Promise<number> {
@@ -85,6 +129,7 @@ export class Database {
    */
   async compact(first: Buffer, last: Buffer): Promise<void> {
     await this.level.compactRange(UNUSED_KEY, UNUSED_KEY);
+    if (this.hasFailed) return;
     await this.level.batch([first, last].map((key) => deletion(Buffer.concat([key, UNUSED_KEY]))));
     await this.level.compactRange(first, last);
   }
@@ -93,3 +138,19 @@ export class Database {
     return this.level.close();
   }
 }
+
+/** What a running store uses of its database. */
+export type Disk = Pick<Database, 'read' | 'readSync' | 'snapshot' | 'bytesOnDisk' | 'compact' | 'close'>;
+
+function unavailable(): never {
+  throw new Error('the database is not open');
+}
+
+export const NO_DISK: Disk = {
+  read: unavailable,
+  readSync: unavailable,
+  snapshot: unavailable,
+  bytesOnDisk: unavailable,
+  compact: unavailable,
+  close: async () => {},
+};

@@ -52,6 +52,11 @@ export class Page extends StoredRecord {
     return (this.chunk.view.getUint8(liveByteAt(position)) & liveBit(position)) !== 0;
   }
 
+  /** False for a live position only in a damaged page. */
+  hasRow(position: number): boolean {
+    return rowOf(position) >= this.firstRow && this.rowAt(position) + ROW_SIZE <= this.length;
+  }
+
   order(position: number): number {
     return this.chunk.view.getFloat64(this.rowAt(position) + ORDER, true);
   }
@@ -108,12 +113,12 @@ export class Page extends StoredRecord {
     cache.markChanged(this, at, at + 4);
   }
 
-  settle(position: number, cache: RecordCache): void {
+  settle(position: number, cache: Pick<RecordCache, 'markChanged'>): void {
     this.flipLiveBit(position, cache);
     this.liveCount--;
   }
 
-  private flipLiveBit(position: number, cache: RecordCache): void {
+  private flipLiveBit(position: number, cache: Pick<RecordCache, 'markChanged'>): void {
     const at = liveByteAt(position);
     this.chunk.view.setUint8(at, this.chunk.view.getUint8(at) ^ liveBit(position));
     cache.markChanged(this, at, at + 1);

@@ -8,7 +8,7 @@ import type { TrackIndex } from './track-index.js';
 import { NO_PAGE, type PositionRange, type TrackSummary } from './track-summary.js';
 
 /** What a message's row and its place in a block add to its size. */
-const STORAGE_OVERHEAD = 64;
+export const STORAGE_OVERHEAD = 64;
 
 /** What a track needs from its store. */
 export interface TrackHost {

@@ -1,3 +1,5 @@
+import { connect } from 'node:net';
+import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { api, openChannel, testBroker, until } from '../../support/broker.js';
 import { consumeNumbered, numberOf, numbersOf, publishNumbered, range } from '../../support/numbered.js';
@@ -81,4 +83,27 @@ test('queues that share a channel-wide prefetch take turns', async () => {
   await Promise.all(['a', 'b'].map(consume));
   await until(() => order.length === 400);
   expect(order.slice(0, 200).filter((queue) => queue === 'b').length).toBeGreaterThan(80);
+});
+
+test('a consumer with no prefetch limit that never acks is not given more than can be kept track of', async () => {
+  const broker = await testBroker({ memoryBudget: '4MiB' });
+  const { channel } = await openChannel(broker);
+  const most = 2 ** 17;
+  await channel.assertQueue('work');
+  await publishNumbered(channel, 'work', range(0, most + 10), {}, 10);
+  let received = 0;
+  await channel.consume('work', () => received++);
+  await until(() => received === most);
+  expect((await channel.checkQueue('work')).messageCount).toBe(10);
+  channel.ackAll();
+  await until(() => received === most + 10);
+});
+
+test('past the connection limit a client is turned away, until another leaves', async () => {
+  const broker = await testBroker({ maxConnections: 1 });
+  const { connection } = await openChannel(broker);
+  const answer = await buffer(connect(broker.amqpPort, '127.0.0.1'));
+  expect(answer.toString('latin1')).toContain("NOT_ALLOWED - the broker's connection limit (1) is reached");
+  await connection.close();
+  await until(() => openChannel(broker).catch(() => undefined));
 });

@@ -1,3 +1,4 @@
+import type { Writable } from 'node:stream';
 import { explainRefusal } from './refusals.js';
 import type { Resource } from './resources.js';
 import { type Answer, type Request, send } from './send.js';
@@ -22,6 +23,10 @@ export class Api {
 
   async delete(resource: Resource, options: Request = {}): Promise<void> {
     await this.call('DELETE', resource, options);
+  }
+
+  async download(resource: Resource, into: Writable): Promise<void> {
+    await this.call('GET', resource, { into });
   }
 
   /** For what a command can do without: any answer is returned. */

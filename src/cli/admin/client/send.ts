@@ -1,5 +1,7 @@
 import type { IncomingMessage } from 'node:http';
+import type { Writable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
 import { codeOf, messageOf } from '../../../base/errors.js';
 import type { Target } from './target.js';
 
@@ -9,6 +11,8 @@ export interface Request {
   headers?: Record<string, string>;
   /** The answer comes when the work is done, however long that takes. */
   isSlow?: boolean;
+  /** Takes the body of a 200 answer, which then counts as a 204. */
+  into?: Writable;
 }
 
 export interface Answer {
@@ -48,8 +52,14 @@ export async function send(target: Target, method: string, path: string, options
       );
       outgoing.end(Buffer.isBuffer(body) ? body : JSON.stringify(body));
     });
+    if (options.into && response.statusCode === 200) {
+      await pipeline(response, options.into);
+      return { status: 204, body: undefined };
+    }
     return { status: response.statusCode ?? 0, body: parse(await buffer(response)) };
   } catch (error) {
+    if (Object(error).syscall === 'write' && options.into?.errored === error)
+      throw new Error(`cannot write the file: ${messageOf(error)}`);
     const code = String(codeOf(error));
     const advice = ADVICE.find(([pattern]) => pattern.test(code))?.[1];
     throw new Error(

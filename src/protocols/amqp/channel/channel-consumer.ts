@@ -1,19 +1,25 @@
 import { ByteWriter } from '../../../base/byte-writer.js';
 import { Chunk } from '../../../base/chunk.js';
+import { preconditionFailed } from '../../../base/errors.js';
 import type { ClientConsumer } from '../../../broker/client.js';
 import type { Content } from '../../../message/content.js';
 import type { FieldTable } from '../../../message/field-table.js';
 import type { Consumer } from '../../../queues/consumer.js';
 import type { Subscription } from '../../../queues/consumer-set.js';
 import type { Queue } from '../../../queues/queue.js';
+import { UNLIMITED } from '../../../queues/queue-settings.js';
 import type { Track } from '../../../storage/tracks/track.js';
+import { AckDeadlines } from './ack-deadlines.js';
 import type { Channel } from './channel.js';
+import type { Delivery } from './unsettled.js';
 
 export interface ConsumerOptions {
   tag: string;
   noAck: boolean;
   isExclusive: boolean;
   priority: number;
+  /** Its own `x-consumer-timeout`, which stands in place of the queue's. */
+  timeout: number | undefined;
   arguments: FieldTable;
 }
 
@@ -28,6 +34,8 @@ export class ChannelConsumer implements Consumer, ClientConsumer {
   prefetch: number;
   unsettledCount = 0;
 
+  private readonly ownTimeout: number | undefined;
+  private deadlines: AckDeadlines | undefined = undefined;
   private readonly encodedTag: Chunk;
   private readonly subscription: Subscription;
 
@@ -40,6 +48,7 @@ export class ChannelConsumer implements Consumer, ClientConsumer {
     this.noAck = options.noAck;
     this.isExclusive = options.isExclusive;
     this.priority = options.priority;
+    this.ownTimeout = options.timeout;
     this.arguments = options.arguments;
     this.prefetch = channel.deliveries.consumerPrefetch;
     this.encodedTag = new Chunk(new ByteWriter(options.tag.length + 1).shortText(options.tag).finish());
@@ -66,9 +75,53 @@ export class ChannelConsumer implements Consumer, ClientConsumer {
     transport.flushIfFull();
   }
 
+  watch(delivery: Delivery): void {
+    if (this.timeout === UNLIMITED) return;
+    const { session, deliveries } = this.channel;
+    this.deadlines ??= new AckDeadlines(
+      session.vhost.context.clock,
+      deliveries.deadlines,
+      () => this.timeout,
+      (overdue) => session.vhost.guard(() => this.timeOut(overdue)),
+    );
+    this.deadlines.watch(delivery);
+  }
+
   queueDeleted(): void {
+    this.channel.deliveries.forget(this);
+    this.sendCancel();
+  }
+
+  private get timeout(): number {
+    return this.ownTimeout ?? this.queue.settings.consumerTimeout;
+  }
+
+  /** Its messages go back to the queue, and the channel's other consumers go on. */
+  private timeOut(overdue: Delivery[]): void {
+    const { channel, queue, tag, timeout } = this;
+    if (!channel.session.vhost.isRunning) return;
+    channel.connection.logger.warn({ queue: queue.name, consumer: tag, timeout }, 'consumer timed out');
+    // A client that cannot be told of a cancel would wait for ever, so it is told as RabbitMQ tells it.
+    if (!channel.connection.facts.traits.wantsCancelNotice) {
+      channel.fail(
+        preconditionFailed(
+          `delivery acknowledgement on channel ${channel.number} timed out. Timeout value used: ${timeout} ms`,
+        ),
+        0,
+      );
+      return;
+    }
+    if (channel.deliveries.consumers.get(tag) === this) {
+      channel.deliveries.forget(this);
+      // An auto-delete queue stays: its messages are meant for the consumer that comes next.
+      queue.unsubscribe(this.subscription, true);
+      this.sendCancel();
+    }
+    for (const delivery of overdue) channel.deliveries.settle(delivery, 'requeue');
+  }
+
+  private sendCancel(): void {
     const { channel } = this;
-    channel.deliveries.forget(this);
     if (channel.connection.facts.traits.wantsCancelNotice)
       channel.send('basic.cancel', { consumerTag: this.tag, noWait: true });
   }

@@ -28,7 +28,7 @@ export class Channel implements ClientChannel {
   readonly session: Session;
   readonly transport: Transport;
   readonly traffic = new Traffic();
-  readonly deliveries = new Deliveries(this.traffic);
+  readonly deliveries: Deliveries;
   confirms: Confirms | undefined = undefined;
   transaction: Transaction | undefined = undefined;
   lastDeclaredQueue: string | undefined = undefined;
@@ -48,6 +48,7 @@ export class Channel implements ClientChannel {
   ) {
     this.session = connection.session;
     this.transport = connection.transport;
+    this.deliveries = new Deliveries(this.traffic, this.session.vhost.context.budget.limit);
     this.assembler = new MessageAssembler(connection.unfinished);
   }
 
@@ -103,6 +104,15 @@ export class Channel implements ClientChannel {
       const message =
         type === FrameType.body ? assembler.onBody(chunk, start, end) : assembler.onHeader(chunk, start, end);
       if (message) publish(this, message, assembler.flags);
+    }
+  }
+
+  /** The connection's next frame is for another channel. */
+  setAside(): void {
+    try {
+      this.assembler.setAside();
+    } catch (refusal) {
+      this.fail(refusal as BrokerError, BASIC_PUBLISH);
     }
   }
 
@@ -164,6 +174,7 @@ export class Channel implements ClientChannel {
     if (this.isReleased) return;
     this.isReleased = true;
     this.assembler.reset();
+    for (const deadlines of this.deliveries.deadlines) deadlines.stop();
     this.transaction?.rollback();
     const { vhost } = this.session;
     if (!vhost.isRunning) return;

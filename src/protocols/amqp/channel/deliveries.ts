@@ -2,8 +2,14 @@ import { rotate } from '../../../base/rotate.js';
 import type { Queue } from '../../../queues/queue.js';
 import type { Traffic } from '../../../queues/traffic.js';
 import type { Track } from '../../../storage/tracks/track.js';
+import type { AckDeadlines } from './ack-deadlines.js';
 import type { ChannelConsumer } from './channel-consumer.js';
 import { Delivery, Unsettled } from './unsettled.js';
+
+/** In bytes. */
+const DELIVERY_COST = 96;
+/** Above any prefetch that a client can ask for. */
+const FEWEST_UNSETTLED = 2 ** 17;
 
 export type Outcome = 'ack' | 'requeue' | 'reject';
 
@@ -11,23 +17,35 @@ export type Outcome = 'ack' | 'requeue' | 'reject';
 export class Deliveries {
   readonly consumers = new Map<string, ChannelConsumer>();
   readonly unsettled = new Unsettled();
+  /** Of its consumers with a timeout, also cancelled ones that still have messages. */
+  readonly deadlines = new Set<AckDeadlines>();
   /** The direct reply-to consumer. */
   replyConsumer: ChannelConsumer | undefined;
   /** The limit that new consumers start with. Zero is no limit. */
   consumerPrefetch = 0;
   sharedPrefetch = 0;
 
+  /** What "no limit" comes to: bodies can go to disk, but the record of each delivery stays in memory. */
+  private readonly mostUnsettled: number;
+  private sharedLimit: number;
   private unsettledByConsumers = 0;
   private lastTag = 0;
 
-  constructor(private readonly traffic: Traffic) {}
+  constructor(
+    private readonly traffic: Traffic,
+    memoryBudget: number,
+  ) {
+    this.mostUnsettled = Math.max(Math.floor(memoryBudget / 4 / DELIVERY_COST), FEWEST_UNSETTLED);
+    this.sharedLimit = this.mostUnsettled;
+  }
 
   get hasSharedRoom(): boolean {
-    return this.sharedPrefetch === 0 || this.unsettledByConsumers < this.sharedPrefetch;
+    return this.unsettledByConsumers < this.sharedLimit;
   }
 
   setSharedPrefetch(count: number): void {
     this.sharedPrefetch = count;
+    this.sharedLimit = count || this.mostUnsettled;
     this.resumeAll();
   }
 
@@ -38,16 +56,21 @@ export class Deliveries {
   /** Records a delivery that has to be settled, and returns its tag. */
   add(queue: Queue, track: Track, position: number, consumer: ChannelConsumer | undefined): number {
     const tag = this.nextTag();
-    this.unsettled.add(new Delivery(tag, queue, track, position, consumer));
+    const delivery = new Delivery(tag, queue, track, position, consumer);
+    this.unsettled.add(delivery);
     if (consumer) {
+      consumer.watch(delivery);
       consumer.unsettledCount++;
       this.unsettledByConsumers++;
     }
     return tag;
   }
 
-  /** @param delivery already taken from `unsettled` */
-  settle({ queue, track, position, consumer }: Delivery, outcome: Outcome): void {
+  /** Does nothing for a late answer to a delivery that has timed out. */
+  settle(delivery: Delivery, outcome: Outcome): void {
+    const { queue, track, position, consumer } = delivery;
+    if (delivery.isSettled) return;
+    delivery.isSettled = true;
     if (outcome === 'ack') {
       this.traffic.acknowledged++;
       queue.acknowledge(track, position);
@@ -55,7 +78,7 @@ export class Deliveries {
     else queue.discard(track, position, 'rejected');
     if (!consumer) return;
     consumer.unsettledCount--;
-    if (this.unsettledByConsumers-- === this.sharedPrefetch) this.resumeAll();
+    if (this.unsettledByConsumers-- === this.sharedLimit) this.resumeAll();
     else consumer.resume();
   }
 

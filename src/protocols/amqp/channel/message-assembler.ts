@@ -93,6 +93,19 @@ export class MessageAssembler {
     );
   }
 
+  /** Other channels' frames come next. What has come so far is copied and counted, and no longer pins its reads. */
+  setAside(): void {
+    if (this.expected === 'content header') {
+      const address = Chunk.allocate(this.addressEnd - this.addressStart);
+      this.addressEnd = this.addressChunk.copyTo(this.addressStart, this.addressEnd, address, 0);
+      this.addressStart = 0;
+      this.addressChunk = address;
+    } else if (this.expected === 'content body') {
+      this.gather(EMPTY_CHUNK, 0, 0);
+      this.addressChunk = this.propertiesChunk = EMPTY_CHUNK;
+    }
+  }
+
   reset(): void {
     this.unfinished.remove(this.gathered.bytes.length);
     this.gathered = EMPTY_CHUNK;

@@ -1,3 +1,4 @@
+import { preconditionFailed } from '../../../base/errors.js';
 import type { RoutedMessage } from '../../../broker/intake.js';
 import type { Message } from '../../../message/message.js';
 import type { Queue } from '../../../queues/queue.js';
@@ -38,6 +39,9 @@ export class Transaction {
   /** Resolves once the commit is durable, with the messages to return. */
   commit(): Promise<Message[]> {
     const { channel, settlements } = this;
+    const late = settlements.find(({ delivery }) => delivery.isSettled)?.delivery;
+    if (late)
+      throw preconditionFailed(`transaction not applied: delivery ${late.tag} timed out and was requeued`);
     const { intake, topology } = channel.session.vhost;
     // Since its publish, a message's queue may have been deleted, or deleted and declared again.
     const current = (queue: Queue) => (queue.isDeleted ? (topology.findQueue(queue.name) ?? []) : queue);

@@ -7,6 +7,8 @@ import type { ChannelConsumer } from './channel-consumer.js';
 /** A message that is out with a client. It holds a reference, so the body is free to leave memory. */
 export class Delivery {
   isOutstanding = true;
+  /** Its queue has had the outcome. After a consumer timeout that is so while the tag is still outstanding. */
+  isSettled = false;
 
   constructor(
     readonly tag: number,

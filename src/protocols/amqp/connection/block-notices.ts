@@ -1,11 +1,11 @@
-import type { HoldReason } from '../../../broker/publish-gate.js';
+import { explainHold, type HoldReason } from '../../../broker/publish-gate.js';
 import type { Transport } from './transport.js';
 
 /** A publisher at a rate limit is held many times a second. It is told once, until it has gone this long unheld. */
 const CALM_MS = 250;
 const PROBE_MS = 1000;
 
-/** Tells a client, with connection.blocked, that a limit of its vhost holds it. */
+/** Tells a client, with connection.blocked, that the disk or a limit of its vhost holds it. */
 export class BlockNotices {
   private calm: NodeJS.Timeout | undefined;
   private probedAt = 0;
@@ -20,9 +20,7 @@ export class BlockNotices {
   hold(reason: HoldReason, waiting: Promise<void>, now: number): Promise<void> {
     clearTimeout(this.calm);
     if (!this.isBlocked && this.isWanted) {
-      this.transport
-        .output()
-        .method(0, 'connection.blocked', { reason: `the vhost has reached its ${reason} limit` });
+      this.transport.output().method(0, 'connection.blocked', { reason: explainHold(reason) });
     }
     this.isBlocked = true;
     // A socket that is not read shows that its peer has gone only when a write fails.

@@ -28,7 +28,7 @@ export class Connection implements Endpoint, Client {
   readonly connectedAt: number;
   readonly channels = new Map<number, Channel>();
   readonly blockNotices: BlockNotices;
-  readonly unfinished = new UnfinishedBytes();
+  readonly unfinished: UnfinishedBytes;
   /** Set by a publish, so that only publishers are held when the disk is behind. */
   hasPublished = false;
   isOpen = true;
@@ -46,6 +46,7 @@ export class Connection implements Endpoint, Client {
   ) {
     const { user, vhost, traits, tuning } = facts;
     this.session = connections.open(user, vhost, this);
+    this.unfinished = new UnfinishedBytes(this.session.vhost);
     this.connectedAt = this.session.vhost.context.clock.now();
     this.blockNotices = new BlockNotices(transport, traits.wantsBlockNotice);
     this.heartbeat = startHeartbeat(transport, tuning.heartbeat, () => {
@@ -117,7 +118,7 @@ export class Connection implements Endpoint, Client {
 
   forgetChannel(number: number): void {
     if (this.channels.delete(number)) this.connections.removeChannels(this.session, 1);
-    this.latestChannel = undefined;
+    if (this.latestChannel?.number === number) this.latestChannel = undefined;
   }
 
   /** Closes with 320, after confirming what the broker has already taken. */
@@ -179,6 +180,7 @@ export class Connection implements Endpoint, Client {
   }
 
   private findChannel(number: number): Channel | undefined {
+    this.latestChannel?.setAside();
     this.latestChannel = this.channels.get(number);
     return this.latestChannel;
   }

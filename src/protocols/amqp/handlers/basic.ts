@@ -2,6 +2,7 @@ import { BrokerError, preconditionFailed } from '../../../base/errors.js';
 import { generatedName, REPLY_TO } from '../../../broker/names.js';
 import { ArgumentReader } from '../../../message/argument-reader.js';
 import type { Queue } from '../../../queues/queue.js';
+import { readConsumerTimeout } from '../../../queues/queue-settings.js';
 import type { Channel } from '../channel/channel.js';
 import { ChannelConsumer } from '../channel/channel-consumer.js';
 import type { Fields } from '../codec/method-table.js';
@@ -29,7 +30,7 @@ export const basicHandlers: Handlers = {
     const tag = fields.consumerTag || generatedName('amq.ctag-');
     if (deliveries.consumers.has(tag))
       throw new BrokerError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
-    const priority = consumerPriority(channel, fields);
+    const options = consumerArguments(channel, fields);
     const isReply = fields.queue === REPLY_TO;
     const queue = isReply
       ? openReplyQueue(channel, fields.noAck)
@@ -37,7 +38,7 @@ export const basicHandlers: Handlers = {
 
     const consumer = new ChannelConsumer(channel, queue, {
       tag,
-      priority,
+      ...options,
       noAck: fields.noAck,
       isExclusive: fields.exclusive,
       arguments: fields.arguments,
@@ -102,10 +103,10 @@ function recover(channel: Channel, { requeue }: Fields<'basic.recover'>): void {
   channel.deliveries.requeueAll();
 }
 
-function consumerPriority(channel: Channel, fields: Fields<'basic.consume'>): number {
+function consumerArguments(channel: Channel, fields: Fields<'basic.consume'>) {
   const args = new ArgumentReader(fields.arguments, channel.session.describe('queue', fields.queue));
   if (fields.arguments.get('x-stream-offset')) args.refuse('x-stream-offset', 'only streams take it');
-  return args.integer('x-priority') ?? 0;
+  return { priority: args.integer('x-priority') ?? 0, timeout: readConsumerTimeout(args) };
 }
 
 function openReplyQueue(channel: Channel, noAck: boolean): Queue {

@@ -13,8 +13,9 @@ export const txHandlers: Handlers = {
 
   'tx.commit'(channel) {
     const transaction = transactionOf(channel);
-    if (transaction.publishCount > 0 && channel.session.vhost.gate.isFull) {
-      channel.holdFor('max-stored-bytes');
+    const { noRoom } = channel.session.vhost.gate;
+    if (transaction.publishCount > 0 && noRoom) {
+      channel.holdFor(noRoom);
       return;
     }
     channel.replyWhen(transaction.commit(), (returns = []) => {

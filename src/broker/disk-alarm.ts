@@ -1,0 +1,49 @@
+import { statfs } from 'node:fs/promises';
+import type { Logger } from 'pino';
+
+/** Faster than the broker can write, so that the limit is never passed by much between two looks. */
+const FASTEST_BYTES_PER_MS = 1024 * 1024;
+const LOOK_MS = { least: 50, most: 5000, whileOn: 250 };
+/** It clears a little above the limit, so that it does not flap. */
+const CLEAR_FACTOR = 1.1;
+
+/** On while the data folder's disk is nearly full. Publishers are then held, and consumers can still drain. */
+export class DiskAlarm {
+  isOn = false;
+
+  private timer: NodeJS.Timeout | undefined;
+  private isStopped = false;
+
+  constructor(
+    private readonly path: string,
+    readonly limit: number,
+    private readonly logger: Logger,
+    private readonly onChange: () => void,
+  ) {}
+
+  async freeBytes(): Promise<number> {
+    const { bavail, bsize } = await statfs(this.path);
+    return bavail * bsize;
+  }
+
+  /** Looks now, and from then on as often as the free space calls for. */
+  async watch(): Promise<void> {
+    // Where the system cannot tell, a failing write is the only sign.
+    const free = await this.freeBytes().catch(() => Number.POSITIVE_INFINITY);
+    if (this.isStopped) return;
+    const isOn = free < this.limit * (this.isOn ? CLEAR_FACTOR : 1);
+    if (isOn !== this.isOn) {
+      this.isOn = isOn;
+      if (isOn) this.logger.error({ free, limit: this.limit }, 'low on disk; publishers are blocked');
+      else this.logger.info({ free, limit: this.limit }, 'disk space is back; publishers go on');
+      this.onChange();
+    }
+    const wait = Math.min(Math.max((free - this.limit) / FASTEST_BYTES_PER_MS, LOOK_MS.least), LOOK_MS.most);
+    this.timer = setTimeout(() => this.watch(), isOn ? LOOK_MS.whileOn : wait).unref();
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    clearTimeout(this.timer);
+  }
+}

@@ -1,0 +1,92 @@
+import type { StoredDefinition, StoredQueue } from '../broker/stored-definitions.js';
+import { BUILT_IN_EXCHANGES } from '../broker/topology.js';
+import { queueIdOf } from '../queues/ready-messages.js';
+import { jsonPut, type Put, parseJson } from '../storage/level/checksum.js';
+import { definitionKey, KeyKind, STATE_KEY } from '../storage/level/keys.js';
+import type { NewDatabase } from './new-database.js';
+import { TrackSalvage } from './track-salvage.js';
+import { VhostRecords } from './vhost-records.js';
+
+export interface VhostFindings {
+  queues: number;
+  /** Those that are readable. */
+  messages: number;
+  problems: string[];
+}
+
+/** Verifies one vhost's database. With `copy`, it also writes a sound one of all that is readable. */
+export async function checkVhost(path: string, copy?: NewDatabase): Promise<VhostFindings> {
+  const problems: string[] = [];
+  const report = (problem: string): void => void problems.push(problem);
+  const records = await VhostRecords.read(path, report, copy);
+  const stored = records
+    .ofKind(KeyKind.definition)
+    .map(([key, value]) => ({ key, value, definition: parseJson<StoredDefinition>(value) }));
+  const salvage = new TrackSalvage(records);
+
+  const missing = records.state.recordCount - stored.length - records.ofKind(KeyKind.summary).length;
+  if (missing !== 0)
+    report(
+      `${Math.abs(missing)} definitions or summaries are ${missing > 0 ? 'missing' : 'there that should not be'}`,
+    );
+  const isSound = problems.length === 0;
+  const queues = new Map(
+    stored.flatMap(({ definition }) =>
+      definition.kind === 'queue' ? [[definition.id, definition] as const] : [],
+    ),
+  );
+  const puts: Put[] = [];
+
+  let messages = 0;
+  for (const [id, { stored: summary, rebuilt, unreadable }] of salvage.tracks) {
+    const queueId = queueIdOf({ id });
+    // In sound data, messages with no queue are the last of one that was deleted.
+    if (!queues.has(queueId) && rebuilt.count > 0 && !isSound) {
+      const queue: StoredQueue = {
+        kind: 'queue',
+        id: queueId,
+        name: `recovered-${queueId}`,
+        isPaused: false,
+        isAutoDelete: false,
+        arguments: '',
+      };
+      queues.set(queueId, queue);
+      puts.push(jsonPut(definitionKey(`queue:${queue.name}`), queue));
+      report(`messages of a queue with no definition: a repair puts them in the queue ${queue.name}`);
+    }
+    const name = queues.get(queueId)?.name;
+    const lost = Math.max(unreadable, (summary?.count ?? 0) - rebuilt.count);
+    if (lost > 0)
+      report(
+        `queue '${name ?? `number ${queueId}`}': ${lost} of ${lost + rebuilt.count} messages are unreadable`,
+      );
+    else if (rebuilt.count !== (summary?.count ?? 0))
+      report(`queue '${name}': its index is out of step, with no message lost`);
+    if (name !== undefined) messages += rebuilt.count;
+  }
+  const wrongUsages = salvage.wrongUsages();
+  if (wrongUsages > 0 && problems.length === 0)
+    report(`${wrongUsages} blocks have wrong reference counts, with no message lost`);
+
+  const names = new Set([
+    ...BUILT_IN_EXCHANGES.map(({ name }) => `exchange:${name}`),
+    ...stored.flatMap(({ definition }) =>
+      'name' in definition ? `${definition.kind}:${definition.name}` : [],
+    ),
+  ]);
+  for (const { key, value, definition: it } of stored) {
+    const isLoose =
+      it.kind === 'binding' &&
+      !(names.has(`exchange:${it.source}`) && names.has(`${it.destinationKind}:${it.destination}`));
+    if (isLoose) report(`the binding from '${it.source}' to '${it.destination}' has lost one of its ends`);
+    else puts.push({ type: 'put', key, value });
+  }
+
+  if (copy) {
+    const summaries = [...salvage.tracks.values()].filter(({ rebuilt }) => rebuilt.count > 0).length;
+    const state = { ...records.state, recordCount: puts.length + summaries, isClean: false, uncompacted: [] };
+    for (const operation of [...puts, ...salvage.operations(), jsonPut(STATE_KEY, state)])
+      await copy.add(operation);
+  }
+  return { queues: queues.size, messages, problems };
+}

@@ -1,0 +1,55 @@
+import { rename, rm } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { syncFolder } from '../storage/folder-layout.js';
+import { Database, type Operation } from '../storage/level/database.js';
+import { Witness } from '../storage/level/witness.js';
+
+const BATCH_BYTES = 4 * 1024 * 1024;
+
+/** A database that is filled beside its place, and moved there only when it is whole. */
+export class NewDatabase {
+  private batch: Operation[] = [];
+  private batchBytes = 0;
+
+  private constructor(
+    private readonly path: string,
+    private readonly database: Database,
+  ) {}
+
+  static async for(path: string): Promise<NewDatabase> {
+    await rm(`${path}.new`, { recursive: true, force: true });
+    return new NewDatabase(path, await Database.open(`${path}.new`));
+  }
+
+  async add(operation: Operation): Promise<void> {
+    this.batch.push(operation);
+    this.batchBytes += operation.key.length + (operation.type === 'put' ? operation.value.length : 0);
+    if (this.batchBytes >= BATCH_BYTES) await this.flush();
+  }
+
+  /** @param keepOldAs where a database that is there now goes */
+  async install(keepOldAs?: string): Promise<void> {
+    await this.flush();
+    await this.database.close();
+    if (keepOldAs)
+      await rename(this.path, keepOldAs).catch((error) =>
+        error.code === 'ENOENT' ? undefined : Promise.reject(error),
+      );
+    await rename(this.database.path, this.path);
+    await (await Witness.of(this.path)).forget();
+    await syncFolder(dirname(this.path));
+  }
+
+  /** Does nothing to one that is installed. */
+  async discard(): Promise<void> {
+    await this.database.close();
+    await rm(this.database.path, { recursive: true, force: true });
+  }
+
+  private async flush(): Promise<void> {
+    const { batch } = this;
+    this.batch = [];
+    this.batchBytes = 0;
+    await this.database.write(batch, true);
+  }
+}

@@ -1,0 +1,119 @@
+import { Chunk } from '../base/chunk.js';
+import { ENTRY_OVERHEAD } from '../storage/blocks/block.js';
+import { BlockUsage } from '../storage/blocks/block-usage.js';
+import { type Put, sealedPut } from '../storage/level/checksum.js';
+import { deletion, type Operation } from '../storage/level/database.js';
+import { idOf, KeyKind, LogKind, logKey, pageNumberOf, summaryKey, usageKey } from '../storage/level/keys.js';
+import { Page, ROWS_PER_PAGE } from '../storage/tracks/page.js';
+import { STORAGE_OVERHEAD } from '../storage/tracks/track.js';
+import {
+  decodeSummary,
+  emptySummary,
+  encodeSummary,
+  type TrackSummary,
+} from '../storage/tracks/track-summary.js';
+import type { VhostRecords } from './vhost-records.js';
+
+export interface SalvagedTrack {
+  /** Absent if it could not be read. */
+  stored: TrackSummary | undefined;
+  /** Of the messages that are sound. */
+  rebuilt: TrackSummary;
+  /** Messages whose row is there but whose body is not. */
+  unreadable: number;
+}
+
+type References = Map<number, number[]>;
+
+/** Follows every live row to its block, and rebuilds summaries and usages from those that are sound. */
+export class TrackSalvage {
+  readonly tracks = new Map<number, SalvagedTrack>();
+  private readonly pages: Put[] = [];
+  private readonly kept: References = new Map();
+  /** With those that are purged but not yet released, as the stored usages count them. */
+  private readonly all: References = new Map();
+
+  constructor(private readonly records: VhostRecords) {
+    for (const [key, value] of records.ofKind(KeyKind.summary))
+      this.track(idOf(key)).stored = decodeSummary(value);
+    for (const [key, value] of records.ofKind(KeyKind.page)) {
+      const page = new Page(pageNumberOf(key), new Chunk(value));
+      this.salvage(page, this.track(idOf(key)));
+      if (page.liveCount > 0) this.pages.push(sealedPut(key, value));
+    }
+  }
+
+  /** The number of blocks whose stored usage is not what the rows say. */
+  wrongUsages(): number {
+    const stored = new Map(
+      this.records
+        .ofKind(KeyKind.usage)
+        .map(([key, value]) => [idOf(key), new BlockUsage(idOf(key), new Chunk(value))]),
+    );
+    const isRight = (id: number): boolean => {
+      const usage = stored.get(id);
+      const references = this.all.get(id);
+      return (
+        references !== undefined &&
+        usage?.slotCount === references.length &&
+        references.every((count, slot) => count === usage.references(slot))
+      );
+    };
+    return [...new Set([...stored.keys(), ...this.all.keys()])].filter((id) => !isRight(id)).length;
+  }
+
+  /** What makes a copy of the sound blocks a whole index. */
+  *operations(): Generator<Operation> {
+    yield* this.pages;
+    for (const [id, { rebuilt }] of this.tracks)
+      if (rebuilt.count > 0) yield sealedPut(summaryKey(id), encodeSummary(rebuilt));
+    for (const [id, sizes] of this.records.slotSizes) {
+      const references = this.kept.get(id);
+      yield references
+        ? sealedPut(usageKey(id), BlockUsage.create(id, references, [...sizes]).chunk.bytes)
+        : deletion(logKey(id, LogKind.block));
+    }
+  }
+
+  private track(id: number): SalvagedTrack {
+    const track = this.tracks.get(id) ?? { stored: undefined, rebuilt: emptySummary(), unreadable: 0 };
+    this.tracks.set(id, track);
+    return track;
+  }
+
+  private salvage(page: Page, track: SalvagedTrack): void {
+    const { rebuilt, stored } = track;
+    const end = (page.id + 1) * ROWS_PER_PAGE;
+    for (let position = end - ROWS_PER_PAGE; position < end; position++) {
+      if (!page.isLive(position)) continue;
+      const isPurged = stored?.purged.some(({ from, to }) => from <= position && position < to);
+      const isSound =
+        page.hasRow(position) &&
+        this.records.slotSizes.get(page.block(position))?.[page.slot(position)] ===
+          page.size(position) + ENTRY_OVERHEAD;
+      if (isSound) this.refer(this.all, page, position);
+      if (!isSound || isPurged) {
+        page.settle(position, NOT_CACHED);
+        if (!isPurged) track.unreadable++;
+        continue;
+      }
+      this.refer(this.kept, page, position);
+      rebuilt.count++;
+      rebuilt.bytes += page.bodySize(position);
+      rebuilt.storedBytes += page.size(position) + STORAGE_OVERHEAD;
+      rebuilt.lastOrder = page.order(position);
+      // Holes are allowed only below the cursor, so every message counts as one that was put back.
+      rebuilt.cursor = rebuilt.tail = end;
+    }
+  }
+
+  private refer(references: References, page: Page, position: number): void {
+    const id = page.block(position);
+    const counts =
+      references.get(id) ?? new Array<number>(this.records.slotSizes.get(id)?.length ?? 0).fill(0);
+    counts[page.slot(position)] = (counts[page.slot(position)] ?? 0) + 1;
+    references.set(id, counts);
+  }
+}
+
+const NOT_CACHED = { markChanged(): void {} };

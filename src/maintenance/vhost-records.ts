@@ -1,0 +1,80 @@
+import { Chunk } from '../base/chunk.js';
+import { messageOf } from '../base/errors.js';
+import { Block } from '../storage/blocks/block.js';
+import { type CheckpointState, FIRST_STATE } from '../storage/commits/commit.js';
+import { applyChange, decodeJournalEntry, type JournalEntry } from '../storage/commits/journal.js';
+import { parseJson } from '../storage/level/checksum.js';
+import { BYTES_PER_LOG_ID, idOf, isJournalKey, KeyKind } from '../storage/level/keys.js';
+import { Witness } from '../storage/level/witness.js';
+import type { NewDatabase } from './new-database.js';
+import { scanReadable } from './scan.js';
+
+/** All that can be read of a vhost's database, with its journal applied. Of blocks it keeps only the sizes. */
+export class VhostRecords {
+  state: CheckpointState = { ...FIRST_STATE };
+  /** For each block, the bytes that each slot takes. */
+  readonly slotSizes = new Map<number, Uint32Array>();
+  private readonly records = new Map<string, Buffer>();
+
+  private constructor(private readonly report: (problem: string) => void) {}
+
+  /** @param copy gets each sound block */
+  static async read(
+    path: string,
+    report: (problem: string) => void,
+    copy?: NewDatabase,
+  ): Promise<VhostRecords> {
+    const found = new VhostRecords(report);
+    const journal: JournalEntry[] = [];
+    let nextLogId = 0;
+    for await (const [key, value] of scanReadable(path, report)) {
+      if (key[0] === KeyKind.state) found.state = parseJson(value);
+      else if (key[0] !== KeyKind.log) found.records.set(key.toString('latin1'), value);
+      else {
+        nextLogId = Math.max(nextLogId, idOf(key) + Math.ceil(value.length / BYTES_PER_LOG_ID));
+        if (isJournalKey(key)) journal.push(decodeJournalEntry(value));
+        else {
+          found.slotSizes.set(idOf(key), new Block(idOf(key), new Chunk(value)).slotSizes());
+          await copy?.add({ type: 'put', key, value });
+        }
+      }
+    }
+    found.state.nextLogId = Math.max(found.state.nextLogId, nextLogId);
+    for (const entry of journal) if (entry.sequence > found.state.sequence) found.apply(entry);
+    await askWitness(path, found.state.sequence, report);
+    return found;
+  }
+
+  /** In key order. */
+  ofKind(kind: KeyKind): [key: Buffer, value: Buffer][] {
+    const names = [...this.records.keys()].filter((name) => name.charCodeAt(0) === kind).sort();
+    return names.map((name) => [Buffer.from(name, 'latin1'), this.records.get(name) as Buffer]);
+  }
+
+  /** It goes on past a gap: each row is later checked against its block. */
+  private apply({ sequence, recordCount, changes }: JournalEntry): void {
+    if (sequence !== this.state.sequence + 1)
+      this.report(`commits ${this.state.sequence + 1} to ${sequence - 1} are missing`);
+    Object.assign(this.state, { sequence, recordCount });
+    for (const change of changes) {
+      const name = change.key.toString('latin1');
+      const value = applyChange(change, () => this.records.get(name));
+      if (value) this.records.set(name, value);
+      else this.records.delete(name);
+    }
+  }
+}
+
+export async function askWitness(
+  path: string,
+  sequence: number,
+  report: (problem: string) => void,
+): Promise<void> {
+  const witness = await Witness.of(path);
+  if (witness.sawDamage) report('a part of the log was unreadable at an earlier start');
+  try {
+    witness.assertReached(sequence);
+  } catch (error) {
+    report(messageOf(error));
+  }
+}

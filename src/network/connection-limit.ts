@@ -1,0 +1,14 @@
+import { readFileSync } from 'node:fs';
+
+const MOST_CONNECTIONS = 100_000;
+export const MOST_HTTP_CONNECTIONS = 4096;
+
+/** Leaves a quarter of the process's file descriptors to storage and HTTP, which must not run out because of clients. */
+export function defaultConnectionLimit(): number {
+  try {
+    const files = Number(/^Max open files\s+(\d+)/m.exec(readFileSync('/proc/self/limits', 'latin1'))?.[1]);
+    return Math.min(Math.floor(files * 0.75) || MOST_CONNECTIONS, MOST_CONNECTIONS);
+  } catch {
+    return MOST_CONNECTIONS;
+  }
+}

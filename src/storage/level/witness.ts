@@ -1,0 +1,77 @@
+import { constants } from 'node:fs';
+import { readFile, rm, writeFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DamagedDataError } from './checksum.js';
+import { Database } from './database.js';
+
+const WIDTH = 16;
+const DAMAGED = 'damaged';
+const PAUSE_MS = 50;
+
+/**
+ * A small file beside a database that holds the number of a recent durable commit. LevelDB takes a
+ * log that was cut short for one that a crash ended, so only something outside it can tell that
+ * commits are gone. It is not synced: it may lag, but is never ahead.
+ */
+export class Witness {
+  private latest = 0;
+  private writing: Promise<void> | undefined;
+  private readonly closing = new AbortController();
+
+  private constructor(
+    private readonly file: string,
+    private readonly seen: number,
+    readonly sawDamage: boolean,
+  ) {}
+
+  static async of(databasePath: string): Promise<Witness> {
+    const file = `${databasePath}.witness`;
+    const text = await readFile(file, 'latin1').catch(() => '');
+    return new Witness(file, Number(text) || 0, text.startsWith(DAMAGED));
+  }
+
+  /** Opens a database, and refuses it if LevelDB passed over a part of its log, now or at an earlier start. */
+  static async open(path: string): Promise<{ database: Database; witness: Witness }> {
+    const database = await Database.open(path);
+    const witness = await Witness.of(path);
+    if (!witness.sawDamage && !(await database.hasDroppedRecords())) return { database, witness };
+    // LevelDB has deleted that log by now, and the next start would find nothing wrong.
+    await witness.write(DAMAGED).finally(() => database.close());
+    throw new DamagedDataError('a part of the log was unreadable');
+  }
+
+  assertReached(sequence: number): void {
+    if (sequence < this.seen)
+      throw new DamagedDataError(`commits ${sequence + 1} to ${this.seen} are missing`);
+  }
+
+  note(sequence: number): void {
+    this.latest = sequence;
+    this.writing ??= this.catchUp();
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort();
+    await this.writing;
+  }
+
+  /** For a database that has been rebuilt. */
+  forget(): Promise<void> {
+    return rm(this.file, { force: true });
+  }
+
+  private async catchUp(): Promise<void> {
+    for (let written = 0; written !== this.latest; ) {
+      written = this.latest;
+      // A witness that lags is still true.
+      await this.write(String(written)).catch(() => {});
+      await sleep(PAUSE_MS, undefined, { signal: this.closing.signal }).catch(() => {});
+    }
+    this.writing = undefined;
+  }
+
+  /** In place, so that it is never empty and needs no free space. */
+  private write(text: string): Promise<void> {
+    return writeFile(this.file, text.padEnd(WIDTH), { flag: constants.O_WRONLY | constants.O_CREAT });
+  }
+}

@@ -1,0 +1,98 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect } from 'amqplib';
+import { startLeveret } from '../../../bench/leveret-process.js';
+import { ProcessMonitor } from '../../../bench/process-monitor.js';
+import { SCENARIOS } from './scenarios.js';
+
+const MIB = 2 ** 20;
+const PROBE_EVERY_MS = 5;
+const PATIENCE_MS = 120_000;
+const MOST_P99_MS = 50;
+/** A publisher is held once it has passed the budget, by at most the reads of one turn. */
+const BUDGET_SLACK = 4 * MIB;
+
+/**
+ * Runs each bad tenant beside a quiet vhost. `scale` shrinks the work. Latency is judged only at
+ * full scale, since that is a measurement for a machine with nothing else to do.
+ */
+export async function runNeighbours({
+  scale = 1,
+  budget = 128 * MIB,
+  names = Object.keys(SCENARIOS),
+} = {}): Promise<string> {
+  const lines = [];
+  for (const name of names) {
+    const { p99, worst, used, rss } = await runOne(SCENARIOS[name], scale, budget);
+    const line = `${name}: round trip p99 ${p99.toFixed(1)} ms, worst ${worst.toFixed(0)} ms; budget used ${Math.round(used / MIB)} MiB; RssAnon ${Math.round(rss / MIB)} MiB`;
+    if (used > budget + BUDGET_SLACK || (scale === 1 && p99 > MOST_P99_MS))
+      throw new Error([...lines, line].join('\n'));
+    lines.push(line);
+  }
+  return lines.join('\n');
+}
+
+async function runOne({ prepare, act, happened }, scale, budget) {
+  const broker = await startLeveret(['--vhosts', 'quiet', '--memory-budget', String(budget)]);
+  const stop = new AbortController();
+  const api = async (method, path, body?) => {
+    const headers = { authorization: `Basic ${btoa('guest:guest')}` };
+    const response = await fetch(`${broker.httpUrl}/api/${path}`, {
+      method,
+      headers,
+      body: JSON.stringify(body),
+    });
+    if (!response.ok) throw new Error(`${method} ${path}: ${await response.text()}`);
+    return response.status === 200 ? response.json() : undefined;
+  };
+  const context = { url: broker.url, api, scale, signal: stop.signal };
+  let monitor: ProcessMonitor | undefined;
+  try {
+    await api('GET', 'overview');
+    await prepare?.(context);
+    monitor = new ProcessMonitor(broker);
+    const finishProbe = await startProbe(`${broker.url}/quiet`, stop.signal);
+    let used = 0;
+    let hasActed = false;
+    const watch = async () => {
+      const startedAt = Date.now();
+      while (!(hasActed && Date.now() > startedAt + 3000 * scale && (await happened(context)))) {
+        if (Date.now() > startedAt + PATIENCE_MS) throw new Error('the scenario did not come to its end');
+        used = Math.max(used, (await api('GET', 'overview')).memory.used);
+        await sleep(50);
+      }
+    };
+    await Promise.all([
+      watch(),
+      act(context).then(() => {
+        hasActed = true;
+      }),
+    ]);
+    return { ...(await finishProbe()), used, rss: monitor.peakRssAnon };
+  } finally {
+    stop.abort();
+    monitor?.stop();
+    await broker.stop();
+  }
+}
+
+/** Sends at a steady pace whether or not answers come, so that a stall counts for all that it delays. */
+async function startProbe(url, signal) {
+  const channel = await (await connect(url, { noDelay: true })).on('error', () => {}).createChannel();
+  const { queue } = await channel.assertQueue('', { exclusive: true });
+  const times = [];
+  let sent = 0;
+  await channel.consume(queue, (message) => times.push(performance.now() - Number(message.content)), {
+    noAck: true,
+  });
+  const timer = setInterval(() => {
+    sent++;
+    channel.sendToQueue(queue, Buffer.from(String(performance.now())));
+  }, PROBE_EVERY_MS);
+  signal.addEventListener('abort', () => clearInterval(timer));
+  return async () => {
+    clearInterval(timer);
+    while (times.length < sent) await sleep(PROBE_EVERY_MS);
+    times.sort((a, b) => a - b);
+    return { p99: times[Math.floor(times.length * 0.99)], worst: times.at(-1) };
+  };
+}
