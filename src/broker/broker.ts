@@ -112,7 +112,7 @@ export class Broker {
     const added = [...draft.vhosts.values()].filter(({ name }) => !this.vhosts.has(name));
     const opened: Vhost[] = [];
     try {
-      for (const record of added) opened.push(await this.supervisor.open(record));
+      for (const record of added) opened.push(await this.supervisor.open(record, true));
       await this.folder.catalog.save(changes);
     } catch (error) {
       await Promise.allSettled(opened.map((vhost) => vhost.close()));

@@ -23,9 +23,9 @@ export class VhostSupervisor {
     private readonly changes: WorkLimiter,
   ) {}
 
-  async open(record: VhostRecord): Promise<Vhost> {
+  async open(record: VhostRecord, isNew = false): Promise<Vhost> {
     const { folder, context, diskAlarm } = this.broker;
-    const vhost = await Vhost.open(record, folder, context, (error) => this.onFailure(record, error));
+    const vhost = await Vhost.open(record, isNew, folder, context, (error) => this.onFailure(record, error));
     vhost.gate.setDiskAlarm(diskAlarm.isOn);
     return vhost;
   }

@@ -61,6 +61,7 @@ export class Vhost implements QueueHost {
   /** @param onDown hears of a storage failure, which has then stopped the vhost */
   static async open(
     record: VhostRecord,
+    isNew: boolean,
     folder: DataFolder,
     broker: BrokerContext,
     onDown: (error: unknown) => void,
@@ -75,10 +76,15 @@ export class Vhost implements QueueHost {
       vhost.abandon(vhost.downError());
     };
     const context = { ...broker, onFailure };
-    const opening = new Vhost(record, context, await folder.openVhost(record.id, context), broker.logger);
+    const opening = new Vhost(
+      record,
+      context,
+      await folder.openVhost(record.id, isNew, context),
+      broker.logger,
+    );
     try {
-      if (failure) throw failure;
       opening.topology.restore();
+      if (failure) throw failure;
     } catch (error) {
       await opening.shutDown(false);
       throw error;

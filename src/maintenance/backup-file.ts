@@ -14,7 +14,7 @@ const DATABASE_PATH = /^(catalog|vhosts\/[\w-]+\/durable)$/;
 export interface Snapshot {
   /** Within the data folder. */
   path: string;
-  entries: AsyncIterable<[key: Buffer, value: Buffer]>;
+  entries: AsyncIterable<[key: Buffer, value: Buffer]> | [key: Buffer, value: Buffer][];
 }
 
 function frame({ key, value }: Pick<Put, 'key' | 'value'>): Buffer {

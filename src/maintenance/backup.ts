@@ -11,14 +11,14 @@ export function streamBackup(broker: Broker): Promise<Readable> {
     const down = vhosts.find((vhost) => !vhost.isRunning);
     if (down) throw down.downError();
     // Taken in one step. Each is its database as it was between two commits.
-    const snapshots = [
-      { path: CATALOG, entries: broker.folder.catalog.database.snapshot() },
-      ...vhosts.map(({ record, stores }) => ({
-        path: durablePath(record.id),
-        entries: stores.durable.snapshot(),
-      })),
-    ];
-    const stream = Readable.from(encodeBackup(snapshots), { objectMode: false });
+    const snapshots = vhosts.map(({ record, stores }) => ({
+      path: durablePath(record.id),
+      entries: stores.durable.snapshot(),
+    }));
+    const catalog = broker.folder.catalog.toPuts().map(({ key, value }): [Buffer, Buffer] => [key, value]);
+    const stream = Readable.from(encodeBackup([{ path: CATALOG, entries: catalog }, ...snapshots]), {
+      objectMode: false,
+    });
     // An open snapshot keeps LevelDB from giving disk back.
     return stream.on('close', () => void Promise.allSettled(snapshots.map(({ entries }) => entries.close())));
   });

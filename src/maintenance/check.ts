@@ -1,8 +1,7 @@
-import { appendFile, link, mkdir, rm } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { folderError } from '../storage/data-folder.js';
 import { CATALOG, durablePath, hasOurFormat } from '../storage/folder-layout.js';
-import { Database } from '../storage/level/database.js';
+import { type FolderLock, lockFolder } from '../storage/folder-lock.js';
 import { checkCatalog } from './check-catalog.js';
 import { checkVhost, type VhostFindings } from './check-vhost.js';
 import { NewDatabase } from './new-database.js';
@@ -24,6 +23,7 @@ export async function checkFolder(given: string, shouldRepair: boolean): Promise
     path: string,
     check: (copy?: NewDatabase) => Promise<Findings>,
   ): Promise<Findings & Repaired> => {
+    if (shouldRepair) await NewDatabase.finishInstall(path);
     const findings = await check();
     if (!shouldRepair || findings.problems.length === 0) return findings;
     const keptAt = `${path}.damaged-${Date.now()}`;
@@ -34,16 +34,11 @@ export async function checkFolder(given: string, shouldRepair: boolean): Promise
     return { ...findings, keptAt };
   };
 
-  let unlock = await lock(folder);
+  const held = await lock(folder);
   try {
     const { vhosts: records, ...catalog } = await examine(join(folder, CATALOG), (copy) =>
       checkCatalog(folder, copy),
     );
-    if (catalog.keptAt) {
-      // The lock went with the old files.
-      await unlock();
-      unlock = await lock(folder);
-    }
     const vhosts: FolderReport['vhosts'] = [];
     for (const { name, id } of records) {
       const path = join(folder, durablePath(id));
@@ -51,25 +46,15 @@ export async function checkFolder(given: string, shouldRepair: boolean): Promise
     }
     return { catalog, vhosts };
   } finally {
-    await unlock();
+    await held.close();
   }
 }
 
-/** Takes the catalog's lock through a stand-in that shares its lock file, since opening a damaged database changes it. */
-async function lock(folder: string): Promise<() => Promise<void>> {
-  const standIn = join(folder, `check-${process.pid}`);
-  const remove = () => rm(standIn, { recursive: true, force: true });
+async function lock(folder: string): Promise<FolderLock> {
   try {
     if (!(await hasOurFormat(folder))) throw new Error('it is not a Leveret data folder');
-    const lockFile = join(folder, CATALOG, 'LOCK');
-    await mkdir(dirname(lockFile), { recursive: true });
-    await appendFile(lockFile, '');
-    await mkdir(standIn, { recursive: true });
-    await link(lockFile, join(standIn, 'LOCK'));
-    const database = await Database.open(standIn);
-    return () => database.close().then(remove);
+    return await lockFolder(folder);
   } catch (error) {
-    await remove().catch(() => {});
     throw folderError(folder, error);
   }
 }

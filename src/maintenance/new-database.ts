@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { syncFolder } from '../storage/folder-layout.js';
@@ -31,13 +32,16 @@ export class NewDatabase {
   async install(keepOldAs?: string): Promise<void> {
     await this.flush();
     await this.database.close();
-    if (keepOldAs)
-      await rename(this.path, keepOldAs).catch((error) =>
-        error.code === 'ENOENT' ? undefined : Promise.reject(error),
-      );
-    await rename(this.database.path, this.path);
-    await (await Witness.of(this.path)).forget();
-    await syncFolder(dirname(this.path));
+    if (keepOldAs && existsSync(this.path)) await rename(this.path, keepOldAs);
+    await NewDatabase.finishInstall(this.path);
+  }
+
+  /** Also for a repair that was killed after it had moved the old database away. */
+  static async finishInstall(path: string): Promise<void> {
+    if (existsSync(path) || !existsSync(`${path}.new`)) return;
+    await (await Witness.of(path)).forget();
+    await rename(`${path}.new`, path);
+    await syncFolder(dirname(path));
   }
 
   /** Does nothing to one that is installed. */

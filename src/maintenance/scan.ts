@@ -1,8 +1,11 @@
-import { copyFile, link, mkdir, readdir, rm } from 'node:fs/promises';
+import { constants, copyFile, mkdir, readdir, rm, stat, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../base/errors.js';
+import { noneIfMissing } from '../storage/folder-layout.js';
 import { verified } from '../storage/level/checksum.js';
 import { Database } from '../storage/level/database.js';
+
+const ROOM_TO_WORK = 2 ** 20;
 
 /**
  * Gives every record of a database that can still be read and passes its checksum, and reports the
@@ -17,7 +20,7 @@ export async function* scanReadable(
     const database = await openCopy(path, copy, report);
     try {
       if (await database.hasDroppedRecords()) report('a part of the log is unreadable');
-      for await (const [key, value] of database.scan((error) => report(messageOf(error)))) {
+      for await (const [key, value] of database.scan((error) => reportDamage(error, report))) {
         try {
           verified(key, value);
         } catch (error) {
@@ -37,18 +40,35 @@ export async function* scanReadable(
 async function openCopy(path: string, copy: string, report: (problem: string) => void): Promise<Database> {
   await rm(copy, { recursive: true, force: true });
   await mkdir(copy, { recursive: true });
-  const files = await readdir(path).catch((): string[] => []);
-  // Closing any descriptor of the lock file would give up this process's lock.
-  for (const name of files.filter((each) => each !== 'LOCK')) {
-    const [from, to] = [join(path, name), join(copy, name)];
-    // Tables never change, so a link does for them and takes no room.
-    await (name.endsWith('.ldb') ? link(from, to).catch(() => copyFile(from, to)) : copyFile(from, to));
-  }
+  const files = await readdir(path).catch(noneIfMissing);
+  await assertRoomToCopy(path, files, copy);
+  // Not links: with a damaged MANIFEST, LevelDB uses a table's number again and overwrites it.
+  for (const name of files) await copyFile(join(path, name), join(copy, name), constants.COPYFILE_FICLONE);
   try {
     return await Database.open(copy);
   } catch (error) {
-    report(`it does not open: ${messageOf(Object(error).cause ?? error)}`);
+    reportDamage(error, report);
     await Database.rebuildIndex(copy);
     return Database.open(copy);
   }
+}
+
+/** LevelDB's repair drops what it has no room to write, which would pass for damage. */
+async function assertRoomToCopy(path: string, files: string[], copy: string): Promise<void> {
+  const sizes = await Promise.all(files.map(async (name) => (await stat(join(path, name))).size));
+  const needed = sizes.reduce(
+    (sum, size, index) => sum + size * (files[index]?.endsWith('.log') ? 3 : 1),
+    ROOM_TO_WORK,
+  );
+  const { bavail, bsize } = await statfs(copy);
+  if (bavail * bsize < needed)
+    throw new Error(`checking ${path} needs ${Math.ceil(needed / 2 ** 20)} MiB of free disk`);
+}
+
+/** A full disk or a refused read is no fault of the data, and must not lead to a repair. */
+function reportDamage(error: unknown, report: (problem: string) => void): void {
+  const message = messageOf(Object(error).cause ?? error);
+  if (/No space left|quota exceeded|Permission denied|Too many open files/i.test(message))
+    throw new Error(message);
+  report(message);
 }

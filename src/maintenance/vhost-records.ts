@@ -39,6 +39,8 @@ export class VhostRecords {
         }
       }
     }
+    // The first commit writes it, and comes before the vhost is listed.
+    if (found.state.sequence === 0) report('its checkpoint state is missing');
     found.state.nextLogId = Math.max(found.state.nextLogId, nextLogId);
     for (const entry of journal) if (entry.sequence > found.state.sequence) found.apply(entry);
     await askWitness(path, found.state.sequence, report);

@@ -69,8 +69,12 @@ export class ConsumerSet {
     return true;
   }
 
+  list(): Consumer[] {
+    return Array.from(this.all, ({ consumer }) => consumer);
+  }
+
   removeAll(): Consumer[] {
-    const consumers = Array.from(this.all, ({ consumer }) => consumer);
+    const consumers = this.list();
     this.all.clear();
     this.rings = [];
     return consumers;

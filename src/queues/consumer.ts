@@ -10,6 +10,8 @@ export interface Consumer {
   hasRoom(): boolean;
   /** Unless `noAck`, the track and position are the reference with which to settle the message. */
   deliver(content: Content, isRedelivered: boolean, track: Track, position: number): void;
+  /** A policy has changed the queue's settings. */
+  queueConfigured(): void;
   queueDeleted(): void;
 }
 

@@ -74,6 +74,7 @@ export class Queue {
     else this.deadLetters ??= new DeadLetterBacklog(this.host, (doomed) => this.deadLetter(doomed));
     if (settings.messageTtl !== UNLIMITED) this.dispatcher.mayExpire = true;
     if (isExpiryNew) this.markUsed();
+    for (const consumer of this.consumers.list()) consumer.queueConfigured();
     if (this.ready.tracks.length > 0) this.dispatcher.schedule();
   }
 

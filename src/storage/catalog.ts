@@ -1,4 +1,4 @@
-import { DamagedDataError, jsonPut, parseJson } from './level/checksum.js';
+import { DamagedDataError, jsonPut, type Put, parseJson } from './level/checksum.js';
 import { Database, deletion, type Operation } from './level/database.js';
 import { Witness } from './level/witness.js';
 
@@ -26,7 +26,7 @@ export class Catalog {
   private entries = new Map<string, object>();
 
   private constructor(
-    public database: Database,
+    private database: Database,
     private readonly witness: Witness,
     private readonly sync: boolean,
   ) {}
@@ -63,6 +63,15 @@ export class Catalog {
     this.witness.note(state.sequence);
   }
 
+  /** Its records as they are stored. */
+  toPuts(): Put[] {
+    const state: CatalogState = { sequence: this.sequence, count: this.entries.size };
+    return [
+      ...Array.from(this.entries, ([key, record]) => jsonPut(Buffer.from(key), record)),
+      jsonPut(CATALOG_STATE_KEY, state),
+    ];
+  }
+
   async close(): Promise<void> {
     await this.witness.close();
     await this.database.close();
@@ -83,14 +92,8 @@ export class Catalog {
   /** A failed write may have landed all the same. It was refused to its caller, so it is undone. */
   private async reopen(): Promise<void> {
     await this.database.close();
-    const database = await Database.open(this.database.path);
-    try {
-      const stale = (await database.keys({})).map(deletion);
-      const current = Array.from(this.entries, ([key, record]) => jsonPut(Buffer.from(key), record));
-      const state: CatalogState = { sequence: this.sequence, count: this.entries.size };
-      await database.write([...stale, ...current, jsonPut(CATALOG_STATE_KEY, state)], this.sync);
-    } finally {
-      this.database = database;
-    }
+    this.database = await Database.open(this.database.path);
+    const stale = (await this.database.keys({})).map(deletion);
+    await this.database.write([...stale, ...this.toPuts()], this.sync);
   }
 }

@@ -1,11 +1,20 @@
-import { mkdir, mkdtemp, rm } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { codeOf, messageOf, StartupError } from '../base/errors.js';
 import { Catalog } from './catalog.js';
 import { DurableStore } from './durable-store.js';
-import { CATALOG, durablePath, hasOurFormat, syncFolder, VHOSTS, writeFormat } from './folder-layout.js';
-import { isDamage } from './level/checksum.js';
+import {
+  CATALOG,
+  durablePath,
+  hasOurFormat,
+  noneIfMissing,
+  syncFolder,
+  VHOSTS,
+  writeFormat,
+} from './folder-layout.js';
+import { type FolderLock, lockFolder } from './folder-lock.js';
+import { DamagedDataError, isDamage } from './level/checksum.js';
 import { SpillStore } from './spill-store.js';
 import type { StorageContext } from './storage-context.js';
 
@@ -14,43 +23,59 @@ export interface VhostStores {
   spill: SpillStore;
 }
 
-/** The folder that a broker keeps its data in. Holding its catalog open locks it. */
+/** The folder that a broker keeps its data in. */
 export class DataFolder {
   private constructor(
     readonly path: string,
     readonly catalog: Catalog,
-    private readonly isTemporary: boolean,
+    /** A temporary folder has none. */
+    private readonly lock: FolderLock | undefined,
   ) {}
+
+  private get isTemporary(): boolean {
+    return this.lock === undefined;
+  }
 
   /** Without a path the folder is temporary: never synced, and removed by `close`. */
   static async open(given: string | undefined): Promise<DataFolder> {
     const isTemporary = given === undefined;
     let path = resolve(given ?? tmpdir());
+    let lock: FolderLock | undefined;
     try {
       if (isTemporary) path = await mkdtemp(join(path, 'leveret-'));
       else {
         // Messages and password hashes are nobody else's to read.
         await mkdir(path, { recursive: true, mode: 0o700 });
         if (!(await hasOurFormat(path))) await writeFormat(path);
+        lock = await lockFolder(path);
       }
-      return new DataFolder(path, await Catalog.open(join(path, CATALOG), !isTemporary), isTemporary);
+      return new DataFolder(path, await Catalog.open(join(path, CATALOG), !isTemporary), lock);
     } catch (error) {
+      await lock?.close();
       throw folderError(path, error);
     }
   }
 
-  async openVhost(id: string, context: StorageContext): Promise<VhostStores> {
+  async openVhost(id: string, isNew: boolean, context: StorageContext): Promise<VhostStores> {
     const path = join(this.path, VHOSTS, id);
     const sync = !this.isTemporary;
-    // First, since on a full disk what a crash left here may be the room that recovery needs.
+    if (!isNew && (await readdir(join(this.path, durablePath(id))).catch(noneIfMissing)).length === 0) {
+      throw new DamagedDataError(`its folder ${durablePath(id)} is missing or empty`);
+    }
     await rm(join(path, 'spill'), { recursive: true, force: true });
     const durable = await DurableStore.open(join(this.path, durablePath(id)), context, (database, commit) =>
       context.syncTimes.measure(database.write(commit.operations, sync)),
     );
+    // Without its cause, which may be damage: the spill is thrown away, so opening the vhost again mends it.
+    const onSpillFailure = (error: unknown) =>
+      context.onFailure(new Error(`the spill failed: ${messageOf(error)}`));
     try {
       // LevelDB syncs its own folder, but not the entries that lead to it.
       if (sync) await Promise.all([path, dirname(path), this.path].map(syncFolder));
-      return { durable, spill: new SpillStore(join(path, 'spill'), context) };
+      return {
+        durable,
+        spill: new SpillStore(join(path, 'spill'), { ...context, onFailure: onSpillFailure }),
+      };
     } catch (error) {
       await durable.close(false);
       throw error;
@@ -73,6 +98,7 @@ export class DataFolder {
 
   async close(): Promise<void> {
     await this.catalog.close();
+    await this.lock?.close();
     if (this.isTemporary) await rm(this.path, { recursive: true, force: true });
   }
 }

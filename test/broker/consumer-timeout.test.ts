@@ -71,3 +71,15 @@ test('a transaction that acks a delivery that has timed out is not applied', asy
   expect((await channel.checkQueue('output')).messageCount).toBe(0);
   expect(numbersOf(await consumeNumbered(channel, 'input', 1))).toEqual([0]);
 });
+
+test('a new policy reaches deliveries that are already out', async () => {
+  const broker = await testBroker();
+  const { channel } = await openChannel(broker);
+  await channel.assertQueue('work');
+  await publishNumbered(channel, 'work', range(0, 2));
+  const cancelled = stuck(channel, 'work');
+  await until(async () => (await channel.checkQueue('work')).messageCount === 0);
+  await apiAs(broker).put('policies/%2F/timeout', { pattern: '', definition: { 'consumer-timeout': 100 } });
+  await cancelled;
+  expect((await channel.checkQueue('work')).messageCount).toBe(2);
+});

@@ -1,4 +1,4 @@
-import { cp, readFile, rm, writeFile } from 'node:fs/promises';
+import { cp, readFile, rename, rm, truncate, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -149,4 +149,31 @@ test("a lost definition does not make the broker sweep its queue's messages, and
   await broker.close();
   await checkFolder(dataDir, true);
   expect((await drain(dataDir, 'recovered-1')).numbers).toEqual(range(0, COUNT));
+});
+
+test('a vhost whose folder is gone is reported, and does not come back empty', async () => {
+  const { dataDir, database } = await filledFolder();
+  await rm(join(database, '..'), { recursive: true });
+  expect(await drain(dataDir)).toEqual({ numbers: [], isReported: true });
+  expect((await checkFolder(dataDir, false)).vhosts[0].problems).toEqual(['its checkpoint state is missing']);
+});
+
+test('a check changes no file, also when LevelDB has lost track of its tables', async () => {
+  const { dataDir, database } = await filledFolder();
+  await truncate(
+    (await filesIn(database)).find((file) => file.includes('MANIFEST')),
+    55,
+  );
+  const contents = async () =>
+    Promise.all((await filesIn(database)).sort().map((file) => readFile(file, 'base64')));
+  const before = await contents();
+  expect((await checkFolder(dataDir, false)).vhosts[0].problems).not.toEqual([]);
+  expect(await contents()).toEqual(before);
+});
+
+test('a repair that was killed between its two renames is finished by the next', async () => {
+  const { dataDir, database } = await filledFolder();
+  await rename(database, `${database}.new`);
+  await checkFolder(dataDir, true);
+  expect(await drain(dataDir)).toEqual({ numbers: range(0, COUNT), isReported: false });
 });

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { checkFolder } from '../../src/maintenance/check.js';
 import { openChannel, temporaryFolder, testBroker, until } from '../support/broker.js';
+import { leveret } from '../support/cli.js';
 import { apiAs } from '../support/http.js';
 import { consumeNumbered, numbersOf, publishNumbered, range } from '../support/numbered.js';
 
@@ -37,6 +38,9 @@ test('a disk that really fills yields no false confirm, and the broker recovers 
     (await admin.call('PUT', 'users/refused', { password_hash: '', tags: 'x'.repeat(20_000) })).status,
   ).toBe(500);
 
+  await admin.call('PUT', 'users/refused', { password_hash: '', tags: 'x'.repeat(20_000) });
+  expect((await leveret('check', '--data-dir', dataDir)).stderr).toContain('in use by another broker');
+
   await rm(filler);
   await until(async () => (await admin.call('GET', '/healthz')).status === 200);
   await admin.put('users/accepted', { password_hash: '' });
@@ -47,6 +51,9 @@ test('a disk that really fills yields no false confirm, and the broker recovers 
   expect(numbersOf(await consumeNumbered(after, 'work', messageCount))).toEqual(range(0, messageCount));
 
   await broker.close();
+  await writeFile(filler, Buffer.alloc(48 * MIB)).catch(() => {});
+  await expect(checkFolder(dataDir, true)).rejects.toThrow(/free disk|No space left/);
+  await rm(filler);
   expect(await checkFolder(dataDir, false)).toMatchObject({
     catalog: { users: 2, problems: [] },
     vhosts: [{ problems: [] }],

@@ -1,6 +1,7 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Level } from 'level';
+import { WorkLimiter } from '../../base/work-limiter.js';
 import { DamagedDataError, type Put, verified } from './checksum.js';
 import type { KeyRange } from './keys.js';
 
@@ -38,6 +39,7 @@ export class Database {
   hasFailed = false;
 
   private readonly level: NodeLevel;
+  private readonly writes = new WorkLimiter(1);
 
   /** Starts opening. Reads and writes that are not synchronous wait for that. */
   constructor(readonly path: string) {
@@ -109,13 +111,9 @@ export class Database {
     return entries.map(([key, value]) => [key, verified(key, value)]);
   }
 
-  /** Atomic. Keep one write in flight: LevelDB applies those that overlap in any order. */
-  async write(operations: Operation[], sync: boolean): Promise<void> {
-    if (this.hasFailed) throw new Error('an earlier write failed');
-    await this.level.batch(operations, { sync }).catch((error) => {
-      this.hasFailed = true;
-      throw error;
-    });
+  /** Atomic. */
+  write(operations: Operation[], sync: boolean): Promise<void> {
+    return this.apply(operations, sync);
   }
 
   bytesOnDisk(first: Buffer, last: Buffer): Promise<number> {
@@ -129,13 +127,26 @@ export class Database {
    */
   async compact(first: Buffer, last: Buffer): Promise<void> {
     await this.level.compactRange(UNUSED_KEY, UNUSED_KEY);
-    if (this.hasFailed) return;
-    await this.level.batch([first, last].map((key) => deletion(Buffer.concat([key, UNUSED_KEY]))));
+    await this.apply(
+      [first, last].map((key) => deletion(Buffer.concat([key, UNUSED_KEY]))),
+      false,
+    );
     await this.level.compactRange(first, last);
   }
 
   close(): Promise<void> {
     return this.level.close();
+  }
+
+  /** One at a time: LevelDB applies writes that overlap in any order, and none may follow one that failed. */
+  private apply(operations: Operation[], sync: boolean): Promise<void> {
+    return this.writes.run(async () => {
+      if (this.hasFailed) throw new Error('an earlier write failed');
+      await this.level.batch(operations, { sync }).catch((error) => {
+        this.hasFailed = true;
+        throw error;
+      });
+    });
   }
 }
 

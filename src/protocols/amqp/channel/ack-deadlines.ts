@@ -1,12 +1,11 @@
 import { Alarm } from '../../../base/alarm.js';
 import type { Clock } from '../../../base/clock.js';
-import { Deque } from '../../../base/deque.js';
 import type { Delivery } from './unsettled.js';
 
 /** Watches one consumer's deliveries for `x-consumer-timeout`. A consumer without a timeout has none of this. */
 export class AckDeadlines {
-  /** Oldest first. Settled ones go once they are at the front. */
-  private readonly watched = new Deque<{ delivery: Delivery; at: number }>();
+  /** Each unsettled delivery with its time, oldest first. */
+  private readonly watched = new Map<Delivery, number>();
   private readonly alarm: Alarm;
 
   /**
@@ -23,39 +22,31 @@ export class AckDeadlines {
   }
 
   watch(delivery: Delivery): void {
-    const at = this.clock.now();
-    this.dropSettled();
-    this.watched.push({ delivery, at });
-    this.ringBy(at + this.timeout());
+    if (!this.watched.has(delivery)) this.watched.set(delivery, this.clock.now());
+    if (!this.alarm.isSet) this.arm();
+  }
+
+  forget(delivery: Delivery): void {
+    this.watched.delete(delivery);
+  }
+
+  /** Call also when the timeout has changed. */
+  arm(): void {
+    this.alarm.ringBy(this.due());
+    if (this.alarm.isSet) this.running.add(this);
   }
 
   stop(): void {
     this.alarm.cancel();
   }
 
-  private ringBy(time: number): void {
-    if (!this.alarm.isSet) this.running.add(this);
-    this.alarm.ringBy(time);
+  private due(): number {
+    return (this.watched.values().next().value ?? Number.POSITIVE_INFINITY) + this.timeout();
   }
 
   private check(): void {
     this.running.delete(this);
-    this.dropSettled();
-    const oldest = this.watched.first();
-    if (!oldest) return;
-    const due = oldest.at + this.timeout();
-    if (due > this.clock.now()) {
-      this.ringBy(due);
-      return;
-    }
-    const deliveries: Delivery[] = [];
-    for (let next = this.watched.shift(); next; next = this.watched.shift()) {
-      if (!next.delivery.isSettled) deliveries.push(next.delivery);
-    }
-    this.onTimeout(deliveries);
-  }
-
-  private dropSettled(): void {
-    while (this.watched.first()?.delivery.isSettled) this.watched.shift();
+    if (this.due() > this.clock.now()) this.arm();
+    else this.onTimeout([...this.watched.keys()]);
   }
 }

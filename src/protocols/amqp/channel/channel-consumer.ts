@@ -87,6 +87,17 @@ export class ChannelConsumer implements Consumer, ClientConsumer {
     this.deadlines.watch(delivery);
   }
 
+  unwatch(delivery: Delivery): void {
+    this.deadlines?.forget(delivery);
+  }
+
+  /** A timeout that a policy brings counts from now for what is already out. */
+  queueConfigured(): void {
+    if (this.timeout === UNLIMITED) return;
+    for (const delivery of this.channel.deliveries.unsettled.heldBy(this)) this.watch(delivery);
+    this.deadlines?.arm();
+  }
+
   queueDeleted(): void {
     this.channel.deliveries.forget(this);
     this.sendCancel();

@@ -77,6 +77,7 @@ export class Deliveries {
     } else if (outcome === 'requeue') queue.requeue(track, position);
     else queue.discard(track, position, 'rejected');
     if (!consumer) return;
+    consumer.unwatch(delivery);
     consumer.unsettledCount--;
     if (this.unsettledByConsumers-- === this.sharedLimit) this.resumeAll();
     else consumer.resume();

@@ -34,6 +34,13 @@ export class Unsettled {
     this.deliveries.push(delivery);
   }
 
+  *heldBy(consumer: ChannelConsumer): Generator<Delivery> {
+    for (let index = 0; index < this.deliveries.length; index++) {
+      const delivery = this.deliveries.at(index);
+      if (delivery.consumer === consumer && !delivery.isSettled) yield delivery;
+    }
+  }
+
   take(tag: number): Delivery {
     const delivery = this.find(tag);
     delivery.isOutstanding = false;
