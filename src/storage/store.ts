@@ -17,7 +17,7 @@ import { emptySummary } from './tracks/track-summary.js';
 /** What a loose message's object and its place in a track take beside its bytes. */
 const LOOSE_OVERHEAD = 192;
 const MOST_LOOSE_BYTES = 4 * 1024 * 1024;
-const SWEPT_PER_TURN = 8192;
+const SWEPT_PER_TURN = 2048;
 
 /** Tracks, their blocks and their pages, cached over one database. Subclasses decide when to write. */
 export abstract class Store implements TrackHost, RecordSource, MemoryUser {

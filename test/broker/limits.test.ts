@@ -115,7 +115,7 @@ test('dead-lettering through fanouts cannot multiply a message far past the limi
   }
   channel.publish('layer0', '', numberedBody(0, 1000));
   await channel.waitForConfirms();
-  const vhost = await admin.get('vhosts/shop');
-  expect(vhost.discarded_messages.dead_letter_over_limit).toBeGreaterThan(0);
-  expect(vhost.stored_bytes).toBeLessThan(250_000);
+  const vhost = () => admin.get('vhosts/shop');
+  await until(async () => (await vhost()).discarded_messages.dead_letter_over_limit > 0);
+  expect((await vhost()).stored_bytes).toBeLessThan(250_000);
 });

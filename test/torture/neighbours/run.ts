@@ -1,11 +1,11 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect } from 'amqplib';
 import { startLeveret } from '../../../bench/leveret-process.js';
 import { ProcessMonitor } from '../../../bench/process-monitor.js';
 import { SCENARIOS } from './scenarios.js';
 
 const MIB = 2 ** 20;
-const PROBE_EVERY_MS = 5;
 const PATIENCE_MS = 120_000;
 const MOST_P99_MS = 50;
 /** A publisher is held once it has passed the budget, by at most the reads of one turn. */
@@ -21,13 +21,14 @@ export async function runNeighbours({
   names = Object.keys(SCENARIOS),
 } = {}): Promise<string> {
   const lines = [];
+  let hasFailed = false;
   for (const name of names) {
     const { p99, worst, used, rss } = await runOne(SCENARIOS[name], scale, budget);
     const line = `${name}: round trip p99 ${p99.toFixed(1)} ms, worst ${worst.toFixed(0)} ms; budget used ${Math.round(used / MIB)} MiB; RssAnon ${Math.round(rss / MIB)} MiB`;
-    if (used > budget + BUDGET_SLACK || (scale === 1 && p99 > MOST_P99_MS))
-      throw new Error([...lines, line].join('\n'));
+    hasFailed ||= used > budget + BUDGET_SLACK || (scale === 1 && p99 > MOST_P99_MS);
     lines.push(line);
   }
+  if (hasFailed) throw new Error(lines.join('\n'));
   return lines.join('\n');
 }
 
@@ -75,24 +76,18 @@ async function runOne({ prepare, act, happened }, scale, budget) {
   }
 }
 
-/** Sends at a steady pace whether or not answers come, so that a stall counts for all that it delays. */
+/** Resolves with the function that ends the probe and gives its figures. */
 async function startProbe(url, signal) {
-  const channel = await (await connect(url, { noDelay: true })).on('error', () => {}).createChannel();
-  const { queue } = await channel.assertQueue('', { exclusive: true });
-  const times = [];
-  let sent = 0;
-  await channel.consume(queue, (message) => times.push(performance.now() - Number(message.content)), {
-    noAck: true,
+  const probe = fork(new URL('./probe.js', import.meta.url), [url], {
+    execArgv: [],
+    signal,
+    killSignal: 'SIGKILL',
   });
-  const timer = setInterval(() => {
-    sent++;
-    channel.sendToQueue(queue, Buffer.from(String(performance.now())));
-  }, PROBE_EVERY_MS);
-  signal.addEventListener('abort', () => clearInterval(timer));
-  return async () => {
-    clearInterval(timer);
-    while (times.length < sent) await sleep(PROBE_EVERY_MS);
-    times.sort((a, b) => a - b);
-    return { p99: times[Math.floor(times.length * 0.99)], worst: times.at(-1) };
+  probe.on('error', () => {});
+  const answer = async () => (await once(probe, 'message', { signal: AbortSignal.timeout(PATIENCE_MS) }))[0];
+  await answer();
+  return () => {
+    probe.send('finish');
+    return answer();
   };
 }
