@@ -6,6 +6,8 @@ import { type LeveretProcess, startLeveret } from '../../../../bench/leveret-pro
 import type { Random } from '../random.js';
 import type { Victim } from './victim.js';
 
+const CLEAN_STOP_MS = 10_000;
+
 /** `leveret serve` under kill -9. */
 export class KilledProcess implements Victim {
   kills = 0;
@@ -30,7 +32,8 @@ export class KilledProcess implements Victim {
     // A clean stop changes how the next start reads the folder, so some come between the kills.
     if (random.chance(0.1)) {
       const stopped = this.broker.kill('SIGTERM').then(() => true);
-      if (await Promise.race([stopped, sleep(random.scaled(1, 400), false)])) {
+      const patience = random.chance(0.5) ? random.scaled(1, 400) : CLEAN_STOP_MS;
+      if (await Promise.race([stopped, sleep(patience, false, { ref: false })])) {
         this.counts.cleanStops++;
         return;
       }
@@ -49,6 +52,7 @@ export class KilledProcess implements Victim {
       () => false,
       () => true,
     );
+    // A start that fails before the kill has failed by itself, which is a fault.
     if (await Promise.race([wasInterrupted, sleep(random.between(0, 50), false)])) await starting;
     await this.kill();
     if (await wasInterrupted) this.counts.inRecovery++;
