@@ -4,6 +4,8 @@ import { hideBin } from 'yargs/helpers';
 import { runComparison } from './crash/compare.js';
 import { runCrashes, runPowerLoss } from './crash/run.js';
 import { runFuzz } from './fuzz/run.js';
+import { runNeighbours } from './neighbours/run.js';
+import { runSoak } from './soak/run.js';
 
 interface Harness {
   description: string;
@@ -30,6 +32,16 @@ const HARNESSES: Record<string, Harness> = {
     description: 'Bad frames, field tables and conversations',
     length: ['cases', 1_000_000],
     run: (seed, cases) => runFuzz({ seed, cases }),
+  },
+  neighbours: {
+    description: "A bad tenant's effect on memory and on another vhost",
+    length: ['percent', 100],
+    run: (_seed, percent) => runNeighbours({ scale: percent / 100 }),
+  },
+  soak: {
+    description: 'Mixed traffic with churn, in which nothing may keep growing',
+    length: ['seconds', 1200],
+    run: (_seed, seconds) => runSoak({ seconds }),
   },
   compare: {
     description: 'Count what Leveret and RabbitMQ lose to kill -9 while dead-lettering',
