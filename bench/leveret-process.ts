@@ -2,8 +2,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { Child, freePorts, HOST, isListening } from '../test/support/processes.js';
-import type { BrokerProcess } from './broker-process.js';
+import { type BrokerProcess, Child, freePorts, HOST, isListening } from '../test/support/processes.js';
 
 /** The built command line. */
 export const LEVERET_BIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));

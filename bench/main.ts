@@ -1,7 +1,7 @@
 import { messageOf } from '../src/base/errors.js';
 import { interruptibly } from '../src/cli/perf/interrupt.js';
+import type { BrokerProcess } from '../test/support/processes.js';
 import { startRabbitMq } from '../test/support/rabbitmq.js';
-import type { BrokerProcess } from './broker-process.js';
 import { startLeveret } from './leveret-process.js';
 import { type Measurement, measure } from './measure.js';
 import { measureDefinitions } from './measure-definitions.js';

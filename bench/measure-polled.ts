@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { BrokerProcess } from '../test/support/processes.js';
 import { timeRequest } from './api-request.js';
-import type { BrokerProcess } from './broker-process.js';
 import { type Figure, type Measurement, measure } from './measure.js';
 import type { BenchOptions } from './options.js';
 import { undisturbed } from './undisturbed.js';

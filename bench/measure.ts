@@ -4,7 +4,7 @@ import { parseEndpoint } from '../src/cli/perf/endpoint.js';
 import type { PhaseReport } from '../src/cli/perf/report.js';
 import { SHAPES, type ShapeName } from '../src/cli/perf/shapes.js';
 import { countReadyIn } from '../src/cli/perf/topology.js';
-import type { BrokerProcess } from './broker-process.js';
+import type { BrokerProcess } from '../test/support/processes.js';
 import type { BenchOptions } from './options.js';
 import { ProcessMonitor } from './process-monitor.js';
 import { runPerf } from './run-perf.js';

@@ -8,6 +8,21 @@ export const HOST = '127.0.0.1';
 const START_TIMEOUT_MS = 110_000;
 const KEPT_OUTPUT = 4000;
 
+/** A broker in a process of its own, with its own ports and data. */
+export interface BrokerProcess {
+  readonly url: string;
+  /** The management API, if it runs. */
+  readonly httpUrl: string | undefined;
+  /** Each start() gives a new one. */
+  readonly pid: number;
+  /** Crashes the broker with SIGKILL and keeps its data. */
+  kill(): Promise<void>;
+  /** Starts it again on the same data and ports. Resolves once it accepts a client. */
+  start(): Promise<void>;
+  /** Ends the process and removes the data. */
+  stop(): Promise<void>;
+}
+
 /** A child process that does not outlive this one, and whose last output explains a failed start. */
 export class Child {
   isRunning = true;

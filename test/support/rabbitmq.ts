@@ -3,7 +3,7 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connect } from 'amqplib';
-import { Child, freePorts, HOST, isListening } from './processes.js';
+import { type BrokerProcess, Child, freePorts, HOST, isListening } from './processes.js';
 
 const SERVER = '/usr/lib/rabbitmq/bin/rabbitmq-server';
 
@@ -16,7 +16,7 @@ export const PROMPT_STATISTICS = [
 ];
 
 export interface RabbitMqOptions {
-  /** Runs the management plugin, which costs memory and start-up time. */
+  /** Runs the management plugin and sets `httpUrl`, which costs memory and start-up time. */
   management?: boolean;
   /** Vhosts besides `/`. The user guest has full rights on all of them. */
   vhosts?: string[];
@@ -24,24 +24,10 @@ export interface RabbitMqOptions {
   config?: string[];
 }
 
-export interface RabbitMq {
-  readonly url: string;
-  /** Set only with the `management` option. */
-  readonly httpUrl: string | undefined;
-  /** The Erlang VM. Each start() gives a new one. */
-  readonly pid: number;
-  /** Crashes the broker with SIGKILL and keeps its data. */
-  kill(): Promise<void>;
-  /** Starts it again on the same data and ports. Resolves once it accepts a client. */
-  start(): Promise<void>;
-  /** Ends every process and removes the data. */
-  stop(): Promise<void>;
-}
-
 type Ports = Record<'amqp' | 'http' | 'distribution' | 'epmd', number>;
 
 /** Starts Debian's RabbitMQ as a throwaway broker: loopback only, free ports, a temporary folder. */
-export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<RabbitMq> {
+export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<BrokerProcess> {
   if (!existsSync(SERVER)) {
     throw new Error(`RabbitMQ is not installed (no ${SERVER}). Run scripts/install-system-packages.sh`);
   }

@@ -3,7 +3,8 @@ import { Api, amqpUrlFor, type Login } from '../../conformance/support/api.ts';
 import { Client } from '../../conformance/support/client.ts';
 import { Names } from '../../conformance/support/names.ts';
 import { hashedPassword } from '../../conformance/support/password-hash.ts';
-import { type RabbitMq, startRabbitMq } from '../support/rabbitmq.ts';
+import type { BrokerProcess } from '../support/processes.ts';
+import { startRabbitMq } from '../support/rabbitmq.ts';
 import {
   ALICE,
   addStream,
@@ -27,7 +28,7 @@ interface Target {
   api: Api;
 }
 
-let server: RabbitMq;
+let server: BrokerProcess;
 let rabbitMq: Target;
 
 beforeAll(async () => {
