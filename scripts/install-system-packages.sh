@@ -3,7 +3,7 @@
 set -euo pipefail
 
 packages=(rabbitmq-server python3-pika python3-celery python3-stomp mosquitto mosquitto-clients chromium
-  etcd-server etcd-client iproute2 nftables)
+  etcd-server etcd-client iproute2 nftables debootstrap)
 
 if ! command -v dpkg-query >/dev/null; then
   echo "This script needs Debian or Ubuntu. It installs: ${packages[*]}" >&2
@@ -15,11 +15,20 @@ for package in "${packages[@]}"; do
   status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null || true)
   [[ $status == installed ]] || missing+=("$package")
 done
-((${#missing[@]})) || exit 0
 
 as_root() {
-  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+  if ((EUID == 0)); then "$@"; else sudo --preserve-env=RABBITMQ4_ROOT "$@"; fi
 }
+
+install_rabbitmq_4() {
+  local script=${BASH_SOURCE%/*}/rabbitmq-4.sh
+  "$script" is-installed || as_root "$script" install
+}
+
+if ((${#missing[@]} == 0)); then
+  install_rabbitmq_4
+  exit
+fi
 
 # The tests start their own brokers. Debian would also start system ones on the usual ports, unless a
 # policy forbids it. A policy that is already there belongs to the machine and is left alone.
@@ -44,3 +53,5 @@ for package in rabbitmq-server mosquitto etcd-server; do
     as_root update-rc.d "$service" disable || true
   fi
 done
+
+install_rabbitmq_4

@@ -12,6 +12,7 @@ export interface Broker {
   password: string;
   vhost: string;
   product: string;
+  version: string;
   hasOtherVhost: boolean;
 }
 
@@ -32,7 +33,7 @@ export async function describeBroker(url: string, httpUrl?: string): Promise<Bro
     user: decodeURIComponent(username) || 'guest',
     password: decodeURIComponent(password) || 'guest',
     vhost: decodeURIComponent(pathname.slice(1)) || '/',
-    product: await productAt(url),
+    ...(await productAt(url)),
     hasOtherVhost: await productAt(withVhost(url, OTHER_VHOST)).then(Boolean, () => false),
   };
 }
@@ -44,5 +45,6 @@ export function withVhost(url: string, vhost: string) {
 async function productAt(url: string) {
   const model = await connect(url);
   await model.close();
-  return model.connection.serverProperties.product;
+  const { product, version } = model.connection.serverProperties;
+  return { product, version };
 }

@@ -3,10 +3,12 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { connect } from 'amqplib';
 import { type BrokerProcess, Child, freePorts, HOST, isListening } from './processes.js';
 
 const SERVER = '/usr/lib/rabbitmq/bin/rabbitmq-server';
+const IN_DEBIAN_TESTING = fileURLToPath(new URL('../../scripts/rabbitmq-4.sh', import.meta.url));
 
 /** Lines of `config` that make the management API's figures lag by a second, not by five. */
 export const PROMPT_STATISTICS = [
@@ -17,6 +19,8 @@ export const PROMPT_STATISTICS = [
 ];
 
 export interface RabbitMqOptions {
+  /** 3 (the default) is Debian 12's RabbitMQ 3.10, and 4 is the one in Debian testing. */
+  series?: 3 | 4;
   /** Runs the management plugin and sets `httpUrl`, which costs memory and start-up time. */
   management?: boolean;
   /** Vhosts besides `/`. The user guest has full rights on all of them. */
@@ -35,7 +39,7 @@ type Ports = Record<'amqp' | 'http' | 'distribution' | 'epmd', number>;
 
 /** Starts Debian's RabbitMQ as a throwaway broker: loopback only, free ports, a temporary folder. */
 export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<RabbitMqProcess> {
-  if (!existsSync(SERVER)) {
+  if (options.series !== 4 && !existsSync(SERVER)) {
     throw new Error(`RabbitMQ is not installed (no ${SERVER}). Run scripts/install-system-packages.sh`);
   }
   const dir = await mkdtemp(join(tmpdir(), 'leveret-rabbitmq-'));
@@ -47,11 +51,16 @@ export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<Rabb
   let epmd: Child | undefined;
   let beam: Child | undefined;
 
+  const run = (program: string) =>
+    options.series === 4
+      ? new Child(IN_DEBIAN_TESTING, ['exec', program], { cwd: dir, env })
+      : new Child(program, [], { cwd: dir, env });
+
   const kill = async () => beam?.kill();
 
   const start = async () => {
     if (beam?.isRunning) throw new Error('RabbitMQ is already running');
-    beam = new Child(SERVER, [], { cwd: dir, env });
+    beam = run(SERVER);
     await beam.waitUntil(() => acceptsClient(url), 50);
   };
 
@@ -65,7 +74,7 @@ export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<Rabb
     await writeConfiguration(dir, ports, options);
     await writeFile(join(dir, '.erlang.cookie'), cookie, { mode: 0o400 });
     // Erlang leaves an epmd daemon behind unless one is already listening on its port.
-    epmd = options.joins ? undefined : new Child('epmd', [], { cwd: dir, env });
+    epmd = options.joins ? undefined : run('epmd');
     await epmd?.waitUntil(() => isListening(ports.epmd));
     await start();
   } catch (error) {
@@ -94,6 +103,8 @@ function nodeNameOf(ports: Ports): string {
 function environment(dir: string, ports: Ports): NodeJS.ProcessEnv {
   return {
     PATH: process.env.PATH,
+    TMPDIR: tmpdir(),
+    RABBITMQ4_ROOT: process.env.RABBITMQ4_ROOT,
     LANG: 'C.UTF-8',
     HOME: dir,
     ERL_EPMD_ADDRESS: HOST,
