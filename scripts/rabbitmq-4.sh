@@ -2,7 +2,7 @@
 # Gives the tests and benchmarks RabbitMQ 4, which Debian 12 lacks, from a small Debian testing in a folder
 # of its own (RABBITMQ4_ROOT). test/support/rabbitmq.ts starts brokers through it.
 #
-#   rabbitmq-4.sh install              needs root and debootstrap, and takes about 600 MB
+#   rabbitmq-4.sh install              needs root and debootstrap, and takes about 350 MB
 #   rabbitmq-4.sh is-installed
 #   rabbitmq-4.sh exec PROGRAM [ARG…]  becomes that program, with the folder as its root
 set -euo pipefail

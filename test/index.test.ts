@@ -42,9 +42,9 @@ test('a start that fails lets go of the folder and the ports', async () => {
 
 test('a folder of another format is refused untouched', async () => {
   const dataDir = await temporaryFolder();
-  await writeFile(join(dataDir, 'leveret-format'), '3\n');
+  await writeFile(join(dataDir, 'leveret-format'), '4\n');
   await expect(testBroker({ dataDir })).rejects.toThrow(
-    /it has format "3", and this version of Leveret reads formats 1 and 2/,
+    /it has format "4", and this version of Leveret reads formats 1 to 3/,
   );
   expect(await readdir(dataDir)).toEqual(['leveret-format']);
 });

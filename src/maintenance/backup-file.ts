@@ -52,7 +52,7 @@ export async function* readBackup(path: string): AsyncGenerator<string | Put> {
     };
     const first = await take(Math.min(left, FIRST_LINE.length));
     if (!READABLE_FORMATS.some((format) => firstLine(format).equals(first))) {
-      throw new Error(`it is not a Leveret backup of format ${READABLE_FORMATS.join(' or ')}`);
+      throw new Error(`it is not a Leveret backup of format 1 to ${FORMAT_VERSION}`);
     }
     for (let count = 0; ; ) {
       const lengths = await take(8);

@@ -3,9 +3,9 @@ import { open, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf } from '../base/errors.js';
 
-export const FORMAT_VERSION = 2;
-/** Format 2 only adds to format 1, whose data is used as it is. */
-export const READABLE_FORMATS = [1, FORMAT_VERSION];
+export const FORMAT_VERSION = 3;
+/** Each format only adds to the one before, whose data is used as it is. */
+export const READABLE_FORMATS = [1, 2, FORMAT_VERSION];
 const FORMAT_FILE = 'leveret-format';
 
 export const CATALOG = 'catalog';
@@ -21,9 +21,7 @@ export async function readFormat(folder: string): Promise<number | undefined> {
   if (format === undefined) return undefined;
   if (READABLE_FORMATS.map(String).includes(format.trim())) return Number(format);
   const found = JSON.stringify(format.trim().slice(0, 20));
-  throw new Error(
-    `it has format ${found}, and this version of Leveret reads formats ${READABLE_FORMATS.join(' and ')}`,
-  );
+  throw new Error(`it has format ${found}, and this version of Leveret reads formats 1 to ${FORMAT_VERSION}`);
 }
 
 export async function writeFormat(folder: string, format = String(FORMAT_VERSION)): Promise<void> {

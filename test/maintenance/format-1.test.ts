@@ -17,18 +17,18 @@ async function restored() {
   return dataDir;
 }
 
-test('a folder of format 1 is marked 2 by a start, and not by a check', async () => {
+test('a folder of format 1 is marked 3 by a start, and not by a check', async () => {
   const dataDir = await temporaryFolder();
   await cp('test/fixtures/format-1', dataDir, { recursive: true });
   await checkFolder(dataDir, false);
   expect(await formatOf(dataDir)).toBe('1\n');
   await testBroker({ dataDir });
-  expect(await formatOf(dataDir)).toBe('2\n');
+  expect(await formatOf(dataDir)).toBe('3\n');
 });
 
 test('a backup of format 1 restores, and its messages are not asked for a delay', async () => {
   const dataDir = await restored();
-  expect(await formatOf(dataDir)).toBe('2\n');
+  expect(await formatOf(dataDir)).toBe('3\n');
   expect((await checkFolder(dataDir, false)).vhosts).toMatchObject([{ messages: 30, problems: [] }]);
 
   const broker = await testBroker({ dataDir });
