@@ -41,11 +41,14 @@ export class Intake {
   });
   /** While a transaction is applied: the queues that it has reached. */
   private held: Set<Queue> | undefined;
+  private readonly isReplicated: boolean;
 
   constructor(
     private readonly vhost: Vhost,
     private lastOrder: number,
-  ) {}
+  ) {
+    this.isReplicated = vhost.stores.durable.isReplicated;
+  }
 
   get isInTransaction(): boolean {
     return this.held !== undefined;
@@ -58,6 +61,14 @@ export class Intake {
     } finally {
       this.placePassedOn();
     }
+  }
+
+  /**
+   * Whether the answer to a publish waits for the followers even if nothing is stored. A leader that has
+   * been replaced may lack the binding by which the new one would store the message.
+   */
+  needsProof(message: Message, queues: readonly Queue[]): boolean {
+    return this.isReplicated && (message.isPersistent || queues.length === 0);
   }
 
   /** Call for a publish that reached no queue. */
@@ -142,6 +153,7 @@ export class Intake {
   private admit(message: Message, queues: readonly Queue[], sender: Sender | undefined): boolean {
     this.vhost.tracer?.published(withoutBlindCopies(message, this.vhost.editor), queues, sender);
     this.vhost.traffic.published++;
+    if (this.needsProof(message, queues)) this.vhost.stores.durable.requireProof();
     this.isEnqueueing = true;
     return this.enqueue(message, queues, false);
   }

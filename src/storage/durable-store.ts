@@ -39,6 +39,7 @@ const CONGESTED_AT = { plain: 2, whilePutOff: 2 * PERIOD_ENDS_AT + 1 };
 export class DurableStore extends Store implements Committer, LooseMessages {
   readonly commits: GroupCommit;
   readonly patience: Patience;
+  needsProof = false;
   protected readonly database: Disk;
 
   private readonly tracks = new Set<Track>();
@@ -122,6 +123,14 @@ export class DurableStore extends Store implements Committer, LooseMessages {
     const track = super.createTrack(id);
     this.tracks.add(track);
     return track;
+  }
+
+  /**
+   * A leader that has been replaced finds that out only from its followers. After this call, whoever waits
+   * until all is saved waits for their answer to a commit, even if that commit is empty.
+   */
+  requireProof(): void {
+    this.needsProof = this.isReplicated;
   }
 
   /** The definitions that were there at the start. They are given once. */
@@ -247,7 +256,6 @@ export class DurableStore extends Store implements Committer, LooseMessages {
     this.builder.recordCount = this.definitionNames.size + this.summaryCount;
     const { packed } = this;
     const overwritten = this.overwritten.splice(0);
-    // A node that has been replaced finds that out only from its followers.
     const isProof = isAwaited && this.isReplicated;
     const built = this.builder.build(this.definitionChanges, this.nextKind, isProof, () => [
       ...(this.ledger?.uncompacted() ?? []),
@@ -258,6 +266,7 @@ export class DurableStore extends Store implements Committer, LooseMessages {
     this.nextKind = 'journal';
 
     if (built) {
+      this.needsProof = false;
       const compressing = compressBlocks(built.commit.operations);
       if (compressing) await compressing;
       await this.write({ ...built.commit, garbage: [...built.commit.garbage, ...overwritten] });

@@ -46,10 +46,9 @@ export abstract class Confirms {
     this.scheduleFlush();
   }
 
-  /** Numbers a publish that no queue stores. A leader that has been replaced may only lack the binding for it. */
+  /** Numbers a publish that no queue stores. */
   acceptUnstored(message: Message, queues: readonly Queue[]): void {
-    if (this.vhost.stores.durable.isReplicated && (message.isPersistent || queues.length === 0))
-      this.awaitSaved();
+    if (this.vhost.intake.needsProof(message, queues)) this.awaitSaved();
     else this.accept();
   }
 

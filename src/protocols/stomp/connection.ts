@@ -159,21 +159,13 @@ export class StompConnection extends PacketConnection<FrameWriter> {
   private answerOnceSaved(): void {
     const { receipts, receipt } = this;
     if (receipt === undefined) return;
-    this.coverSends();
+    this.hasUncoveredSends = false;
     if (this.session.vhost.commits.isIdle) receipts.accept();
     else receipts.awaitSaved();
     receipts.with(receipt);
   }
 
-  /** A leader that has been replaced may have stored nothing only for lack of a binding. A commit tells. */
-  private coverSends(): void {
-    const { durable } = this.session.vhost.stores;
-    if (this.hasUncoveredSends && durable.isReplicated) durable.commits.now();
-    this.hasUncoveredSends = false;
-  }
-
   private disconnect(receipt: string | undefined): void {
-    this.coverSends();
     this.closeOnceSaved(() => {
       if (receipt !== undefined) this.transport.output().receipt(receipt);
       this.transport.end();

@@ -21,6 +21,8 @@ interface WrittenRound {
 export interface Committer {
   /** Whether every loose message came after every other change, so that a commit may end before them. */
   readonly mayLeaveLoose: boolean;
+  /** Whether a commit is needed although nothing may have changed. */
+  readonly needsProof: boolean;
   /** Writes what has changed. Resolves with the last commit's number, when that is on this disk. */
   commit(leavesLoose: boolean, isAwaited: boolean): Promise<number>;
 }
@@ -62,7 +64,8 @@ export class GroupCommit {
 
   get isIdle(): boolean {
     const isWriting = this.inFlight !== undefined || this.written.length > 0;
-    return !isWriting && !this.isWanted && !this.isDue && !this.hasPutOff && !this.alarm.isSet;
+    const isPending = this.isWanted || this.isDue || this.hasPutOff || this.alarm.isSet;
+    return !isWriting && !isPending && !this.committer.needsProof;
   }
 
   get isPutOff(): boolean {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { openChannel, until } from '../../support/broker.js';
 import { numbersBelow, publishNumbers, takeNumbers, testCluster } from '../../support/cluster.js';
+import { apiAs } from '../../support/http.js';
 import { LASTING, mqttClient } from '../../support/mqtt.js';
 import { stompClient } from '../../support/stomp.js';
 
@@ -103,6 +104,27 @@ test('a confirm waits for a follower until etcd has dropped it', async () => {
   expect((await cluster.placement()).inSync).not.toContain(others[0].name);
   resume();
   await cluster.settled();
+});
+
+test('an answer that stores nothing waits for the followers too, since the leader may have been replaced', async () => {
+  const cluster = await testCluster();
+  const { leader, others } = await cluster.settled();
+  const api = apiAs(leader);
+  await api.put('queues/%2F/brief', { durable: false });
+  await api.put('queues/%2F/empty', { durable: true });
+  const message = { payload: '', payload_encoding: 'string', properties: { delivery_mode: 2 } };
+  const device = await mqttClient(leader);
+  const resume = pause(others[0]);
+  const answers = [
+    api.post('exchanges/%2F/amq.default/publish', { ...message, routing_key: 'brief' }),
+    api.post('exchanges/%2F/amq.default/publish', { ...message, routing_key: 'declared-later' }),
+    api.put('queues/%2F/empty', { durable: true }),
+    device.publishAsync('bound-later', '', { qos: 1 }),
+  ];
+  await Promise.race(answers);
+  expect((await cluster.placement()).inSync).not.toContain(others[0].name);
+  expect((await Promise.all(answers)).slice(0, 2)).toEqual([{ routed: true }, { routed: false }]);
+  resume();
 });
 
 test('below the minimum, publishers are blocked and stream readers see nothing new', async () => {
