@@ -55,7 +55,8 @@ export class Arrivals {
   }
 
   deduplicationIdOf(message: Message): string | undefined {
-    return this.queue.settings.deduplicationWindow > 0 ? deduplicationId(message) : undefined;
+    const { settings, name } = this.queue;
+    return settings.deduplicationWindow > 0 ? deduplicationId(message, name) : undefined;
   }
 
   /**
@@ -103,7 +104,7 @@ export class Arrivals {
     const { settings, deadLetters } = this.queue;
     this.host.tracer?.turnedAway(this.queue, message, 'refused');
     if (settings.overflow === 'reject-publish-dlx' && deadLetters?.takes('maxlen'))
-      deadLetters.send(message, 'maxlen', isDurable);
+      deadLetters.sendRefused(message, isDurable);
     else this.host.traffic.discarded.maxlen++;
   }
 

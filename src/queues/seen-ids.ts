@@ -5,6 +5,7 @@ import { HashIndex, NOT_FOUND } from '../storage/scratch/hash-index.js';
 import { IndexLoader } from '../storage/scratch/index-loader.js';
 import type { Track } from '../storage/tracks/track.js';
 import { breathe, Chore, NEVER, type NextStep } from './chore.js';
+import { deathKey } from './dead-letters/death-id.js';
 import type { Queue } from './queue.js';
 import type { QueueHost } from './queue-host.js';
 import { walk } from './walk.js';
@@ -13,9 +14,12 @@ const DEDUPLICATION_HEADER = Literal.short('x-deduplication-header');
 /** Ids past the window count for nothing, so they can be forgotten in batches. */
 const FORGET_AFTER_MS = 100;
 
-export function deduplicationId(message: Message): string | undefined {
+/** A dead letter that a client brings back to its queue has an id of its own for each death. */
+export function deduplicationId(message: Message, queue: string): string | undefined {
   if (message.isRepublished) return undefined;
-  return shortened(headerKey(message, DEDUPLICATION_HEADER) ?? messageIdKey(message));
+  const id = headerKey(message, DEDUPLICATION_HEADER) ?? messageIdKey(message);
+  const death = id === undefined ? undefined : deathKey(message, queue);
+  return shortened(death === undefined ? id : `${id}\0${death}`);
 }
 
 /** The ids that a queue has taken within its deduplication window, each as the body of a message in one track. */

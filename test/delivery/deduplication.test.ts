@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { openChannel, temporaryFolder, until } from '../support/broker.js';
 import { collect, HOUR, withQueue } from '../support/deliveries.js';
 import { range } from '../support/numbered.js';
+import { shovelsOf, sorted } from '../support/shovels.js';
 import { holdWrites } from '../support/slow-disk.js';
 import { commit, rollback, selectTransaction } from '../support/transactions.js';
 
@@ -107,6 +108,80 @@ test('a dead letter that comes back is no duplicate', async () => {
   await until(async () => (await figures('dead')).messages === 1);
   await api.post('queues/%2F/dead/redrive', {});
   expect(await figures()).toMatchObject({ messages_ready: 1 });
+});
+
+describe('a dead letter that a client publishes again', () => {
+  const TO_DEAD = { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'dead' };
+  async function withDeadLetters(args = {}, options = {}) {
+    const rig = await withQueue({ ...TO_DEAD, ...args }, options);
+    await rig.channel.assertQueue('dead');
+    const letter = () => until(() => rig.channel.get('dead', { noAck: true }));
+    const kill = async () => {
+      rig.channel.reject(await rig.channel.get('work'), false);
+      return (await letter()).properties;
+    };
+    return Object.assign(rig, { letter, kill, depth: async (queue?) => (await rig.figures(queue)).messages });
+  }
+  const withoutTables = ({ headers: { 'x-death': _, ...headers }, ...properties }) => ({
+    ...properties,
+    headers: Object.fromEntries(Object.entries(headers).map(([name, value]) => [name, `${value}`])),
+  });
+
+  test.each([
+    ['as it came', (properties) => properties],
+    ['with only text headers, as STOMP has them', withoutTables],
+  ])('%s returns once for each death, also after a restart', async (_, copy) => {
+    const rig = await withDeadLetters(WINDOW, { dataDir: await temporaryFolder() });
+    const sent = [{ messageId: 'a' }];
+    await rig.publish('x', sent[0]);
+    for (const death of [1, 2, 3]) {
+      sent.push(copy(await rig.kill()));
+      await rig.publish('x', sent[death]);
+      if (death === 2) await rig.restart();
+      for (const repeat of sent) await rig.publish('x', repeat);
+      expect(await rig.depth()).toBe(1);
+    }
+  });
+
+  test('returns through a shovel', async () => {
+    const rig = await withDeadLetters(WINDOW);
+    await Promise.all(range(0, 10).map((n) => rig.publish(n, id(`${n}`))));
+    const work = await collect(rig.channel, 'work', (message) =>
+      (message.properties.headers['x-death']?.[0].count ?? 0) < 2
+        ? rig.channel.reject(message, false)
+        : rig.channel.ack(message),
+    );
+    await shovelsOf(rig.broker).put('back', { 'src-queue': 'dead', 'dest-queue': 'work' });
+    expect(sorted((await work.first(30)).map(Number))).toEqual(range(0, 10).flatMap((n) => [n, n, n]));
+  });
+
+  test('is still a duplicate for a queue in which it did not die', async () => {
+    const rig = await withDeadLetters(WINDOW);
+    await rig.channel.assertQueue('other', { arguments: WINDOW });
+    await rig.publish('x', { messageId: 'a', CC: ['other'] });
+    await rig.publish('x', await rig.kill(), 'other');
+    expect(await rig.depth('other')).toBe(1);
+  });
+
+  test('returns once if it died before the queue deduplicated', async () => {
+    const rig = await withDeadLetters();
+    await rig.publish('x', id('a'));
+    const letter = await rig.kill();
+    await rig.api.put('policies/%2F/once', { pattern: 'work', definition: { 'deduplication-window': HOUR } });
+    for (const properties of [id('a'), letter, letter]) await rig.publish('x', properties);
+    expect(await rig.depth()).toBe(2);
+  });
+
+  test("counts as its publisher's repeat if the queue had refused it", async () => {
+    const rig = await withDeadLetters({ ...WINDOW, 'x-max-length': 1, 'x-overflow': 'reject-publish-dlx' });
+    for (const name of ['a', 'b']) await rig.publish(name, id(name));
+    const { properties } = await rig.letter();
+    await rig.channel.purgeQueue('work');
+    await rig.publish('b', properties);
+    expect(await rig.channel.purgeQueue('work')).toEqual({ messageCount: 1 });
+    await rig.publish('b', id('b'));
+    expect(await rig.depth()).toBe(0);
+  });
 });
 
 test('a policy turns it on, and taking that away forgets the ids', async () => {

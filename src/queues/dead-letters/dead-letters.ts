@@ -5,6 +5,7 @@ import { MoveBacklog } from '../move-backlog.js';
 import type { Queue } from '../queue.js';
 import type { Arrival, QueueHost } from '../queue-host.js';
 import type { DeathReason } from './death-history.js';
+import { asRefused, withNewDeathId } from './death-id.js';
 import { DeadLetterFormat } from './format.js';
 import { HeldLetters } from './held-letters.js';
 
@@ -45,9 +46,9 @@ export class DeadLetters {
     this.format = undefined;
   }
 
-  /** Whatever becomes of it, the letter is not kept here. */
-  send(content: Content, reason: DeathReason, wasDurable: boolean): void {
-    this.host.intake.deadLetter(this.currentFormat(), content, reason, wasDurable);
+  /** For a message that the full queue did not take. */
+  sendRefused(content: Content, wasDurable: boolean): void {
+    this.send(this.deduplicates ? asRefused(this.host.editor, content) : content, 'maxlen', wasDurable);
   }
 
   /** Sends it only if a queue takes it. */
@@ -59,6 +60,15 @@ export class DeadLetters {
   holder(): HeldLetters {
     this.held ??= new HeldLetters(this.host, this.queue.id, this);
     return this.held;
+  }
+
+  private get deduplicates(): boolean {
+    return this.queue.settings.deduplicationWindow > 0;
+  }
+
+  /** Whatever becomes of it, the letter is not kept here. */
+  private send(content: Content, reason: DeathReason, wasDurable: boolean): void {
+    this.host.intake.deadLetter(this.currentFormat(), content, reason, wasDurable);
   }
 
   private currentFormat(): DeadLetterFormat {
@@ -80,7 +90,8 @@ export class DeadLetters {
     }
     const { deadLetterExchange, holdsDeadLetters } = queue.settings;
     const mustArrive = (holdsDeadLetters || deadLetterExchange === undefined) && !queue.isDeleted;
-    const content = track.content(position);
+    const stored = track.content(position);
+    const content = this.deduplicates ? withNewDeathId(this.host.editor, stored) : stored;
     track.settle(position, false);
     if (!mustArrive) this.send(content, reason, track.isDurable);
     else if (this.held?.isWaitingForRoom || this.offer(content, reason, track.isDurable) !== 'taken')

@@ -11,6 +11,7 @@ import {
   hasTag,
   integerAt,
   isValue,
+  numberAt,
   Tag,
   textAt,
   VALUE_HEAD_SIZE,
@@ -71,6 +72,20 @@ export function queuesSinceLastRejection(content: Content): Set<string | undefin
     queues.add(textAt(chunk, findInTable(chunk, at, QUEUE)));
   }
   return queues;
+}
+
+/** The count and the time of each of its entries for this queue, as one text. Nothing if there is none. */
+export function deathsIn(content: Content, queue: string): string | undefined {
+  const { chunk } = content;
+  const history = content.findHeader(X_DEATH);
+  const end = itemsEnd(chunk, history);
+  let deaths: string | undefined;
+  for (let at = history + VALUE_HEAD_SIZE; at < end; at = afterValue(chunk, at)) {
+    if (textAt(chunk, findInTable(chunk, at, QUEUE)) !== queue) continue;
+    const [count, time] = [COUNT, TIME].map((name) => findInTable(chunk, at, name)) as [number, number];
+    deaths = `${deaths ?? ''}${integerAt(chunk, count)}@${time === ABSENT ? '' : numberAt(chunk, time)};`;
+  }
+  return deaths;
 }
 
 function writeFirst(

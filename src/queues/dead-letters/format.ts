@@ -6,8 +6,8 @@ import { Property } from '../../message/properties.js';
 import { ABSENT, afterField } from '../../message/raw-fields.js';
 import { CC, type DeathReason, REASONS, writeHistory, X_DEATH } from './death-history.js';
 
-const FIRST_DEATH = deathHeaders('first');
-const LAST_DEATH = deathHeaders('last');
+export const FIRST_DEATH = deathHeaders('first');
+export const LAST_DEATH = deathHeaders('last');
 /** The names and fixed-size values of the headers that a death adds, and an expiration. */
 const FIXED_SIZE = 600;
 
