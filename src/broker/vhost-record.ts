@@ -37,6 +37,8 @@ export interface VhostRecord {
   readonly tags: readonly string[];
   readonly defaultQueueType: QueueSettings['type'];
   readonly tracing?: boolean;
+  /** From deletion. */
+  readonly isProtected?: boolean;
   readonly limits: Partial<Record<(typeof VHOST_LIMITS)[number], number>>;
   readonly shovels?: readonly ShovelRecord[];
 }

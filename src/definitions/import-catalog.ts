@@ -19,7 +19,9 @@ import {
 
 export const limitsShape = objectOrEmptyList(z.record(z.string(), integer));
 const userEntry = userShape.extend({ name, limits: limitsShape.default({}) });
-const vhostDetails = vhostShape.omit({ tracing: true }).extend({ default_queue_type: z.string().nullish() });
+const vhostDetails = vhostShape
+  .omit({ tracing: true })
+  .extend({ default_queue_type: z.string().nullish(), protected_from_deletion: z.boolean().optional() });
 const vhostFields = vhostDetails.extend({
   metadata: objectOrEmptyList(vhostDetails).optional(),
   limits: limitsShape.default({}),
@@ -95,6 +97,7 @@ function draftVhost(
       `its default queue type, ${details.default_queue_type}, is not provided; the rest is applied`,
     );
   draft.putVhost(vhost, vhostChangesFrom({ ...details, default_queue_type: type.data }));
+  draft.putVhost(vhost, { isProtected: details.protected_from_deletion });
   draftVhostLimits(file, entry, vhost, details.limits, draft);
 }
 

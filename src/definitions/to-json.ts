@@ -24,15 +24,16 @@ export function vhostJson({ record }: Vhost) {
     description: record.description,
     tags: record.tags,
     default_queue_type: record.defaultQueueType,
+    // Left out unless set, so that importing an older export lifts no protection.
+    ...(record.isProtected && { protected_from_deletion: true }),
   };
-  return { name: record.name, ...metadata, metadata };
+  return { name: record.name, protected_from_deletion: false, ...metadata, metadata };
 }
 
 export function queueJson({ declaration }: Queue) {
   const { name, isDurable, isAutoDelete } = declaration;
   return {
     name,
-
     durable: isDurable,
     auto_delete: isAutoDelete,
     arguments: tableToJson(declaration.arguments),

@@ -13,6 +13,7 @@ const EXPECTED = [
   [/^GET \/api\/vhosts\/:vhost\/(topic-)?permissions/, ['administrator']],
   [/^\w+ \/api\/parameters\/shovel|^DELETE \/api\/shovels/, ['policymaker', 'administrator']],
   [/^(PUT|DELETE) \/api\/(vhosts|vhost-limits|operator-policies|parameters)/, ['administrator']],
+  [/^POST \/api\/vhosts\/:vhost\/deletion/, ['administrator']],
   [/^DELETE \/api\/connections\/username/, ['administrator']],
   [/^(PUT|DELETE) \/api\/policies|^GET \/api\/parameters/, ['policymaker', 'administrator']],
   [/^POST \/api\/cluster\//, ['administrator']],

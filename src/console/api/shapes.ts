@@ -201,6 +201,7 @@ export interface Vhost extends Lengths {
   default_queue_type: string;
   permitted: boolean;
   tracing: boolean;
+  protected_from_deletion: boolean;
   stored_bytes: number;
   limits: Record<string, number>;
   cluster_state: Record<string, string>;

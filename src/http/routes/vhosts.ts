@@ -1,14 +1,22 @@
 import { fullPermission } from '../../broker/access/users.js';
+import type { Broker } from '../../broker/broker.js';
 import { vhostChangesFrom } from '../../definitions/from-json.js';
 import { vhostShape } from '../../definitions/shapes.js';
 import { onAnyNode, whereFound } from '../cluster/serving.js';
 import { columnPicker, detailQuery } from '../lists.js';
 import { notFound } from '../refusals.js';
-import { NO_CONTENT, putReply, route } from '../route.js';
+import { NO_CONTENT, putReply, Reply, route } from '../route.js';
 import { vhostView } from '../views/topology-views.js';
 import { listRoutes } from './list-routes.js';
 
 const role = 'administrator';
+
+function protect(broker: Broker, vhost: string, isProtected: boolean): Promise<Reply> {
+  return broker.change((draft) => {
+    draft.putVhost(draft.vhost(vhost).name, { isProtected });
+    return NO_CONTENT;
+  });
+}
 
 export const vhostRoutes = [
   ...listRoutes(['/api/vhosts'], 'management', 'List vhosts', (request) =>
@@ -44,7 +52,26 @@ export const vhostRoutes = [
       'DELETE /api/vhosts/:vhost',
       { role, summary: 'Delete a vhost with its messages and permissions' },
       ({ broker, params }) =>
-        broker.change((draft) => (draft.deleteVhost(params.vhost) ? NO_CONTENT : notFound())),
+        broker.change((draft) => {
+          if (draft.vhost(params.vhost).isProtected) {
+            const reason = `Refusing to delete virtual host '${params.vhost}' because it is protected from deletion`;
+            return new Reply(412, { error: 'precondition_failed', reason });
+          }
+          draft.deleteVhost(params.vhost);
+          return NO_CONTENT;
+        }),
+    ),
+
+    route(
+      'POST /api/vhosts/:vhost/deletion/protection',
+      { role, summary: 'Protect a vhost from deletion' },
+      ({ broker, params }) => protect(broker, params.vhost, true),
+    ),
+
+    route(
+      'DELETE /api/vhosts/:vhost/deletion/protection',
+      { role, summary: 'Allow a vhost to be deleted again' },
+      ({ broker, params }) => protect(broker, params.vhost, false),
     ),
   ),
 ];

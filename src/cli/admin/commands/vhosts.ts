@@ -1,4 +1,4 @@
-import { collection, vhostAt } from '../client/resources.js';
+import { below, collection, vhostAt } from '../client/resources.js';
 import { command, type Group } from '../command.js';
 import { text, YES } from '../options.js';
 import { confirmLoss, remove, save } from './changes.js';
@@ -6,9 +6,11 @@ import { limitCommands } from './limits.js';
 import { listing } from './listing.js';
 import { traceSwitches } from './trace.js';
 
+const PROTECTION = '/deletion/protection';
+
 export const vhosts: Group = {
   noun: 'vhosts',
-  describe: 'List, add, delete, trace and limit vhosts',
+  describe: 'List, add, delete, protect, trace and limit vhosts',
   commands: [
     listing({
       what: 'vhosts',
@@ -18,6 +20,7 @@ export const vhosts: Group = {
         ready: 'messages_ready',
         unacked: 'messages_unacknowledged',
         'queue-type': 'default_queue_type',
+        protected: ['protected_from_deletion', (isProtected: boolean) => (isProtected ? 'yes' : '')],
         description: 'description',
       },
       examples: [['vhosts', 'Every vhost that you may see']],
@@ -42,8 +45,31 @@ export const vhosts: Group = {
       options: YES,
       examples: [['vhosts delete shop --yes', 'Delete it without being asked']],
       async run({ name }, context) {
-        await confirmLoss(context, 'Delete', vhostAt(name));
-        await remove(context, vhostAt(name));
+        const vhost = vhostAt(name);
+        if ((await context.api.get<{ protected_from_deletion?: boolean }>(vhost)).protected_from_deletion)
+          throw new Error(
+            `${vhost.label} is protected from deletion; "leveret vhosts unprotect NAME" lifts that`,
+          );
+        await confirmLoss(context, 'Delete', vhost);
+        await remove(context, vhost);
+      },
+    }),
+    command({
+      usage: 'protect <name>',
+      describe: 'Refuse to delete a vhost until it is unprotected',
+      examples: [['vhosts protect shop', 'Guard it against a slip']],
+      async run({ name }, { api, output }) {
+        await api.post(below(vhostAt(name), PROTECTION), {});
+        await output.done(`Protected ${vhostAt(name).label} from deletion.`);
+      },
+    }),
+    command({
+      usage: 'unprotect <name>',
+      describe: 'Allow a vhost to be deleted again',
+      examples: [['vhosts unprotect shop', 'Lift its protection']],
+      async run({ name }, { api, output }) {
+        await api.delete(below(vhostAt(name), PROTECTION));
+        await output.done(`Lifted the protection of ${vhostAt(name).label}.`);
       },
     }),
     ...traceSwitches,

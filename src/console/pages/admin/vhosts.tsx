@@ -24,6 +24,7 @@ export function VhostsPage() {
       <span class="badges">
         {isStopped(vhost) && <Badge tone="bad">stopped</Badge>}
         {vhost.tracing && <Badge>traced</Badge>}
+        {vhost.protected_from_deletion && <Badge>protected</Badge>}
         {!vhost.permitted && <Badge>you have no permissions</Badge>}
       </span>
       <div class="aside">
@@ -32,7 +33,14 @@ export function VhostsPage() {
     </>
   );
   const actions = (vhost: Vhost) => (
-    <Actions of={[edit(vhost), editLimits('vhost', vhost.name, vhost.limits), remove(vhost, scope)]} />
+    <Actions
+      of={[
+        edit(vhost),
+        editLimits('vhost', vhost.name, vhost.limits),
+        switchProtection(vhost),
+        !vhost.protected_from_deletion && remove(vhost, scope),
+      ]}
+    />
   );
   return (
     <Page
@@ -117,6 +125,23 @@ export function switchTracing(vhost: string, tracing: boolean): Action {
     run: () =>
       request('PUT', path`vhosts/${vhost}`, { tracing }).then(() => `Tracing is ${tracing ? 'on' : 'off'}.`),
   };
+}
+
+function switchProtection({ name, protected_from_deletion: isProtected }: Vhost): Action {
+  const protection = path`vhosts/${name}/deletion/protection`;
+  return isProtected
+    ? {
+        label: 'Unprotect',
+        title: `Lift the protection of ${quoted(name)}?`,
+        explain: 'Any administrator can then delete it.',
+        run: () => request('DELETE', protection).then(() => 'It can be deleted again.'),
+      }
+    : {
+        label: 'Protect',
+        title: `Protect ${quoted(name)} from deletion?`,
+        explain: 'It cannot be deleted until an administrator lifts this. Its queues still can.',
+        run: () => request('POST', protection).then(() => 'It is protected from deletion.'),
+      };
 }
 
 function remove(vhost: Vhost, scope: string | undefined): Action {
