@@ -7,7 +7,10 @@ import { flag } from '../definitions/shapes.js';
 const LARGEST_PAGE = 500;
 const MOST_COLUMNS = 200;
 const DEEPEST_COLUMN = 16;
-const LARGEST_FILTER = 512;
+const LARGEST_FILTER = 1024;
+/** About a tenth of a second, and on top of it what an ordinary filter takes for each name. */
+const FILTER_STEPS = 1_000_000;
+const FILTER_STEPS_PER_NAME = 100;
 
 const positive = z.coerce.number().int().positive();
 
@@ -120,8 +123,9 @@ function columnTree(paths: string[][]): Columns {
 
 function filtered(items: readonly Listed[], { name, search, use_regex }: ListQuery): Listed[] {
   const part = name?.toLowerCase() ?? '';
+  const mostSteps = FILTER_STEPS + items.length * FILTER_STEPS_PER_NAME;
   const matches = use_regex
-    ? compilePattern(name ?? '', { ignoreCase: true, largest: LARGEST_FILTER })
+    ? compilePattern(name ?? '', { ignoreCase: true, isUnicode: true, largest: LARGEST_FILTER, mostSteps })
     : (text: string) => text.toLowerCase().includes(part);
   const named = name ? items.filter((item) => matches(item.name)) : [...items];
   const sought = search?.toLowerCase();

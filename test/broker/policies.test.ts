@@ -53,7 +53,7 @@ test.each([
   [{ definition: { 'message-ttl': '5' } }, /x-message-ttl.*unacceptable_type/],
   [{ definition: { 'max-lenght': 1 } }, /max-lenght: not recognised/],
   [{ definition: {} }, /no keys/],
-  [{ definition: { 'max-length': 1 }, pattern: 'a(?=b)' }, /look-around/],
+  [{ definition: { 'max-length': 1 }, pattern: '(a)\\1' }, /back-references/],
 ])('the policy %j is refused with the reason', async (policy, reason) => {
   const answer = await apiAs(await testBroker()).call('PUT', 'policies/%2F/bad', { pattern: '', ...policy });
   expect([answer.status, answer.body.reason]).toEqual([400, expect.stringMatching(reason)]);
