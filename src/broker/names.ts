@@ -4,6 +4,8 @@ export const RESERVED_PREFIX = 'amq.';
 export const REPLY_TO = 'amq.rabbitmq.reply-to';
 /** MQTT's retained messages. No policy reaches it. */
 export const RETAINED_QUEUE = 'amq.mqtt.retained';
+/** Of the queues in which shovels park messages. No policy reaches them. */
+export const SHOVEL_PARKING_PREFIX = 'amq.shovel.';
 export const TRACE_EXCHANGE = 'amq.rabbitmq.trace';
 
 /** A resource as reply texts name it. */

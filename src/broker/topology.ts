@@ -23,7 +23,7 @@ import { UnavailableRouter } from '../routing/unavailable-router.js';
 import type { DurableStore } from '../storage/durable-store.js';
 import { createHolder } from './delayed-exchange.js';
 import type { Intake } from './intake.js';
-import { REPLY_TO, RETAINED_QUEUE, TRACE_EXCHANGE } from './names.js';
+import { REPLY_TO, RETAINED_QUEUE, SHOVEL_PARKING_PREFIX, TRACE_EXCHANGE } from './names.js';
 import { type AppliedPolicies, effectiveArguments, Policies, type Policy } from './policies.js';
 import {
   decodeArguments,
@@ -37,6 +37,7 @@ import {
   storedPolicy,
   storedQueue,
 } from './stored-definitions.js';
+import type { StoredShovel } from './vhost-record.js';
 
 export const BUILT_IN_EXCHANGES = [
   { name: '', type: 'direct', isInternal: false },
@@ -66,6 +67,8 @@ export class Topology {
   readonly appliedPolicies = new WeakMap<Destination, AppliedPolicies>();
   /** As they were at the start, until their protocol takes them. */
   storedClients: StoredClient[] = [];
+  /** By the shovel's id. */
+  readonly storedShovels = new Map<string, StoredShovel>();
   /** Rises with every change, which ends all remembered routes. */
   version = 0;
   /** The commit round that holds the latest stored change. */
@@ -108,8 +111,9 @@ export class Topology {
 
   /** Loads the stored definitions, and gives each queue its stored messages. */
   restore(): void {
-    const definitions = this.store.takeDefinitions<StoredDefinition>();
+    const definitions = this.store.takeDefinitions<StoredDefinition | StoredShovel>();
     this.storedClients = definitions.filter((stored) => stored.kind === 'client');
+    for (const stored of definitions) if (stored.kind === 'shovel') this.storedShovels.set(stored.id, stored);
     const queuesById = new Map<number, Queue>();
     for (const stored of definitions) if ('pattern' in stored) this.policies.put(stored);
     for (const exchange of this.exchanges.values()) this.applyPolicies(exchange);
@@ -286,7 +290,7 @@ export class Topology {
   private applyPolicies(target: Destination): void {
     const { name, declaration } = target;
     const isExchange = target instanceof Exchange;
-    const isExempt = name === '' || name === RETAINED_QUEUE;
+    const isExempt = name === '' || name === RETAINED_QUEUE || name.startsWith(SHOVEL_PARKING_PREFIX);
     const applied = isExempt
       ? undefined
       : this.policies.appliedTo(name, isExchange ? undefined : target.settings.type);

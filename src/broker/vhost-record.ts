@@ -28,6 +28,14 @@ export interface ShovelRecord {
   readonly formerBindings?: readonly SourceBinding[];
 }
 
+/** How far a shovel has come. It changes too often for the catalog, so it lies in the vhost's own store. */
+export interface StoredShovel {
+  readonly kind: 'shovel';
+  readonly id: string;
+  /** Only the shovel reads it. */
+  readonly progress: object;
+}
+
 /** A vhost as the catalog has it. Never changed: a change makes a new record. */
 export interface VhostRecord {
   readonly name: string;

@@ -6,7 +6,7 @@ import type { Authenticator, Login, Verdict } from './authenticator.js';
 import { BUSY, CatalogAuthenticator, WRONG } from './catalog-authenticator.js';
 import { GuessThrottle } from './guess-throttle.js';
 import type { PasswordHash } from './passwords.js';
-import { GUEST, isVouched, recordOf, type User, vouchedUser } from './users.js';
+import { GUEST, INTERNAL_USER, isVouched, recordOf, type User, vouchedUser } from './users.js';
 
 const MOST_REMEMBERED = 10_000;
 const REFUSAL_MS = 250;
@@ -78,7 +78,7 @@ export class Logins {
   /** A user who logged in earlier, as the catalog now has it. Nothing if its record has been deleted. */
   current(user: User): User | undefined {
     const record = this.findUser(user.name);
-    if (record === recordOf(user)) return user;
+    if (record === recordOf(user) || user === INTERNAL_USER) return user;
     return record && isVouched(user) ? vouchedUser(user.name, user.tags, record) : record;
   }
 

@@ -1,7 +1,13 @@
 import { Access } from './access.js';
 import { type Authoriser, chained } from './authoriser.js';
 import { CatalogAuthoriser } from './catalog-authoriser.js';
-import { recordOf, type User } from './users.js';
+import { INTERNAL_USER, recordOf, type User } from './users.js';
+
+const ALLOWS_ALL: Required<Authoriser> = {
+  vhost: () => 'allow',
+  resource: () => 'allow',
+  topic: () => 'allow',
+};
 
 /** Gives each user its authorisers: the plugins', in order, and then the built-in one. */
 export class Rights {
@@ -10,6 +16,7 @@ export class Rights {
   constructor(private readonly plugins: readonly Required<Authoriser>[]) {}
 
   of(user: User, vhost: string, clientId?: string): Access {
+    if (user === INTERNAL_USER) return new Access(user, vhost, ALLOWS_ALL, false);
     // By record, so that patterns are not compiled again for each login that a plugin vouches for.
     const record = recordOf(user) ?? user;
     const chain =

@@ -34,6 +34,12 @@ export function newUser(name: string): User {
   return { name, tags: [], password: NO_PASSWORD, limits: {}, permissions: [], topicPermissions: [] };
 }
 
+/** Runs the imported shovels that belong to no user. It has every permission, is never stored, and cannot log in. */
+export const INTERNAL_USER: User = {
+  ...newUser('leveret-internal'),
+  tags: ['administrator', 'impersonator'],
+};
+
 /** Let in by an authenticator that gave its tags. It is never stored. */
 interface VouchedUser extends User {
   /** The catalog's user of the same name, whose permissions and limits it has. */
@@ -57,17 +63,20 @@ export function recordOf(user: User): User | undefined {
 export interface CarriedUser {
   readonly name: string;
   readonly vouchedTags?: readonly string[];
+  readonly isInternal?: boolean;
 }
 
 export function carry(user: User): CarriedUser {
+  if (user === INTERNAL_USER) return { name: user.name, isInternal: true };
   return { name: user.name, vouchedTags: isVouched(user) ? user.tags : undefined };
 }
 
 /** Nothing if it has been deleted. */
 export function carriedUser(
-  { name, vouchedTags }: CarriedUser,
+  { name, vouchedTags, isInternal }: CarriedUser,
   users: ReadonlyMap<string, User>,
 ): User | undefined {
+  if (isInternal) return INTERNAL_USER;
   return vouchedTags ? vouchedUser(name, vouchedTags, users.get(name)) : users.get(name);
 }
 

@@ -72,7 +72,8 @@ export class ReaderGroup implements Settler {
     this.members.delete(member);
     this.turns.remove(member.turn);
     member.rota.clear();
-    if (this.name === undefined) this.stream.remove(this);
+    if (this.name === undefined || (this.members.size === 0 && this.reading?.deletesGroup))
+      this.stream.remove(this);
     else this.rebalance();
     if (this.members.size === 0) this.save();
   }

@@ -20,6 +20,8 @@ export interface Reading {
   /** For a consumer outside any group: the one partition that it reads. */
   readonly partition: number | undefined;
   readonly isShared: boolean;
+  /** The group is deleted when its last member leaves. */
+  readonly deletesGroup: boolean;
   readonly filter: ((content: Content) => boolean) | undefined;
   readonly retryPlan: RetryPlan | undefined;
 }
@@ -39,7 +41,9 @@ export function parseReading(table: FieldTable, subject: string, partitions: num
   if (partition !== undefined && group) args.refuse('x-stream-partition', 'a group is given its partitions');
   if (partition !== undefined && partition >= partitions)
     args.refuse('x-stream-partition', `the stream has the partitions 0 to ${partitions - 1}`);
-  const needsGroup = ['x-group-mode', ...RETRY_ARGUMENTS].find((name) => table.get(name));
+  const needsGroup = ['x-group-mode', 'x-group-auto-delete', ...RETRY_ARGUMENTS].find((name) =>
+    table.get(name),
+  );
   if (!group && needsGroup) args.refuse(needsGroup, 'it needs x-consumer-group');
 
   const offset = table.get('x-stream-offset');
@@ -50,6 +54,7 @@ export function parseReading(table: FieldTable, subject: string, partitions: num
     group,
     partition,
     isShared: mode === 'shared',
+    deletesGroup: args.flag('x-group-auto-delete') ?? false,
     filter: readFilter(table, args),
     retryPlan,
   };
@@ -66,10 +71,11 @@ export function assertSameTerms(joining: Reading, current: Reading): void {
   }
 }
 
-function termsOf({ arguments: table, isShared }: Reading): Record<string, string> {
+function termsOf({ arguments: table, isShared, deletesGroup }: Reading): Record<string, string> {
   const filter = table.get('x-stream-filter');
   return {
     'x-group-mode': isShared ? 'shared' : 'ordered',
+    'x-group-auto-delete': String(deletesGroup),
     'x-stream-filter': [...new Set(filter && (filter.asArray() ?? [filter]).map(String))].sort().join(', '),
     'x-stream-match-unfiltered': String(table.get('x-stream-match-unfiltered') ?? false),
     ...Object.fromEntries(RETRY_ARGUMENTS.map((name) => [name, meaningOf(name, table.get(name)) ?? ''])),

@@ -100,8 +100,17 @@ export class Channel extends BaseChannel {
       'channel closed by the broker',
     );
     this.release();
-    this.confirms?.close();
-    this.send('channel.close', closeFields(error, method));
+    const waits = this.confirms?.unanswered && this.connection.facts.traits.wantsConfirmsBeforeClose;
+    this.replyWhen(waits ? this.session.vhost.whenSaved() : undefined, () => {
+      this.confirms?.close();
+      this.send('channel.close', closeFields(error, method));
+    });
+  }
+
+  /** A queue has refused the latest publish. */
+  refusePublish(): void {
+    this.confirms?.refuseLatest();
+    if (this.confirms && this.connection.facts.traits.stopsAtNack) this.release();
   }
 
   /** Answers the client's channel.close. */

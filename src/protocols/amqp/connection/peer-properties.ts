@@ -13,6 +13,8 @@ const CAPABILITIES = [
   'authentication_failure_close',
   'per_consumer_qos',
   'direct_reply_to',
+  'confirms_before_close',
+  'stop_at_nack',
 ];
 
 export function serverProperties(): FieldTable {
@@ -33,6 +35,10 @@ export interface ClientTraits {
   readonly wantsLoginFailure: boolean;
   readonly wantsCancelNotice: boolean;
   readonly wantsBlockNotice: boolean;
+  /** A channel error waits for the confirms of all earlier publishes, so that none has to be sent twice. */
+  readonly wantsConfirmsBeforeClose: boolean;
+  /** After a nack, a channel ignores all but its close, so that no later publish overtakes the nacked one. */
+  readonly stopsAtNack: boolean;
   /** Celery expects this of any broker that is not named RabbitMQ. */
   readonly qosReachesRunningConsumers: boolean;
   /** By default amqplib leaves Nagle's algorithm on, and writes each frame by itself. */
@@ -46,6 +52,8 @@ export function readClientTraits(properties: FieldTable): ClientTraits {
     wantsLoginFailure: has('authentication_failure_close'),
     wantsCancelNotice: has('consumer_cancel_notify'),
     wantsBlockNotice: has('connection.blocked'),
+    wantsConfirmsBeforeClose: has('confirms_before_close'),
+    stopsAtNack: has('stop_at_nack'),
     qosReachesRunningConsumers: properties.get('product')?.asText() === 'py-amqp',
     holdsSmallWrites: properties.get('product')?.asText() === 'amqplib',
   };

@@ -28,7 +28,7 @@ export function publish(channel: Channel, received: Message, flags: number): voi
     intake.countUnroutable(isMandatory);
     if (isMandatory) returnUnroutable(channel, message);
   }
-  if (!channel.submit(message, queues, confirms)) confirms?.refuseLatest();
+  if (!channel.submit(message, queues, confirms)) channel.refusePublish();
 }
 
 export function returnUnroutable(channel: Channel, message: Message): void {
