@@ -1,4 +1,4 @@
-// Durable exchanges, queues, bindings and policies as they are stored. See docs/storage-format.md.
+// Exchanges, queues, bindings and policies as they are stored or handed over. See docs/storage-format.md.
 import { FieldTable } from '../message/field-table.js';
 import type { Queue } from '../queues/queue.js';
 import type { GroupState } from '../queues/streams/reader-group.js';
@@ -14,6 +14,8 @@ export interface StoredExchange {
   arguments: string;
   /** Of a delayed exchange's hidden queue. */
   queueId?: number;
+  /** Only in a handover. */
+  isTransient?: true;
 }
 
 export interface StoredQueue {
@@ -23,6 +25,8 @@ export interface StoredQueue {
   name: string;
   isAutoDelete: boolean;
   arguments: string;
+  /** Only in a handover. */
+  isTransient?: true;
 }
 
 export interface StoredBinding {
@@ -55,29 +59,45 @@ export type StoredDefinition =
 /** Its key and its value, or nothing for what does not outlive a restart. */
 export type KeyedDefinition = [key: string, value: StoredDefinition] | undefined;
 
-export function storedExchange({ declaration, holder }: Exchange): KeyedDefinition {
-  const { name, type, isDurable, isAutoDelete, isInternal } = declaration;
-  if (!isDurable) return undefined;
-  const args = encodeArguments(declaration.arguments);
-  return [
-    `exchange:${name}`,
-    { kind: 'exchange', name, type, isAutoDelete, isInternal, arguments: args, queueId: holder?.id },
-  ];
+export function storedExchange(exchange: Exchange): KeyedDefinition {
+  return exchange.declaration.isDurable ? [`exchange:${exchange.name}`, exchangeRecord(exchange)] : undefined;
 }
 
-export function storedQueue({ id, declaration, isPaused }: Queue): KeyedDefinition {
-  const { name, isDurable, isAutoDelete } = declaration;
-  if (!isDurable) return undefined;
-  return [
-    `queue:${name}`,
-    { kind: 'queue', id, isPaused, name, isAutoDelete, arguments: encodeArguments(declaration.arguments) },
-  ];
+export function storedQueue(queue: Queue): KeyedDefinition {
+  return queue.declaration.isDurable ? [`queue:${queue.name}`, queueRecord(queue)] : undefined;
 }
 
 export function storedBinding(binding: Binding, order?: number): KeyedDefinition {
+  return isDurableBinding(binding)
+    ? [`binding:${bindingId(binding)}`, bindingRecord(binding, order)]
+    : undefined;
+}
+
+export function isDurableBinding({ source, destination }: Binding): boolean {
+  return source.declaration.isDurable && destination.declaration.isDurable;
+}
+
+export function exchangeRecord({ declaration, holder }: Exchange): StoredExchange {
+  const { name, type, isAutoDelete, isInternal } = declaration;
+  const args = encodeArguments(declaration.arguments);
+  return { kind: 'exchange', name, type, isAutoDelete, isInternal, arguments: args, queueId: holder?.id };
+}
+
+export function queueRecord({ id, declaration, isPaused }: Queue): StoredQueue {
+  const { name, isAutoDelete } = declaration;
+  return {
+    kind: 'queue',
+    id,
+    isPaused,
+    name,
+    isAutoDelete,
+    arguments: encodeArguments(declaration.arguments),
+  };
+}
+
+export function bindingRecord(binding: Binding, order?: number): StoredBinding {
   const { source, destination, routingKey } = binding;
-  if (!source.declaration.isDurable || !destination.declaration.isDurable) return undefined;
-  const value: StoredBinding = {
+  return {
     kind: 'binding',
     source: source.name,
     destinationKind: kindOf(destination),
@@ -86,7 +106,6 @@ export function storedBinding(binding: Binding, order?: number): KeyedDefinition
     arguments: encodeArguments(binding.arguments),
     order,
   };
-  return [`binding:${bindingId(binding)}`, value];
 }
 
 export function storedPolicy(policy: Policy): KeyedDefinition {

@@ -1,6 +1,7 @@
 import type { WorkLimiter } from '../base/work-limiter.js';
 import { isDamage } from '../storage/level/checksum.js';
 import type { Broker } from './broker.js';
+import { warnOfTransientLoss } from './transient-state.js';
 import { Vhost } from './vhost.js';
 import type { VhostRecord } from './vhost-record.js';
 
@@ -29,7 +30,10 @@ export class VhostSupervisor {
       record,
       (context) => broker.folder.openVhost(record.id, isNew, context),
       broker,
-      (error) => this.onFailure(record, error),
+      (error) => {
+        this.onFailure(record, error);
+        warnOfTransientLoss(broker.vhosts.get(record.name), 'its storage has failed');
+      },
     );
   }
 

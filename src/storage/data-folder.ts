@@ -18,7 +18,7 @@ import {
 } from './folder-layout.js';
 import { type FolderLock, lockFolder } from './folder-lock.js';
 import { DamagedDataError, isDamage } from './level/checksum.js';
-import { SpillStore } from './spill-store.js';
+import { type SealedSpill, SpillStore } from './spill-store.js';
 import type { StorageContext } from './storage-context.js';
 
 export interface VhostStores {
@@ -101,23 +101,31 @@ export class DataFolder {
     ledger: Ledger,
     context: StorageContext,
     replication?: Replication,
+    sealed?: SealedSpill,
   ): Promise<VhostStores> {
-    const spillPath = join(this.path, VHOSTS, id, 'spill');
-    await rm(spillPath, { recursive: true, force: true });
     // Without its cause, which may be damage: the spill is thrown away, so opening the vhost again mends it.
-    const onFailure = (error: unknown) =>
-      context.onFailure(new Error(`the spill failed: ${messageOf(error)}`));
-    return {
-      durable: await DurableStore.open(ledger, context, replication),
-      spill: new SpillStore(spillPath, { ...context, onFailure }),
-    };
+    const asFailure = (error: unknown) => new Error(`the spill failed: ${messageOf(error)}`);
+    const onFailure = (error: unknown) => context.onFailure(asFailure(error));
+    const spill = await SpillStore.open(this.spillPath(id), { ...context, onFailure }, sealed).catch(
+      (error) => Promise.reject(asFailure(error)),
+    );
+    try {
+      return { durable: await DurableStore.open(ledger, context, replication), spill };
+    } catch (error) {
+      await spill.close();
+      throw error;
+    }
+  }
+
+  spillPath(id: string): string {
+    return join(this.path, VHOSTS, id, 'spill');
   }
 
   /** Stands in for the stores of a vhost that could not be opened. */
   emptyStores(id: string, context: StorageContext): VhostStores {
     return {
       durable: DurableStore.empty(context),
-      spill: new SpillStore(join(this.path, VHOSTS, id, 'spill'), context),
+      spill: new SpillStore(this.spillPath(id), context),
     };
   }
 

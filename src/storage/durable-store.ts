@@ -42,12 +42,10 @@ export class DurableStore extends Store implements Committer, LooseMessages {
   needsProof = false;
   protected readonly database: Disk;
 
-  private readonly tracks = new Set<Track>();
   private changedTracks: Track[] = [];
   /** Tracks whose message objects are kept until their commit is durable, for early confirms. */
   private packed: { track: Track; end: number }[] = [];
   private readonly definitionNames = new Set<string>();
-  private recoveredDefinitions: unknown[] = [];
   private summaryCount = 0;
   private changedAt = 0;
   /** The loose bytes of the last period of patience. */
@@ -115,27 +113,12 @@ export class DurableStore extends Store implements Committer, LooseMessages {
     return this.areLooseNewerThan(this.changedAt);
   }
 
-  storedTracks(): Track[] {
-    return [...this.tracks];
-  }
-
-  override createTrack(id: number): Track {
-    const track = super.createTrack(id);
-    this.tracks.add(track);
-    return track;
-  }
-
   /**
    * A leader that has been replaced finds that out only from its followers. After this call, whoever waits
    * until all is saved waits for their answer to a commit, even if that commit is empty.
    */
   requireProof(): void {
     this.needsProof = this.isReplicated;
-  }
-
-  /** The definitions that were there at the start. They are given once. */
-  takeDefinitions<T>(): T[] {
-    return this.recoveredDefinitions.splice(0) as T[];
   }
 
   snapshot(): Entries {
@@ -233,10 +216,7 @@ export class DurableStore extends Store implements Committer, LooseMessages {
     for (const [key] of definitions) this.definitionNames.add(key.toString('latin1'));
     this.recoveredDefinitions = definitions.map(([, value]) => parseJson(value));
     this.summaryCount = tracks.length;
-    for (const track of tracks) {
-      this.tracks.add(track);
-      if (track.purged.length > 0) this.notePurged(track);
-    }
+    this.adoptTracks(tracks);
   }
 
   private noteChangeTime(): void {

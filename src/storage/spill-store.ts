@@ -1,20 +1,41 @@
 import { rm } from 'node:fs/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Alarm } from '../base/alarm.js';
 import { Task } from '../base/scheduler.js';
+import { WorkLimiter } from '../base/work-limiter.js';
 import type { Block } from './blocks/block.js';
 import { LogIds } from './blocks/log-ids.js';
+import { sealedPut } from './level/checksum.js';
 import { Compactor } from './level/compactor.js';
-import { Database, deletion } from './level/database.js';
+import { Database, deletion, type Operation } from './level/database.js';
+import { KeyKind, summaryKey } from './level/keys.js';
 import type { StoredRecord } from './records/stored-record.js';
 import { Scratch } from './scratch/scratch.js';
 import { guarded, type StorageContext } from './storage-context.js';
 import { Store } from './store.js';
+import type { Track } from './tracks/track.js';
+import { recoverTracks } from './tracks/track-recovery.js';
+import { encodeSummary } from './tracks/track-summary.js';
 
 const LARGEST_WRITE = 4 * 1024 * 1024;
 const DELETION_DELAY_MS = 250;
 /** In budgets. Nearly all of a longer backlog is on disk, so its start gains little from staying in memory. */
 const LONG_BACKLOG = 1.25;
 const MOST_COLD_WAITING = 128;
+
+/** All that a stopped spill store had, for another to go on with. Whoever holds it has to open or discard it. */
+export interface SealedSpill {
+  /** Absent if there are no messages. */
+  readonly database: Database | undefined;
+  readonly nextLogId: number;
+  readonly definitions: unknown[];
+}
+
+export async function discardSpill(database: Database | undefined): Promise<void> {
+  if (!database) return;
+  await database.close();
+  await rm(database.path, { recursive: true, force: true });
+}
 
 /**
  * Messages that need not survive a restart. They stay in memory while the budget allows, and past
@@ -24,10 +45,15 @@ export class SpillStore extends Store {
   /** All that the budget has pushed to disk so far. */
   spilledBytes = 0;
   readonly scratch: Scratch = new Scratch(this);
+  /** Hears of each write once it is done, so that a copy of the database can be kept up to date. */
+  onWritten: ((operations: readonly Operation[]) => void) | undefined;
 
   private disk: { database: Database; compactor: Compactor } | undefined;
   private writing: Promise<void> | undefined;
   private cold: StoredRecord[] = [];
+  private readonly flushes = new WorkLimiter(1);
+  private isFlushing = false;
+  private isClosed = false;
   private readonly packing: Task;
   private readonly writingCold = new Task(() => {
     this.writeCold();
@@ -38,10 +64,30 @@ export class SpillStore extends Store {
   constructor(
     private readonly path: string,
     context: StorageContext,
+    nextLogId = 0,
   ) {
-    super(context, new LogIds(0), false);
+    super(context, new LogIds(nextLogId), false);
     this.packing = new Task(guarded(context, () => this.packOld()));
     this.deletionAlarm = new Alarm(context.clock, () => this.write([]));
+  }
+
+  /** Starts empty unless it is given what an earlier store has sealed, whose database has to be at `path`. */
+  static async open(path: string, context: StorageContext, sealed?: SealedSpill): Promise<SpillStore> {
+    if (!sealed?.database) await rm(path, { recursive: true, force: true });
+    const store = new SpillStore(path, context, sealed?.nextLogId);
+    store.recoveredDefinitions = sealed?.definitions ?? [];
+    try {
+      if (sealed?.database) await store.load(sealed.database);
+      return store;
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
+  }
+
+  /** Nothing until the first write. */
+  get openedDatabase(): Database | undefined {
+    return this.disk?.database;
   }
 
   protected get database(): Database {
@@ -57,7 +103,9 @@ export class SpillStore extends Store {
     void this.writing?.then(() => this.isStopped || callback());
   }
 
-  noteChanged(): void {}
+  noteChanged(track: Track): void {
+    if (track.isRetired && track.storedBytes === 0) this.tracks.delete(track);
+  }
 
   packAll(): void {
     for (const track of this.packLoose((track) => track.tail)) track.detach(track.tail);
@@ -74,15 +122,49 @@ export class SpillStore extends Store {
     })();
   }
 
+  /** Resolves when the database has every message and every settlement from before the call. */
+  flush(): Promise<void> {
+    return this.flushes.run(async () => {
+      this.isFlushing = true;
+      try {
+        await this.writeAll();
+      } finally {
+        this.isFlushing = false;
+        this.writeCold();
+      }
+    });
+  }
+
+  /** Stops the store and gives its database away. The queues must have been stopped. */
+  async seal(definitions: unknown[]): Promise<SealedSpill> {
+    // No summary can say that scattered positions are purged.
+    while (!this.isClosed && this.storedTracks().some((track) => track.scattered)) await nextTurn();
+    this.stop();
+    this.deletionAlarm.cancel();
+    const tracks = this.storedTracks().filter((track) => track.storedBytes > 0);
+    if (tracks.length === 0) return { database: undefined, nextLogId: 0, definitions };
+    await this.flush();
+    this.assertOpen();
+    const { database, compactor } = this.openDisk();
+    const summaries = tracks.map((track) => sealedPut(summaryKey(track.id), encodeSummary(track.summary())));
+    // A compaction that is under way may go on: it changes no record.
+    void compactor.stop();
+    await database.write(summaries, false);
+    this.assertOpen();
+    this.onWritten?.(summaries);
+    this.disk = undefined;
+    return { database, nextLogId: this.blocks.ids.next, definitions };
+  }
+
   async close(): Promise<void> {
+    this.isClosed = true;
     this.stop();
     this.deletionAlarm.cancel();
     await this.writing;
     this.releaseMemory();
     if (!this.disk) return;
     await this.disk.compactor.stop();
-    await this.disk.database.close();
-    await rm(this.path, { recursive: true, force: true });
+    await discardSpill(this.disk.database);
   }
 
   protected onLoose(isOverLimit: boolean): void {
@@ -105,6 +187,41 @@ export class SpillStore extends Store {
     block.isStored = false;
   }
 
+  private async load(database: Database): Promise<void> {
+    this.openDisk(database);
+    const tracks = await recoverTracks(database, this, true);
+    // They would be out of date at the next seal.
+    await database.write(
+      tracks.map(({ id }) => deletion(summaryKey(id))),
+      false,
+    );
+    this.adoptTracks(tracks);
+  }
+
+  private async writeAll(): Promise<void> {
+    await this.endOfWrite();
+    this.packAll();
+    let left = [...this.cache.dirty].filter(({ key }) => key[0] !== KeyKind.scratch);
+    if (left.length === 0 && !this.disk) return;
+    // At least once, for the deletions.
+    do {
+      left = left.slice(this.write(left));
+      await this.endOfWrite();
+      left = left.filter(isUnwritten);
+    } while (left.length > 0);
+  }
+
+  private async endOfWrite(): Promise<void> {
+    const { writing } = this;
+    await writing;
+    if (writing && writing === this.writing) throw new Error('a write to the spill has failed');
+    this.assertOpen();
+  }
+
+  private assertOpen(): void {
+    if (this.isClosed) throw new Error('the spill is closed');
+  }
+
   /** Packs only what was already loose last time: what is newer will mostly be settled without a copy. */
   private packOld(): void {
     if (this.isStopped) return;
@@ -122,8 +239,8 @@ export class SpillStore extends Store {
   }
 
   private writeCold(): void {
-    this.cold = this.cold.filter((block) => block.isDirty && block.isResident);
-    if (this.cold.length > 0 && !this.writing && !this.isStopped) this.write(this.cold);
+    this.cold = this.cold.filter(isUnwritten);
+    if (this.cold.length > 0 && !this.writing && !this.isStopped && !this.isFlushing) this.write(this.cold);
   }
 
   private shedStartOfLongBacklog(): void {
@@ -135,10 +252,11 @@ export class SpillStore extends Store {
     }
   }
 
-  private write(unwritten: readonly StoredRecord[]): void {
+  /** Writes the first of the records, and returns how many. */
+  private write(unwritten: readonly StoredRecord[]): number {
     if (this.writing) {
       this.onRecordsChanged();
-      return;
+      return 0;
     }
     const { database, compactor } = this.openDisk();
     const records = firstBytes(unwritten, LARGEST_WRITE);
@@ -155,17 +273,23 @@ export class SpillStore extends Store {
         this.writing = undefined;
         this.cache.endWrites(records);
         compactor.add(garbage);
+        this.onWritten?.(operations);
         this.writeCold();
       }, this.context.onFailure);
+    return records.length;
   }
 
-  private openDisk(): { database: Database; compactor: Compactor } {
+  private openDisk(given?: Database): { database: Database; compactor: Compactor } {
     if (!this.disk) {
-      const database = new Database(this.path);
+      const database = given ?? new Database(this.path);
       this.disk = { database, compactor: new Compactor(database, this.context, this) };
     }
     return this.disk;
   }
+}
+
+function isUnwritten(record: StoredRecord): boolean {
+  return record.isDirty && record.isResident;
 }
 
 function firstBytes(records: readonly StoredRecord[], limit: number): StoredRecord[] {

@@ -35,6 +35,8 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   protected newLooseBytes = 0;
   protected readonly looseLimit: number;
   protected isStopped = false;
+  protected readonly tracks = new Set<Track>();
+  protected recoveredDefinitions: unknown[] = [];
 
   private looseTracks: Track[] = [];
   private lastRead: Chunk | undefined;
@@ -86,7 +88,18 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   }
 
   createTrack(id: number): Track {
-    return new Track(id, this, emptySummary());
+    const track = new Track(id, this, emptySummary());
+    this.tracks.add(track);
+    return track;
+  }
+
+  storedTracks(): Track[] {
+    return [...this.tracks];
+  }
+
+  /** The definitions that were there at the start. They are given once. */
+  takeDefinitions<T>(): T[] {
+    return this.recoveredDefinitions.splice(0) as T[];
   }
 
   openIndex(trackId: number, openPage: number): TrackIndex {
@@ -143,6 +156,13 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     } catch (error) {
       if (!this.isStopped) this.context.onFailure(error);
       return undefined;
+    }
+  }
+
+  protected adoptTracks(recovered: readonly Track[]): void {
+    for (const track of recovered) {
+      this.tracks.add(track);
+      if (track.purged.length > 0) this.notePurged(track);
     }
   }
 
