@@ -86,6 +86,19 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "{{ $labels.instance }} cannot reach etcd, so nothing can fail over" }
 
+      - alert: LeveretEtcdRefusesWrites
+        expr: leveret_cluster_etcd_refuses_writes == 1
+        labels: { severity: critical }
+        annotations:
+          {
+            summary: "etcd refuses the writes of {{ $labels.instance }}, so one failure stops confirms; see the log",
+          }
+
+      - alert: LeveretLeaseLost
+        expr: increase(leveret_cluster_leases_lost_total[10m]) > 0
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} has lost its lease in etcd; see the log" }
+
       - alert: LeveretVhostWithoutLeader
         expr: max by (job, vhost) (leveret_cluster_vhost_leader) == 0
         for: 30s

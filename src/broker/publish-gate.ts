@@ -5,10 +5,11 @@ const CHECK_MS = 10;
 const CHECK_MS_WHEN_FULL = 50;
 
 type Limit = 'max-stored-bytes' | 'max-publish-rate';
-export type HoldReason = Limit | 'disk' | 'replicas';
+export type HoldReason = Limit | 'disk' | 'replicas' | 'etcd';
 
 export function explainHold(reason: HoldReason): string {
   if (reason === 'replicas') return 'too few copies of the vhost are in sync';
+  if (reason === 'etcd') return 'a copy of the vhost has failed, and etcd takes no write to drop it';
   return reason === 'disk' ? 'low on disk' : `the vhost has reached its ${reason} limit`;
 }
 
@@ -45,6 +46,11 @@ export class PublishGate {
   get noRoom(): HoldReason | undefined {
     if (this.diskAlarm.isOn) return 'disk';
     return this.storedBytes() >= this.maxBytes ? 'max-stored-bytes' : this.clusterHold;
+  }
+
+  /** Why no commit can finish now, if that is so. */
+  get commitHold(): HoldReason | undefined {
+    return this.clusterHold === 'disk' ? undefined : this.clusterHold;
   }
 
   /** No publisher is held for a dead letter, so a chain of fanouts could multiply one without end. */

@@ -7,7 +7,8 @@ import type { Broker, Drafted, SharedCatalog } from '../broker/broker.js';
 import type { ClusterSettings } from '../config/cluster-settings.js';
 import type { Forwarded } from '../protocols/common/forwarding.js';
 import type { ClusterMark } from '../storage/cluster-mark.js';
-import { Endpoints, isRefusedByEtcd } from './etcd/endpoints.js';
+import { Endpoints } from './etcd/endpoints.js';
+import { isBadRequest, isDenied } from './etcd/errors.js';
 import { Etcd } from './etcd/etcd.js';
 import { Forwarding } from './forwarding.js';
 import { Operations } from './operations.js';
@@ -39,11 +40,11 @@ export class Cluster implements LocalNode, SharedCatalog {
   readonly replicas: Replicas;
   readonly forwarding: Forwarding;
   readonly operations: Operations;
+  readonly membership: Membership;
   isStopping = false;
 
   private readonly catalog: EtcdCatalog;
   private readonly coordinator: Coordinator;
-  private membership: Membership | undefined;
   private ticker: NodeJS.Timeout | undefined;
   private readonly stopping = new AbortController();
 
@@ -62,6 +63,7 @@ export class Cluster implements LocalNode, SharedCatalog {
     this.replicas = new Replicas(this);
     this.forwarding = new Forwarding(this, accept);
     this.operations = new Operations(state);
+    this.membership = new Membership(state, this.name, broker.context.logger);
     this.catalog = new EtcdCatalog(broker, state, mark);
     this.coordinator = new Coordinator(broker, state, this.name);
     this.peers.answer(CATCH_UP, () => state.refresh().then(() => true));
@@ -103,15 +105,13 @@ export class Cluster implements LocalNode, SharedCatalog {
   }
 
   async start(cancelled: AbortSignal): Promise<void> {
-    const { broker, state, settings, stopping } = this;
+    const { broker, state, settings, stopping, membership } = this;
     const port = await this.peers.listen(settings.bind, settings.clusterPort);
     await this.replicas.load();
     void state.follow(stopping.signal);
     const record = { life: this.life, host: settings.advertise, port, version: PRODUCT_VERSION };
-    const membership = new Membership(state, this.name, record, broker.context.logger);
-    this.membership = membership;
-    await persistently(broker, cancelled, () => membership.join().then(() => true));
-    void membership.keepAlive(stopping.signal);
+    await persistently(broker, cancelled, () => membership.join(record).then(() => true));
+    void membership.keepAlive(record, stopping.signal);
     await persistently(broker, cancelled, () => setCopies(state, settings).then(() => true));
     state.onChange = () => this.review();
     this.ticker = setInterval(() => {
@@ -155,7 +155,7 @@ export class Cluster implements LocalNode, SharedCatalog {
     if (!this.ticker) return;
     this.isStopping = true;
     // So that a node which stops at the same time does not choose this one.
-    if (state.isReachable && state.view.isActive(this.name))
+    if (state.isWritable && state.view.isActive(this.name))
       await within(
         RENEW_MS,
         this.operations.drain(this.name).catch(() => {}),
@@ -163,7 +163,7 @@ export class Cluster implements LocalNode, SharedCatalog {
     this.review();
     const isDone = () =>
       [...this.replicas.all.values()].every(
-        (each) => !each.leader && !(each.isNamedLeader && state.isReachable),
+        (each) => !each.leader && !(each.isNamedLeader && state.isWritable),
       );
     const poll = setInterval(() => state.changed.ring(), TICK_MS / 5);
     await state.changed.until(isDone, HANDOVER_MS).finally(() => clearInterval(poll));
@@ -176,7 +176,7 @@ export class Cluster implements LocalNode, SharedCatalog {
     this.state.onChange = () => {};
     this.state.prepare = () => Promise.reject(new Error('the node is stopping'));
     const closing = this.replicas.close();
-    await Promise.all([this.membership?.leave(), this.peers.close()]);
+    await Promise.all([this.membership.leave(), this.peers.close()]);
     this.state.etcd.close();
     await Promise.all([closing, this.catalog.close()]);
   }
@@ -202,7 +202,7 @@ async function persistently<T>(
     const result = await work().catch((cause) => {
       if (cause instanceof StartupError) throw cause;
       reason = messageOf(cause);
-      if (isRefusedByEtcd(cause))
+      if (isBadRequest(cause) || isDenied(cause))
         throw new StartupError('CLUSTER_REFUSED', `etcd has refused this node: ${reason}`, { cause });
     });
     if (result !== undefined) return result as T;

@@ -1,6 +1,7 @@
 // The times by which a cluster notices failures. None of them bears on safety.
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** What a node asks for. etcd may grant more. */
 export const LEASE_SECONDS = 3;
 export const RENEW_MS = 500;
 export const RETRY_MS = 200;
@@ -17,8 +18,8 @@ export const Ticks = {
   firstAnswers: 10,
   /** A leader whose own write takes this long steps down. */
   stuckDisk: 50,
-  /** So does one that etcd hears and the followers do not. It outlasts the leases of followers that have died. */
-  isolated: 45,
+  /** So does one that etcd hears and the followers do not, this long after the leases of dead followers would have ended. */
+  isolated: 15,
   /** Between one candidate's bid for a vhost and the next one's. */
   candidate: 4,
   /** The other nodes of a new vhost leave it to its founder for this long. */
@@ -28,6 +29,11 @@ export const Ticks = {
   /** A node does not bid for this long after its storage has failed. */
   afterFailure: 20,
 };
+
+/** `FAILOVER_MS` for the lease that etcd has granted. */
+export function failoverMs(leaseMs: number): number {
+  return FAILOVER_MS + leaseMs - LEASE_SECONDS * 1000;
+}
 
 /** Ends early at the signal. */
 export function pause(ms: number, signal: AbortSignal): Promise<void> {

@@ -9,6 +9,8 @@ export interface NodeReport {
   /** To the node that reports. */
   answers: boolean;
   etcd_reachable: boolean | null;
+  /** Why etcd refuses its writes, if it does. */
+  etcd_refusal: string | null;
   address: string | null;
   version: string | null;
   leaders: number;
@@ -26,7 +28,7 @@ export interface FollowerReport {
 
 export interface VhostReport {
   name: string;
-  /** It is blocked while too few copies are in sync. */
+  /** It is blocked while too few copies are in sync, or while etcd takes no write to drop one that has failed. */
   state: 'running' | 'opening' | 'blocked' | 'leaderless';
   leader: string | null;
   successor: string | null;
@@ -39,6 +41,9 @@ export interface VhostReport {
 export interface ClusterReport {
   node: string;
   etcd_reachable: boolean;
+  /** That of any node. */
+  etcd_refusal: string | null;
+  lease_seconds: number;
   replicas: number;
   min_in_sync: number;
   nodes: NodeReport[];
@@ -47,14 +52,23 @@ export interface ClusterReport {
 
 export interface ClusterAlarms {
   etcd_unreachable: boolean;
+  etcd_refuses_writes: boolean;
   nodes_down: string[];
   vhosts_short_of_copies: string[];
 }
 
 export const ETCD_AWAY = 'etcd cannot be reached, so leaders, in-sync sets, users and vhosts cannot change.';
 
-export function nodeStateOf({ state, running, answers, etcd_reachable }: NodeReport): string {
-  const trouble = !running ? 'down' : !answers ? 'not answering' : !etcd_reachable && 'without etcd';
+export const ETCD_REFUSES = 'etcd refuses writes, so leaders, in-sync sets, users and vhosts cannot change.';
+
+export function etcdAlarmOf({ etcd_reachable, etcd_refusal }: ClusterReport): string | undefined {
+  if (!etcd_reachable) return `${ETCD_AWAY} This is the last known state.`;
+  return etcd_refusal ? `${ETCD_REFUSES} The reason: ${etcd_refusal}` : undefined;
+}
+
+export function nodeStateOf({ state, running, answers, etcd_reachable, etcd_refusal }: NodeReport): string {
+  const withEtcd = !etcd_reachable ? 'without etcd' : etcd_refusal && 'refused by etcd';
+  const trouble = !running ? 'down' : !answers ? 'not answering' : withEtcd;
   if (!trouble) return state;
   return state === 'active' ? trouble : `${state}, ${trouble}`;
 }

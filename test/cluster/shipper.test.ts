@@ -12,7 +12,7 @@ function placementOn(nodes) {
 /** The leader a, at commit 5, whose calls to its followers and to etcd get no answer. */
 async function leaderOf(placement) {
   const never = () => new Promise(() => {});
-  const state = { isReachable: true, view: { minInSync: 2, members: new Map() }, updateAsLeader: never };
+  const state = { isWritable: true, view: { minInSync: 2, members: new Map() }, updateAsLeader: never };
   const log = await CommitLog.open(join(await temporaryFolder(), 'log'), { epoch: 1, sequence: 5 });
   const shipper = new Shipper(
     { name: 'a', state, peers: { open: never } },

@@ -3,7 +3,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { Child, freePorts, HOST } from './processes.js';
+import { Child, freePorts, HOST, isListening } from './processes.js';
 
 /** Debian's etcd 3.4 refuses to run on arm64 without it. */
 export const ETCD_ENV = { PATH: process.env.PATH, ETCD_UNSUPPORTED_ARCH: 'arm64' };
@@ -54,4 +54,13 @@ export async function startEtcd({ scheme = 'http', flags = [] as string[] } = {}
   };
   await etcd.start();
   return etcd;
+}
+
+/** `etcd grpc-proxy` in front of an etcd. */
+export async function startEtcdProxy({ url, dataDir }) {
+  const [port] = await freePorts(1);
+  const flags = [`--endpoints=${url}`, `--listen-addr=${HOST}:${port}`, `--data-dir=${dataDir}-proxy`];
+  const proxy = new Child('etcd', ['grpc-proxy', 'start', ...flags], { env: ETCD_ENV });
+  await proxy.waitUntil(() => isListening(port), 20);
+  return { url: `http://${HOST}:${port}`, stop: () => proxy.kill() };
 }

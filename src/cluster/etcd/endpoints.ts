@@ -1,16 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
-import {
-  Client,
-  type ClientDuplexStream,
-  credentials,
-  Metadata,
-  type ServiceError,
-  status,
-} from '@grpc/grpc-js';
+import { Client, type ClientDuplexStream, credentials, Metadata } from '@grpc/grpc-js';
 import { messageOf, StartupError } from '../../base/errors.js';
 import type { ClusterSettings } from '../../config/cluster-settings.js';
+import { isStaleLogin, isWriteRefusal } from './errors.js';
 import { type Method, Methods } from './messages.js';
 
 const LOGIN_MS = 3000;
@@ -22,19 +16,14 @@ const CHANNEL_OPTIONS = {
   'grpc.use_local_subchannel_pool': 1,
 };
 
-/** Trying again would not help: the login, its rights or the request itself is wrong. */
-export function isRefusedByEtcd(error: unknown): boolean {
-  const { code, details } = error as Partial<ServiceError>;
-  const isTooLarge = code === status.RESOURCE_EXHAUSTED && !details?.includes('too many requests');
-  return code === status.INVALID_ARGUMENT || code === status.PERMISSION_DENIED || isTooLarge;
-}
+type Work<T> = (client: Client, metadata: Metadata) => Promise<T>;
 
 interface Connection {
   readonly client: Client;
   readonly metadata: Promise<Metadata>;
 }
 
-/** Talks to one of etcd's members, and goes on to the next after any failure. It repeats nothing. */
+/** Talks to one of etcd's members, and goes on to the next after a failure. It repeats nothing that may have had an effect. */
 export class Endpoints {
   private current: Connection | undefined;
   private readonly streams = new WeakMap<Client, ClientDuplexStream<object, object>>();
@@ -64,6 +53,24 @@ export class Endpoints {
     return this.use((client, metadata) => ask<T>(client, method, request, metadata, timeoutMs));
   }
 
+  /** One request and its answer on a stream, which stays open until then: `etcd grpc-proxy` does not answer on a half-closed one. */
+  exchange<T>(method: Method, request: object, timeoutMs: number): Promise<T> {
+    return this.use(
+      (client, metadata) =>
+        new Promise((resolve, reject) => {
+          const stream = client.makeBidiStreamRequest(method.path, method.encode, method.decode, metadata, {
+            deadline: Date.now() + timeoutMs,
+          });
+          stream.on('error', reject).on('status', () => reject(new Error('etcd has sent no answer')));
+          stream.on('data', (answer: T) => {
+            resolve(answer);
+            stream.end();
+          });
+          stream.write(request);
+        }),
+    );
+  }
+
   /** Resolves when the stream ends. */
   listen(method: Method, request: object, onAnswer: () => void): Promise<void> {
     return this.use(
@@ -81,14 +88,24 @@ export class Endpoints {
     this.drop();
   }
 
-  private async use<T>(work: (client: Client, metadata: Metadata) => Promise<T>): Promise<T> {
+  /** A token ends when it expires, and a JWT also at each change of etcd's users or roles. */
+  private use<T>(work: Work<T>): Promise<T> {
+    return this.useOnce(work).catch((error) =>
+      isStaleLogin(error) ? this.useOnce(work) : Promise.reject(error),
+    );
+  }
+
+  private async useOnce<T>(work: Work<T>): Promise<T> {
     if (this.isClosed) throw new Error('the node is stopping');
     this.current ??= this.connect();
     const connection = this.current;
+    let metadata: Metadata | undefined;
     try {
-      return await work(connection.client, await connection.metadata);
+      metadata = await connection.metadata;
+      return await work(connection.client, metadata);
     } catch (error) {
-      if (this.current === connection) this.drop();
+      // Every member would refuse it, and a new connection costs etcd a password check.
+      if (this.current === connection && !(metadata && isWriteRefusal(error))) this.drop();
       throw error;
     }
   }
@@ -132,7 +149,6 @@ export class Endpoints {
   }
 }
 
-/** A stream that carries one request and one answer looks the same on the wire. */
 function ask<T>(
   client: Client,
   method: Method,

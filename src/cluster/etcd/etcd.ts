@@ -3,8 +3,11 @@ import type { Endpoints } from './endpoints.js';
 import { CHANGED_AT, Methods } from './messages.js';
 
 const CALL_MS = 2000;
-/** Short, so that another member can be tried before a lease ends. */
-const RENEWAL_MS = 1000;
+const REVOKE_MS = 1000;
+/** So that other members can be tried before a lease ends. */
+const RENEWALS_PER_LEASE = 3;
+/** No key has changed at this revision. */
+const NEVER = -1;
 const MS_PER_WRITE = 2;
 /** etcd takes 128 steps in a transaction, less those of the one around it. */
 const STEPS_PER_GROUP = 64;
@@ -23,6 +26,12 @@ export interface Write {
   /** Undefined removes the key. */
   value: object | undefined;
   lease?: number;
+}
+
+export interface Lease {
+  readonly id: number;
+  /** As granted. */
+  readonly seconds: number;
 }
 
 interface ReadOptions {
@@ -77,24 +86,37 @@ export class Etcd {
       .succeeded;
   }
 
+  /** Throws if etcd would refuse to write these keys. It checks space and rights before conditions, so nothing is stored. */
+  async probeWrite(keys: readonly string[]): Promise<void> {
+    await this.transact(
+      Object.fromEntries(keys.map((key) => [key, NEVER])),
+      keys.map((key) => ({ key, value: {} })),
+    );
+  }
+
   /** Calls back at the start and after each change, until the connection fails. */
   watch(folder: string, onChange: () => void): Promise<void> {
     return this.endpoints.listen(Methods.watch, { span: this.spanOf(folder) }, onChange);
   }
 
-  async grantLease(seconds: number): Promise<number> {
+  /** etcd grants no less than one and a half of its election timeouts. */
+  async grantLease(seconds: number): Promise<Lease> {
     const id = randomInt(1, 2 ** 48);
-    await this.endpoints.call(Methods.grant, { seconds, id }, CALL_MS);
-    return id;
+    const granted = await this.endpoints.call<{ seconds: number }>(Methods.grant, { seconds, id }, CALL_MS);
+    return { id, seconds: granted.seconds };
   }
 
-  /** False if it has ended. */
-  async renewLease(id: number): Promise<boolean> {
-    return (await this.endpoints.call<{ seconds: number }>(Methods.renew, { id }, RENEWAL_MS)).seconds > 0;
+  /**
+   * False if it has ended. Each renewal has a stream of its own, since `etcd grpc-proxy` goes on renewing
+   * for an open one, even if this node hangs.
+   */
+  async renewLease({ id, seconds }: Lease): Promise<boolean> {
+    const timeoutMs = (seconds * 1000) / RENEWALS_PER_LEASE;
+    return (await this.endpoints.exchange<{ seconds: number }>(Methods.renew, { id }, timeoutMs)).seconds > 0;
   }
 
-  async revokeLease(id: number): Promise<void> {
-    await this.endpoints.call(Methods.revoke, { id }, RENEWAL_MS);
+  async revokeLease({ id }: Lease): Promise<void> {
+    await this.endpoints.call(Methods.revoke, { id }, REVOKE_MS);
   }
 
   close(): void {

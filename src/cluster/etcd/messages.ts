@@ -39,7 +39,7 @@ export type Method = ReturnType<typeof method>;
 export const Methods = {
   range: method('KV/Range', 'Span', 'Found'),
   transact: method('KV/Txn', 'Transaction', 'Outcome'),
-  grant: method('Lease/LeaseGrant', 'NewLease', 'Ignored'),
+  grant: method('Lease/LeaseGrant', 'NewLease', 'LeaseState'),
   renew: method('Lease/LeaseKeepAlive', 'Lease', 'LeaseState'),
   revoke: method('Lease/LeaseRevoke', 'Lease', 'Ignored'),
   watch: method('Watch/Watch', 'Watch', 'Ignored'),

@@ -56,7 +56,13 @@ export class LeaderService<Request, Answer> {
       if (effect === 'once')
         throw new BrokerError(attempt.refusal, `${attempt.reason}; this may or may not have been applied`);
     }
-    throw new BrokerError('CONNECTION_FORCED', `vhost '${vhost}' has no leader with enough copies in sync`);
+    const { refusal } = this.cluster.state;
+    throw new BrokerError(
+      'CONNECTION_FORCED',
+      refusal
+        ? `vhost '${vhost}' cannot get over a failure while etcd refuses writes: ${refusal}`
+        : `vhost '${vhost}' has no leader with enough copies in sync`,
+    );
   }
 
   private async attemptAt(link: Link, request: Request): Promise<Attempt<Answer>> {
@@ -84,5 +90,5 @@ export class LeaderService<Request, Answer> {
 }
 
 function cannotCommit({ gate }: Vhost): boolean {
-  return gate.clusterHold === 'replicas';
+  return gate.commitHold !== undefined;
 }

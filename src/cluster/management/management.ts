@@ -64,11 +64,13 @@ export class Management {
 
   /** @param silent the nodes that have just not answered */
   alarms(vhosts: readonly Vhost[], silent: readonly string[]): ClusterAlarms {
-    const { view, isReachable } = this.node.state;
+    const { view, isReachable, refusal } = this.node.state;
     const isDown = (node: string) => !view.members.has(node) || silent.includes(node);
     const copiesOf = ({ record }: Vhost) => view.candidatesFor(record.id).filter((node) => !isDown(node));
     return {
       etcd_unreachable: !isReachable,
+      etcd_refuses_writes:
+        refusal !== undefined || this.node.pulse.isTrueOfAny(({ isRefusedByEtcd }) => isRefusedByEtcd),
       nodes_down: [...view.nodes].flatMap(([node, { state }]) =>
         state !== 'removed' && isDown(node) ? node : [],
       ),

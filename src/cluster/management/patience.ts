@@ -1,6 +1,6 @@
 // How long a request waits for a vhost's leader.
 import type { Cluster } from '../cluster.js';
-import { FAILOVER_MS } from '../timing.js';
+import { failoverMs } from '../timing.js';
 
 /** Nodes that have only lost their leases, as after an outage of etcd, are back within this. */
 const REJOIN_MS = 2000;
@@ -13,5 +13,5 @@ export function mayOpenSoon({ broker, state: { view } }: Cluster, vhost: string)
 }
 
 export function patienceFor(cluster: Cluster, vhost: string): number {
-  return mayOpenSoon(cluster, vhost) ? FAILOVER_MS : REJOIN_MS;
+  return mayOpenSoon(cluster, vhost) ? failoverMs(cluster.state.leaseMs) : REJOIN_MS;
 }

@@ -13,11 +13,13 @@ export interface Lead {
   epoch: number;
   isOpen: boolean;
   hasEnoughCopies: boolean;
+  isWaitingForEtcd: boolean;
   followers: FollowerReport[];
 }
 
 interface OwnReport {
   reachesEtcd: boolean;
+  etcdRefusal: string | undefined;
   leads: Lead[];
 }
 
@@ -33,12 +35,13 @@ export class Survey {
     return [...broker.vhosts.values()].flatMap(({ name, record, isRunning }) => {
       const leader = replicas.all.get(record.id)?.leader;
       if (!leader || leader.parting) return [];
-      const { epoch, hasEnoughCopies } = leader.shipper;
+      const { epoch, hasEnoughCopies, isWaitingForEtcd } = leader.shipper;
       return {
         vhost: name,
         epoch,
         isOpen: isRunning,
         hasEnoughCopies,
+        isWaitingForEtcd,
         followers: followersOf(leader.shipper),
       };
     });
@@ -84,24 +87,34 @@ export class Survey {
         running: member !== undefined,
         answers: said.has(node),
         etcd_reachable: said.get(node)?.reachesEtcd ?? null,
+        etcd_refusal: said.get(node)?.etcdRefusal ?? null,
         address: member ? `${member.host}:${member.port}` : null,
         version: member?.version ?? null,
         leaders: vhosts.filter(({ leader }) => leader === node).length,
         copies: holders.filter((holder) => holder === node).length,
       };
     });
-    const [replicas, minInSync] = [view.cluster?.replicas ?? 0, view.minInSync];
-    return { node: name, etcd_reachable: state.isReachable, replicas, min_in_sync: minInSync, nodes, vhosts };
+    return {
+      node: name,
+      etcd_reachable: state.isReachable,
+      etcd_refusal: nodes.find((node) => node.etcd_refusal)?.etcd_refusal ?? null,
+      lease_seconds: state.leaseMs / 1000,
+      replicas: view.cluster?.replicas ?? 0,
+      min_in_sync: view.minInSync,
+      nodes,
+      vhosts,
+    };
   }
 
   private own(): OwnReport {
-    return { reachesEtcd: this.cluster.state.isReachable, leads: this.leads() };
+    const { isReachable, refusal } = this.cluster.state;
+    return { reachesEtcd: isReachable, etcdRefusal: refusal, leads: this.leads() };
   }
 }
 
 function stateOf(lead: Lead | undefined): VhostReport['state'] {
   if (!lead) return 'leaderless';
-  if (!lead.hasEnoughCopies) return 'blocked';
+  if (!lead.hasEnoughCopies || lead.isWaitingForEtcd) return 'blocked';
   return lead.isOpen ? 'running' : 'opening';
 }
 

@@ -15,6 +15,7 @@ export interface Beat {
   life: string;
   isLowOnDisk: boolean;
   reachesEtcd: boolean;
+  isRefusedByEtcd: boolean;
   catalogSequence: number;
   /** Of the users that have limits. */
   usage: [user: string, usage: Usage][];
@@ -42,6 +43,7 @@ export class Pulse {
           life,
           isLowOnDisk: broker.diskAlarm.isOn,
           reachesEtcd: state.isReachable,
+          isRefusedByEtcd: state.refusal !== undefined,
           catalogSequence: state.view.catalogSequence,
           usage: broker.connections.limitedUsage(),
         } satisfies Beat);

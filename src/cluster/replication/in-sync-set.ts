@@ -38,6 +38,10 @@ export class InSyncSet {
     return this.awaited.size > this.listed.length;
   }
 
+  get isAnyFailing(): boolean {
+    return [...this.awaited.values()].some((ref) => !this.followerOf(ref)?.isHealthy);
+  }
+
   /** The last commit that all have synced, or -1. */
   syncedByAll(shipped: number, minimum: number): number {
     let synced = this.listed.length + 1 >= minimum ? shipped : -1;

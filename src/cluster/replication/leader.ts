@@ -4,7 +4,7 @@ import type { HoldReason } from '../../broker/publish-gate.js';
 import { Vhost } from '../../broker/vhost.js';
 import type { StorageContext } from '../../storage/storage-context.js';
 import type { Placement } from '../state/records.js';
-import { Ticks, within } from '../timing.js';
+import { TICK_MS, Ticks, within } from '../timing.js';
 import { LARGEST_LOG } from './commit-log.js';
 import type { Copy } from './copy.js';
 import type { LocalNode } from './node.js';
@@ -178,6 +178,7 @@ export class Leader {
 
   private holdReason(): HoldReason | undefined {
     if (!this.shipper.hasEnoughCopies) return 'replicas';
+    if (this.shipper.isWaitingForEtcd) return 'etcd';
     return this.isFollowerLowOnDisk ? 'disk' : undefined;
   }
 
@@ -186,7 +187,7 @@ export class Leader {
   }
 
   private trouble(): Parting | undefined {
-    const { view, isReachable } = this.node.state;
+    const { view, isReachable, isWritable, leaseMs } = this.node.state;
     const { inSync, feeds, hasEnoughCopies } = this.shipper;
     if (!isReachable) {
       // With every follower in reach, no other node can have taken over, so it goes on without etcd.
@@ -196,10 +197,10 @@ export class Leader {
       return isUnsure ? { reason: 'it reaches neither etcd nor all of its followers' } : undefined;
     }
     const hasHeir = this.isNew || inSync.listed.some(({ node }) => view.members.has(node));
-    if (!hasHeir) return undefined;
+    if (!hasHeir || !isWritable) return undefined;
     if (this.ticksStuck >= Ticks.stuckDisk) return { reason: 'its disk is stuck' };
     const unreached = [...feeds.values()].filter(
-      ({ node, ticksSilent }) => ticksSilent >= Ticks.isolated && view.members.has(node),
+      ({ node, ticksSilent }) => ticksSilent >= leaseMs / TICK_MS + Ticks.isolated && view.members.has(node),
     );
     return !hasEnoughCopies && unreached.length >= view.minInSync
       ? { reason: 'it cannot reach its followers', isIsolated: true }
@@ -222,7 +223,7 @@ export class Leader {
       .find((node) => fit.includes(node) && (mustGo || node === wanted));
     if (isStopping) return { reason: 'the node is stopping', successor, isPlanned: true };
     // A handover needs etcd, and one that leaves too few copies would only close the vhost.
-    const isWise = successor !== undefined && state.isReachable && this.shipper.hasEnoughCopies;
+    const isWise = successor !== undefined && state.isWritable && this.shipper.hasEnoughCopies;
     return isWise ? { reason: `it hands over to ${successor}`, successor, isPlanned: true } : undefined;
   }
 }

@@ -61,8 +61,8 @@ export class Replica {
   }
 
   tick(): void {
-    const { view, isReachable } = this.node.state;
-    this.ticksLeaderless = view.leaderOf(this.vhostId) || !isReachable ? 0 : this.ticksLeaderless + 1;
+    const { view, isWritable } = this.node.state;
+    this.ticksLeaderless = view.leaderOf(this.vhostId) || !isWritable ? 0 : this.ticksLeaderless + 1;
     this.ticksToRest = Math.max(this.ticksToRest - 1, 0);
     this.leader?.tick();
   }
@@ -143,7 +143,7 @@ export class Replica {
     const { view } = state;
     const isAble =
       !isStopping && !this.isAskingEtcd && this.ticksToRest === 0 && view.members.get(name)?.life === life;
-    if (!isAble || !state.isReachable || view.leaderOf(this.vhostId)) return;
+    if (!isAble || !state.isWritable || view.leaderOf(this.vhostId)) return;
     const { leader } = placement;
     const isAnswering = leader !== undefined && pulse.isHeard(leader.node, leader.life);
     if (this.ticksLeaderless < this.ticksBeforeBid(placement) + (isAnswering ? Ticks.answeringLeader : 0))
@@ -179,7 +179,7 @@ export class Replica {
 
   private resign(epoch: number, { successor }: Parting): void {
     const { name, state } = this.node;
-    if (!this.isAskingEtcd && state.isReachable)
+    if (!this.isAskingEtcd && state.isWritable)
       this.askEtcd(
         state.updateAsLeader(this.vhostId, epoch, { leader: undefined, successor, resigned: name }),
       );

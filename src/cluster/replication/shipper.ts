@@ -55,6 +55,11 @@ export class Shipper implements Replication, FeedSource {
     return this.inSync.healthy.length + 1 >= this.node.state.view.minInSync;
   }
 
+  /** Commits wait for a follower that has failed, and only a write to etcd can drop it. */
+  get isWaitingForEtcd(): boolean {
+    return !this.node.state.isWritable && this.inSync.isAnyFailing;
+  }
+
   get isAllCommitted(): boolean {
     return this.committed >= this.copy.log.last.sequence;
   }
@@ -77,7 +82,7 @@ export class Shipper implements Replication, FeedSource {
       feed?.state === 'connecting' && feed.ticksAway < Ticks.firstAnswers;
     if (
       this.isWritingSet ||
-      !node.state.isReachable ||
+      !node.state.isWritable ||
       inSync.listed.some((ref) => isAwaitedAnswer(feeds.get(ref.node)))
     )
       return;

@@ -39,9 +39,9 @@ export class Coordinator {
   ) {}
 
   review(): void {
-    const { view, isReachable } = this.state;
+    const { view, isWritable } = this.state;
     const [first] = view.members.keys();
-    if (this.isBusy || !isReachable || first !== this.name || view.revision === this.doneRevision) return;
+    if (this.isBusy || !isWritable || first !== this.name || view.revision === this.doneRevision) return;
     this.isBusy = true;
     void this.tidy(view)
       .then(() => (this.doneRevision = view.revision))

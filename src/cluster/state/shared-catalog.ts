@@ -7,7 +7,7 @@ import { CatalogDraft } from '../../broker/catalog-draft.js';
 import type { VhostRecord } from '../../broker/vhost-record.js';
 import type { CatalogChange, CatalogKind } from '../../storage/catalog.js';
 import { type ClusterMark, writeClusterMark } from '../../storage/cluster-mark.js';
-import { isRefusedByEtcd } from '../etcd/endpoints.js';
+import { isBadRequest, isWriteRefusal, reasonOf } from '../etcd/errors.js';
 import { MOST_WRITES } from '../etcd/etcd.js';
 import { type SharedState, stateKey } from './shared-state.js';
 import type { View } from './view.js';
@@ -123,7 +123,9 @@ export class EtcdCatalog {
 
 export function unavailable(error: unknown): never {
   if (error instanceof BrokerError) throw error;
-  if (isRefusedByEtcd(error)) throw preconditionFailed(`etcd has refused the change: ${messageOf(error)}`);
+  if (isWriteRefusal(error))
+    throw new BrokerError('INTERNAL_ERROR', `etcd refuses writes: ${reasonOf(error)}`);
+  if (isBadRequest(error)) throw preconditionFailed(`etcd has refused the change: ${messageOf(error)}`);
   throw new BrokerError(
     'INTERNAL_ERROR',
     `etcd cannot be used, and the change may or may not be made: ${messageOf(error)}`,

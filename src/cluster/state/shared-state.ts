@@ -5,6 +5,7 @@ import type { Etcd, Write } from '../etcd/etcd.js';
 import { LEASE_SECONDS, pause, RETRY_MS } from '../timing.js';
 import type { Placement, Records } from './records.js';
 import { View } from './view.js';
+import { WriteAlarm } from './write-alarm.js';
 
 const FOLDER = 'state/';
 /** The watch is the quick way. This one also shows that etcd is still there. */
@@ -22,7 +23,10 @@ export class SharedState {
   /** Runs before a view becomes the current one, and may refuse it. */
   prepare: (view: View) => Promise<void> = async () => {};
   onChange = (): void => {};
+  /** How long etcd takes to find that a node has died. */
+  leaseMs = LEASE_SECONDS * 1000;
 
+  private readonly writeAlarm: WriteAlarm;
   private readAt = Number.NEGATIVE_INFINITY;
   private reading: Promise<unknown> = Promise.resolve();
   private nextRead: Promise<View> | undefined;
@@ -30,7 +34,9 @@ export class SharedState {
   constructor(
     readonly etcd: Etcd,
     private readonly logger: Logger,
-  ) {}
+  ) {
+    this.writeAlarm = new WriteAlarm(etcd, () => this.refresh(), logger);
+  }
 
   get msSinceRead(): number {
     return performance.now() - this.readAt;
@@ -38,6 +44,15 @@ export class SharedState {
 
   get isReachable(): boolean {
     return this.msSinceRead < LEASE_SECONDS * 1000;
+  }
+
+  /** Why etcd takes no writes, while it answers reads. */
+  get refusal(): string | undefined {
+    return this.isReachable ? this.writeAlarm.reason : undefined;
+  }
+
+  get isWritable(): boolean {
+    return this.isReachable && this.writeAlarm.reason === undefined;
   }
 
   /** Resolves with a view that is newer than the call. */
@@ -79,13 +94,17 @@ export class SharedState {
 
   /** The view has its outcome by the time that it resolves. */
   async transact(unchanged: Record<string, number>, writes: readonly Write[]): Promise<boolean> {
-    const hasSucceeded = await this.etcd.transact(unchanged, writes);
+    const hasSucceeded = await this.etcd.transact(unchanged, writes).catch((error) => {
+      this.writeAlarm.onFailedWrite(error);
+      throw error;
+    });
     await this.refresh();
     return hasSucceeded;
   }
 
   async follow(stopped: AbortSignal): Promise<void> {
     void this.watch(stopped);
+    void this.writeAlarm.watch(stopped);
     for (let problem: string | undefined; !stopped.aborted; ) {
       const now = await this.refresh().then(() => undefined, messageOf);
       if (now && !problem && !stopped.aborted)

@@ -11,12 +11,15 @@ const FOLLOWER_METRICS: [string, string, (follower: FollowerReport) => number | 
 
 /** All from what this node knows, so that a scrape never waits for another. */
 export function addCluster(out: Exposition, cluster: Management): void {
-  const { state, forwarding, broker } = cluster.node;
+  const { state, forwarding, broker, membership } = cluster.node;
   const { view } = state;
   const leads = cluster.survey.leads();
   const add: Exposition['add'] = (name, help, samples) => out.add(`leveret_cluster_${name}`, help, samples);
 
   add('etcd_reachable', 'Whether this node reaches etcd', Number(state.isReachable));
+  add('etcd_refuses_writes', 'Whether etcd answers reads but takes no writes', Number(!!state.refusal));
+  add('lease_seconds', 'The time of the lease that etcd has granted', state.leaseMs / 1000);
+  add('leases_lost_total', 'How often this node has lost its lease', membership.losses);
   add('in_service', 'Whether clients should come to this node', Number(!cluster.whyNotInService()));
   add('replicas', 'The copies that a vhost should have', view.cluster?.replicas ?? 0);
   add('min_in_sync', 'With fewer copies in sync, publishers are blocked', view.minInSync);

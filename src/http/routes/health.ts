@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import type { Broker } from '../../broker/broker.js';
+import { explainHold } from '../../broker/publish-gate.js';
 import { integer, parseShape } from '../../definitions/shapes.js';
-import { liveCopiesOf, type VhostReport } from '../../display/cluster.js';
+import { type ClusterReport, liveCopiesOf, type VhostReport } from '../../display/cluster.js';
 import { type ApiContext, Reply, type Route, route } from '../route.js';
 import { listenerViews } from './overview.js';
 
@@ -30,30 +31,48 @@ export function healthOfService({ broker, cluster }: ApiContext): Reply {
   return check(reason === undefined, String(reason));
 }
 
-async function healthOfVhosts({ broker, cluster }: ApiContext): Promise<Reply> {
-  if (!cluster) return healthOfOwnVhosts(broker);
-  const { vhosts } = await cluster.survey.report();
+function healthOfSharedVhosts({ vhosts, etcd_refusal }: ClusterReport): Reply {
   return check(
     vhosts.every(({ state }) => state === 'running'),
-    'A vhost has no leader, or too few copies in sync',
+    etcd_refusal
+      ? 'A vhost cannot get over a failure while etcd refuses writes'
+      : 'A vhost has no leader, or too few copies in sync',
   );
+}
+
+async function healthOfVhosts({ broker, cluster }: ApiContext): Promise<Reply> {
+  return cluster ? healthOfSharedVhosts(await cluster.survey.report()) : healthOfOwnVhosts(broker);
+}
+
+function healthOfEtcd(report: Pick<ClusterReport, 'etcd_reachable' | 'etcd_refusal'>): Reply {
+  if (!report.etcd_reachable) return check(false, 'etcd cannot be reached');
+  return check(!report.etcd_refusal, 'etcd refuses writes');
 }
 
 function localAlarms({ broker, cluster }: ApiContext): Reply {
   if (broker.diskAlarm.isOn) return DISK_ALARM;
-  return cluster ? OK : healthOfOwnVhosts(broker);
+  if (!cluster) return healthOfOwnVhosts(broker);
+  const { isReachable, refusal = null } = cluster.node.state;
+  return healthOfEtcd({ etcd_reachable: isReachable, etcd_refusal: refusal });
 }
 
-function allAlarms(context: ApiContext): Reply | Promise<Reply> {
-  return context.broker.diskAlarm.isOn || context.cluster?.isAnyLowOnDisk
-    ? DISK_ALARM
-    : healthOfVhosts(context);
+async function allAlarms(context: ApiContext): Promise<Reply> {
+  const { cluster } = context;
+  const local = localAlarms(context);
+  if (!cluster || local !== OK) return local;
+  if (cluster.isAnyLowOnDisk) return DISK_ALARM;
+  const report = await cluster.survey.report();
+  const etcd = healthOfEtcd(report);
+  return etcd === OK ? healthOfSharedVhosts(report) : etcd;
 }
 
 /** A single node passes, as in RabbitMQ. */
 async function quorumWithoutNode({ cluster }: ApiContext): Promise<Reply> {
   if (!cluster) return OK;
-  const { node, vhosts, min_in_sync } = await cluster.survey.report();
+  const report = await cluster.survey.report();
+  const { node, vhosts, min_in_sync } = report;
+  if (healthOfEtcd(report) !== OK && vhosts.some(({ in_sync }) => in_sync.includes(node)))
+    return check(false, 'While etcd takes no writes, a vhost cannot do without any copy that is in sync');
   const needsNode = (vhost: VhostReport): boolean => {
     // Between leaders nobody vouches for the other copies.
     if (vhost.state === 'leaderless') return vhost.in_sync.includes(node);
@@ -76,7 +95,7 @@ export const healthRoutes = [
   ),
   ...checksAt(
     ['/health/checks/alarms'],
-    'Check that there is free disk and every vhost is running',
+    'Check that no node has an alarm and every vhost is running',
     allAlarms,
   ),
   ...checksAt(
@@ -93,10 +112,12 @@ export const healthRoutes = [
   route(
     'GET /api/aliveness-test/:vhost',
     { role, summary: 'Check that a vhost is running and its commits finish' },
-    ({ caller, params }) =>
-      caller.vhost(params.vhost).gate.clusterHold === 'replicas'
-        ? check(false, 'Too few copies are in sync')
-        : caller.inVhost(params.vhost, () => OK),
+    ({ caller, params }) => {
+      const { commitHold } = caller.vhost(params.vhost).gate;
+      return commitHold
+        ? check(false, `No commit can finish: ${explainHold(commitHold)}`)
+        : caller.inVhost(params.vhost, () => OK);
+    },
   ),
 
   route(

@@ -37,7 +37,7 @@ export async function waitFor(
       left = report.vhosts.flatMap((vhost) => {
         const why = obstacle(vhost, report);
         if (!why) return [];
-        return `vhost ${quoted(vhost.name)}: ${report.etcd_reachable ? why : 'etcd cannot be reached'}`;
+        return `vhost ${quoted(vhost.name)}: ${troubleWithEtcd(report) ?? why}`;
       });
       if (left.length === 0 || performance.now() >= endsAt) return;
       await sleep(pause);
@@ -74,6 +74,11 @@ export function moveOf(names: readonly string[]): Obstacle {
 
 export function reopeningOf(name: string): Obstacle {
   return (vhost) => (vhost.name === name ? whyClosed(vhost) : undefined);
+}
+
+function troubleWithEtcd({ etcd_reachable, etcd_refusal }: ClusterReport): string | undefined {
+  if (!etcd_reachable) return 'etcd cannot be reached';
+  return etcd_refusal ? `etcd refuses writes (${etcd_refusal})` : undefined;
 }
 
 function whyClosed({ state, in_sync }: VhostReport): string | undefined {

@@ -1,6 +1,6 @@
 import {
   type ClusterReport,
-  ETCD_AWAY,
+  etcdAlarmOf,
   followerStateOf,
   lossByPromoting,
   nodeStateOf,
@@ -38,9 +38,11 @@ function nodeAction(node: string, action: string) {
   return resource(['cluster', 'nodes', node, action], `node ${quoted(node)}`);
 }
 
-function describe({ nodes, vhosts, etcd_reachable, replicas, min_in_sync }: ClusterReport): string[] {
+function describe(report: ClusterReport): string[] {
+  const { nodes, vhosts, replicas, min_in_sync } = report;
+  const alarm = etcdAlarmOf(report);
   return [
-    ...(etcd_reachable ? [] : [`${ETCD_AWAY} This is the last known state.`, '']),
+    ...(alarm ? [alarm, ''] : []),
     ...table(
       nodes.map((node) => ({ ...node, state: nodeStateOf(node) })),
       NODE_FIELDS,

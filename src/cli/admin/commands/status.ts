@@ -1,3 +1,4 @@
+import { type ClusterAlarms, ETCD_AWAY, ETCD_REFUSES } from '../../../display/cluster.js';
 import { bytes, duration, plain } from '../../../display/format.js';
 import { collection } from '../client/resources.js';
 import { command } from '../command.js';
@@ -10,6 +11,11 @@ const FIELDS: Fields = {
   version: 'product_version',
   url: 'url',
   cluster: 'cluster',
+  alarm: [
+    'alarms.cluster',
+    (alarms: ClusterAlarms) =>
+      alarms.etcd_unreachable ? ETCD_AWAY : alarms.etcd_refuses_writes ? ETCD_REFUSES : '',
+  ],
   uptime: ['own.uptime', (ms: number) => duration(ms / 1000)],
   connections: 'object_totals.connections',
   channels: 'object_totals.channels',

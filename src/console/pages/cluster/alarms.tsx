@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import { type ClusterAlarms, ETCD_AWAY } from '../../../display/cluster.js';
+import { type ClusterAlarms, ETCD_AWAY, ETCD_REFUSES } from '../../../display/cluster.js';
 import { Note } from '../../parts/layout.js';
 import { Text, type Tone } from '../../parts/text.js';
 import { linkTo } from '../../state/place.js';
@@ -8,7 +8,11 @@ import { useRole } from '../../state/viewer.js';
 const MOST_NAMED = 10;
 
 export function hasAlarm(alarms: ClusterAlarms): boolean {
-  return alarms.etcd_unreachable || alarms.nodes_down.length + alarms.vhosts_short_of_copies.length > 0;
+  return (
+    alarms.etcd_unreachable ||
+    alarms.etcd_refuses_writes ||
+    alarms.nodes_down.length + alarms.vhosts_short_of_copies.length > 0
+  );
 }
 
 export function ClusterAlarmNotes({ alarms, leaderless }: { alarms: ClusterAlarms; leaderless: string[] }) {
@@ -18,6 +22,12 @@ export function ClusterAlarmNotes({ alarms, leaderless }: { alarms: ClusterAlarm
       {alarms.etcd_unreachable && (
         <Note tone="bad">
           <strong>{ETCD_AWAY}</strong> Each vhost goes on while all its copies answer.
+        </Note>
+      )}
+      {alarms.etcd_refuses_writes && (
+        <Note tone="bad">
+          <strong>{ETCD_REFUSES}</strong> A vhost's publishers are held as soon as one of its copies fails.
+          Check etcd's free space, and the rights of the login.
         </Note>
       )}
       <Alarm tone="bad" what="Without a leader" names={leaderless}>

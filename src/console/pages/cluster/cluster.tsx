@@ -1,6 +1,6 @@
 import {
   type ClusterReport,
-  ETCD_AWAY,
+  etcdAlarmOf,
   followerStateOf,
   type NodeReport,
   nodeStateOf,
@@ -34,7 +34,7 @@ export function ClusterPage() {
       <Loaded live={live}>
         {(report) => (
           <>
-            {!report.etcd_reachable && <Note tone="bad">{ETCD_AWAY} This is the last known state.</Note>}
+            {etcdAlarmOf(report) && <Note tone="bad">{etcdAlarmOf(report)}</Note>}
             <Nodes report={report} mayChange={mayChange} />
             <Vhosts report={report} mayChange={mayChange} />
           </>
