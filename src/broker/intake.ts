@@ -200,7 +200,7 @@ export class Intake {
   ) {
     const { topology, context, editor, pace } = this.vhost;
     pace.count();
-    const message = format.make(editor, content, reason, context.clock.now()).republished(wasDurable);
+    const message = format.make(editor, content, reason, context.clock.wall()).republished(wasDurable);
     const parking = format.parksIn && parkingQueues(this.vhost, format.parksIn);
     if (parking) return { message, routed: parking, queues: parking };
     const exchange = topology.findExchange(format.exchange);

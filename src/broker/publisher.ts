@@ -1,6 +1,6 @@
 import { Chunk } from '../base/chunk.js';
 import { preconditionFailed } from '../base/errors.js';
-import { requestedTime } from '../message/delay.js';
+import { requestedDelay } from '../message/delay.js';
 import { Literal } from '../message/literal.js';
 import type { Message } from '../message/message.js';
 import type { MessageEditor } from '../message/message-editor.js';
@@ -32,7 +32,7 @@ export class Publisher {
   /** The queues that the message goes to. Throws if it may not be published. */
   route(message: Message): readonly Queue[] {
     if (message.userIdAt !== ABSENT) this.checkUserId(message);
-    if (message.hasDelay) requestedTime(message, this.session.vhost.context.clock.now());
+    if (message.hasDelay) requestedDelay(message, this.session.vhost.context.clock.wall());
     const isCurrent = this.version === this.topology.version;
     const { chunk, addressStart, addressEnd } = message;
     const isSameRoute =

@@ -21,6 +21,7 @@ import { groupKey } from './stored-definitions.js';
 import { Topology, type TopologyHost } from './topology.js';
 import { Tracer } from './tracing/tracer.js';
 import type { VhostRecord } from './vhost-record.js';
+import { VhostTime } from './vhost-time.js';
 
 export interface BrokerContext extends Omit<StorageContext, 'onFailure'> {
   readonly logger: Logger;
@@ -60,6 +61,7 @@ export class Vhost implements TopologyHost {
   tracer: Tracer | undefined = undefined;
 
   private readonly onStop = new Set<(error: BrokerError) => void>();
+  private readonly time: VhostTime;
   private closing: Promise<void> | undefined;
 
   private constructor(
@@ -72,6 +74,7 @@ export class Vhost implements TopologyHost {
       .storedTracks()
       .reduce((last, track) => Math.max(last, track.lastOrder), 0);
     this.name = record.name;
+    this.time = new VhostTime(context.clock, stores.durable);
     this.gate = new PublishGate(context.clock, host.diskAlarm, () => this.storedBytes);
     this.gate.setLimits(record.limits);
     this.commits = stores.durable.commits;
@@ -100,10 +103,11 @@ export class Vhost implements TopologyHost {
       onDown(error);
       vhost.abandon(vhost.downError());
     };
-    const context = { ...host.context, onFailure };
+    const context = { ...host.context, clock: host.context.clock.fork(), onFailure };
     const opening = new Vhost(record, context, await openStores(context), host);
     try {
       opening.topology.restore();
+      opening.time.start(() => opening.followWallClock());
       await Promise.race([stopped, opening.loadSeenIds()]);
       if (failure) throw failure;
     } catch (error) {
@@ -116,7 +120,7 @@ export class Vhost implements TopologyHost {
 
   /** Stands in for one that is not open here: it is listed, refuses clients and can be deleted. */
   static down(record: VhostRecord, host: VhostHost): Vhost {
-    const context = { ...host.context, onFailure: () => {} };
+    const context = { ...host.context, clock: host.context.clock.fork(), onFailure: () => {} };
     const vhost = new Vhost(record, context, host.folder.emptyStores(record.id, context), host);
     vhost.abandon(vhost.downError());
     return vhost;
@@ -202,6 +206,10 @@ export class Vhost implements TopologyHost {
     return (isDurable ? this.stores.durable : this.stores.spill).createTrack(id);
   }
 
+  beforeCommit(write: () => void): void {
+    this.stores.durable.beforeCommit(write);
+  }
+
   saveGroup({ id }: Queue, name: string, state: GroupState | undefined): void {
     this.stores.durable.writeDefinition(
       groupKey(id, name),
@@ -261,6 +269,10 @@ export class Vhost implements TopologyHost {
     }
   }
 
+  private followWallClock(): void {
+    for (const queue of this.topology.allQueues()) queue.delays?.retime();
+  }
+
   private async loadSeenIds(): Promise<void> {
     for (const { seenIds } of this.topology.queues.values()) if (seenIds) await seenIds.load();
     this.hasLoadedIds = true;
@@ -268,6 +280,7 @@ export class Vhost implements TopologyHost {
 
   private shutDown(flush: boolean): Promise<void> {
     this.stopQueues();
+    this.time.stop(flush);
     const { durable, spill, release } = this.stores;
     this.closing ??= durable
       .close(flush)

@@ -17,10 +17,18 @@ export function isDelayHeader(chunk: Chunk, at: number, nameLength: number): boo
   return nameLength === DELIVER_AFTER.size - 1 && DELIVER_AFTER.isAt(chunk, at);
 }
 
-/** The later of the times that the message asks for. Throws if one is not a time. */
-export function requestedTime(content: Content, now: number): number {
-  const at = milliseconds(content, DELIVER_AT, 0, now + MAX_DELAY);
-  return Math.max(at, now + milliseconds(content, DELIVER_AFTER, 0, MAX_DELAY));
+/**
+ * The time on the wall clock and the wait that the message asks for, each zero if it does not. Throws if one is not a time.
+ * @param wallTime given for a publish, whose time must not be too far ahead of it
+ */
+export function requestedDelay(
+  content: Content,
+  wallTime = Number.POSITIVE_INFINITY,
+): { at: number; after: number } {
+  return {
+    at: milliseconds(content, DELIVER_AT, 0, wallTime + MAX_DELAY),
+    after: milliseconds(content, DELIVER_AFTER, 0, MAX_DELAY),
+  };
 }
 
 /** For a delayed exchange, which makes it negative once the message has waited. Throws if it is not a delay. */

@@ -10,7 +10,7 @@ export type OnFault = (error: unknown) => void;
 export function faultLog(logger: Logger, clock: Clock, message: string): OnFault {
   let loggedAt = Number.NEGATIVE_INFINITY;
   return (err) => {
-    if (Math.abs(clock.now() - loggedAt) < QUIET_MS) return;
+    if (clock.now() - loggedAt < QUIET_MS) return;
     loggedAt = clock.now();
     logger.error({ err }, message);
   };

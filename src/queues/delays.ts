@@ -1,12 +1,21 @@
-import { exchangeDelay, requestedTime } from '../message/delay.js';
+import { exchangeDelay, requestedDelay } from '../message/delay.js';
 import { type Message, NO_TTL } from '../message/message.js';
+import type { Track } from '../storage/tracks/track.js';
 import type { Queue } from './queue.js';
 import type { QueueHost } from './queue-host.js';
+import { arrivalIn, encodeArrival, hasOwnDelay } from './timing/arrival.js';
+import type { Basis } from './timing/lanes.js';
 import { Timetable } from './timing/timetable.js';
 import { Role } from './track-ids.js';
 
 /** Where a delayed exchange got a message from. Its row has it in place of the returns, of which it has none. */
 export const Origin = { client: 0, queue: 1, durableQueue: 2 } as const;
+
+/** The latest of a message's delays. */
+interface Delay {
+  due: number;
+  basis: Basis;
+}
 
 /** A queue's messages that have arrived, and are not to be delivered yet. */
 export class Delays {
@@ -17,27 +26,67 @@ export class Delays {
     private readonly host: QueueHost,
   ) {
     this.timetable = new Timetable(host, queue.id, Role.delayed, {
-      due: (lane, position) => queue.makeReady(lane, position, false),
+      due: (lane, position) => this.release(lane, position),
       cancelled: (lane, position) => host.tracer?.ended(queue, lane, position, 'cancelled'),
     });
+    this.retime();
+  }
+
+  /** The wall clock may have stepped, or the queue's delay changed. */
+  retime(): void {
+    this.timetable.setShift('wall', -this.host.context.clock.skew);
+    this.timetable.setShift('arrival', this.queue.settings.deliverAfter);
   }
 
   /** Takes an arriving message if it has to wait, and tells whether it did. */
   take(message: Message, isDurable: boolean): boolean {
-    const { deliverAfter, obeysExchangeDelay } = this.queue.settings;
     const now = message.enqueuedAt;
-    const delay = obeysExchangeDelay ? exchangeDelay(message) : deliverAfter;
-    const due = Math.max(now + delay, message.hasDelay ? requestedTime(message, now) : now);
+    const { due, basis } = this.delayOf(message, now, message.hasDelay);
     // One that is already due must still not pass those that were due before it.
     if (due === now && this.timetable.index.earliest > now) return false;
 
     const waiting = message.copyAt(due);
-    if (obeysExchangeDelay) {
-      waiting.ttl = NO_TTL;
+    waiting.ttl = encodeArrival(now, message.hasDelay);
+    if (this.queue.settings.obeysExchangeDelay)
       waiting.returns = message.isRepublished ? Origin.queue + Number(message.isPersistent) : Origin.client;
-    }
     this.host.tracer?.delayed(this.queue, message, due);
-    this.timetable.add(waiting, isDurable, now);
+    this.wait(waiting, basis, isDurable);
     return true;
+  }
+
+  private delayOf(message: Message, arrival: number, heedsHeaders: boolean): Delay {
+    const { deliverAfter, obeysExchangeDelay } = this.queue.settings;
+    const { clock } = this.host.context;
+    const { at, after } = heedsHeaders ? requestedDelay(message) : { at: 0, after: 0 };
+    const wait = obeysExchangeDelay ? Math.max(after, exchangeDelay(message)) : after;
+    const due = arrival + Math.max(wait, deliverAfter);
+    if (at > 0 && clock.fromWall(at) > due) return { due: clock.fromWall(at), basis: 'wall' };
+    return { due, basis: deliverAfter > wait ? 'arrival' : 'steady' };
+  }
+
+  private wait(message: Message, basis: Basis, isDurable: boolean): void {
+    const { clock } = this.host.context;
+    if (basis === 'wall') message.enqueuedAt = clock.toWall(message.enqueuedAt);
+    this.timetable.add(message, isDurable, clock.now(), basis);
+  }
+
+  /** Another of its delays may have become the latest while it waited. Otherwise its TTL starts now. */
+  private release(lane: Track, position: number): void {
+    const { queue, host } = this;
+    const message = host.editor.clone(lane.content(position));
+    const arrival = arrivalIn(lane, position);
+    const delay = arrival && this.delayOf(message, arrival, hasOwnDelay(lane, position));
+    message.returns = lane.returns(position);
+    if (delay && delay.due > host.context.clock.now()) {
+      message.order = lane.order(position);
+      message.ttl = lane.ttl(position);
+      message.enqueuedAt = delay.due;
+      lane.settle(position, false);
+      this.retime();
+      this.wait(message, delay.basis, lane.isDurable);
+      return;
+    }
+    if (queue.settings.obeysExchangeDelay) message.ttl = NO_TTL;
+    queue.makeReady(lane, position, host.intake.stamp(message), false);
   }
 }

@@ -6,10 +6,24 @@ import { DueIndex, noteDue } from './timing/due-index.js';
 
 /** Knows when a queue's ready messages expire. A queue has one once it may hold a message with a TTL. */
 export class Expiry {
-  /** The messages whose own TTL ends before that of one ahead of them. All others expire as heads. */
+  /**
+   * The messages whose own TTL ends before that of one ahead of them, and those that are back from
+   * a retry, which are in no order of age. All others expire as heads.
+   */
   strays: DueIndex | undefined = undefined;
+  /** The queue's TTL, as the retried messages are indexed under it. */
+  private indexedTtl = UNLIMITED;
 
-  constructor(private readonly queue: Queue) {}
+  constructor(private readonly queue: Queue) {
+    this.queueConfigured();
+  }
+
+  queueConfigured(): void {
+    const { settings, ready } = this.queue;
+    if (settings.messageTtl === this.indexedTtl) return;
+    this.indexedTtl = settings.messageTtl;
+    for (const track of ready.tracks) if (track.isSideTrack) this.adopt(track);
+  }
 
   dueOf(track: Track, position: number): number {
     return track.expiresAt(position, this.queue.settings.messageTtl);
@@ -34,21 +48,30 @@ export class Expiry {
   }
 
   noteAppended(track: Track, { ttl, enqueuedAt, order }: Message): void {
-    if (ttl === NO_TTL && (track.count === 1 || !track.dues)) track.dues = undefined;
+    if (track.isSideTrack) this.index().watchRow(track, track.tail - 1);
+    else if (ttl === NO_TTL && (track.count === 1 || !track.dues)) track.dues = undefined;
     else if (!noteDue(track, ttl === NO_TTL ? UNLIMITED : enqueuedAt + ttl, order))
       this.index().watchRow(track, track.tail - 1);
   }
 
   notePutBack(track: Track, position: number): void {
-    if (track.dues?.areInOrder === false) this.index().watchRow(track, position);
+    if (hasStrays(track)) this.index().watchRow(track, position);
   }
 
   adopt(track: Track): void {
-    if (track.dues?.areInOrder === false) this.index().watchAllRows(track);
+    if (!hasStrays(track)) return;
+    this.index().forget(track);
+    this.index().watchAllRows(track);
   }
 
   private index(): DueIndex {
-    this.strays ??= new DueIndex((track, position) => track.expiresAt(position, UNLIMITED));
+    this.strays ??= new DueIndex((track, position) =>
+      track.expiresAt(position, track.isSideTrack ? this.indexedTtl : UNLIMITED),
+    );
     return this.strays;
   }
+}
+
+function hasStrays(track: Track): boolean {
+  return track.isSideTrack || track.dues?.areInOrder === false;
 }

@@ -82,9 +82,13 @@ export class Queue implements Settler {
     return [this.delays?.timetable, this.retries?.timetable].filter((each) => each !== undefined);
   }
 
+  get heldLetters(): SideTracks | undefined {
+    return this.deadLetters?.held?.tracks;
+  }
+
   /** Its messages that are neither ready nor out: delayed, waiting for a retry, or dead and held. */
   get setAside(): SideTracks[] {
-    const held = this.deadLetters?.held?.tracks;
+    const held = this.heldLetters;
     return [...this.timetables.map(({ lanes }) => lanes), ...(held ? [held] : [])];
   }
 
@@ -112,6 +116,9 @@ export class Queue implements Settler {
       groupHeader !== undefined;
     if (settings.deadLetterExchange !== undefined || retryPlan) this.openDeadLetters().queueConfigured();
     if (settings.messageTtl !== UNLIMITED) this.openExpiry();
+    this.expiry?.queueConfigured();
+    this.retries?.queueConfigured();
+    this.delays?.retime();
     if (deduplicationWindow > 0) this.seenIds?.wake();
     else this.seenIds?.clear();
     if (groupHeader !== this.groups?.headerName) {
@@ -127,7 +134,7 @@ export class Queue implements Settler {
   adopt(track: Track): void {
     const role = roleOf(track);
     if (role === Role.delayed) this.openDelays().timetable.adopt(track);
-    else if (role === Role.retrying) this.openRetries().timetable.adopt(track);
+    else if (role === Role.retrying) this.openRetries().adopt(track);
     else if (role === Role.held) this.openDeadLetters().holder().adopt(track);
     else if (role === Role.partition && this.stream) this.stream.adopt(track);
     else if (role === Role.seen) this.seenIds = new SeenIds(this, this.host, track);
@@ -143,13 +150,13 @@ export class Queue implements Settler {
     const track = this.ready.find(rank, isDurable) ?? this.addTrack(rank, isDurable);
     track.append(message);
     this.host.tracer?.ready(this, message);
-    if (message.ttl !== NO_TTL || track.dues) this.openExpiry().noteAppended(track, message);
-    this.dispatcher.run(message.enqueuedAt);
+    if (message.ttl !== NO_TTL || track.dues || (isRetried && this.expiry))
+      this.openExpiry().noteAppended(track, message);
+    this.dispatcher.run(isRetried ? this.host.context.clock.now() : message.enqueuedAt);
   }
 
-  /** A message that was taken from a lane has waited long enough. Its TTL starts, or goes on, now. */
-  makeReady(lane: Track, position: number, isRetried: boolean): void {
-    const message = this.host.intake.stamp(lane.copyOut(position, this.host.editor));
+  /** A message that was taken from a lane has waited long enough. Its copy takes its place. */
+  makeReady(lane: Track, position: number, message: Message, isRetried: boolean): void {
     this.host.tracer?.due(this, lane, position, message);
     lane.settle(position, false);
     if (isRetried) this.groups?.noteRetries();
@@ -289,7 +296,7 @@ export class Queue implements Settler {
     this.host.tracer?.purged(this);
     for (const track of this.ready.tracks) track.purge();
     for (const timetable of this.timetables) timetable.purge();
-    this.deadLetters?.held?.tracks.purge();
+    this.heldLetters?.purge();
     this.expiry?.strays?.clear();
     this.groups?.startOver();
     return count;
@@ -304,7 +311,14 @@ export class Queue implements Settler {
 
   /** Ends deliveries and timers, and returns the consumers that it had. */
   stop(): Consumer[] {
-    const parts = [this.dispatcher, this.deadLetters?.held, this.seenIds, this.stream, this.idleWatch];
+    const parts = [
+      this.dispatcher,
+      this.deadLetters?.held,
+      this.retries,
+      this.seenIds,
+      this.stream,
+      this.idleWatch,
+    ];
     for (const part of [...parts, ...this.timetables]) part?.stop();
     return this.consumers.removeAll();
   }

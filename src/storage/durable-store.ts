@@ -121,6 +121,11 @@ export class DurableStore extends Store implements Committer, LooseMessages {
     this.needsProof = this.isReplicated;
   }
 
+  /** The one of its kind that was there at the start. Ask before `takeDefinitions`. */
+  recoveredDefinition<T extends { kind: string }>(kind: T['kind']): T | undefined {
+    return (this.recoveredDefinitions as T[]).find((definition) => definition.kind === kind);
+  }
+
   snapshot(): Entries {
     return this.database.snapshot();
   }

@@ -238,3 +238,26 @@ describe('an x-delayed-message exchange', () => {
     expect(await failure).toMatchObject({ code: 406, message: expect.stringContaining('x-delay') });
   });
 });
+
+test("a change of the queue's delay reaches the messages that wait, and leaves their own delays", async () => {
+  const rig = await withQueue({}, { dataDir: await temporaryFolder() });
+  const setDelay = (ms) =>
+    rig.api.put('policies/%2F/later', { pattern: '', definition: { 'deliver-after': ms } });
+  const hoursLeft = async () =>
+    (await rig.api.get('queues/%2F/work/pending')).items.map(({ payload, due_at }) => [
+      payload,
+      Math.round((Date.parse(due_at) - Date.now()) / HOUR),
+    ]);
+  await setDelay(5 * HOUR);
+  await rig.publish('plain');
+  await rig.publish('own', { headers: { 'x-deliver-after': 2 * HOUR } });
+  await setDelay(7 * HOUR);
+  await rig.restart();
+  expect(await hoursLeft()).toEqual([
+    ['plain', 7],
+    ['own', 7],
+  ]);
+  await rig.api.delete('policies/%2F/later');
+  expect(await (await collect(rig.channel)).first(1)).toEqual(['plain']);
+  await expect.poll(hoursLeft).toEqual([['own', 2]]);
+});

@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { openChannel, temporaryFolder, until } from '../support/broker.js';
 import { collect, HOUR, KEEP, withQueue } from '../support/deliveries.js';
+import { controlTime } from '../support/time.js';
 
 const TO_DEAD = { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'dead' };
 const failing = (channel) => collect(channel, 'work', (message) => channel.nack(message));
@@ -147,6 +148,64 @@ describe('x-retry-delays', () => {
     await dead.first(1);
     expect(work.seen).toHaveLength(1);
     expect(dead.seen[0].properties.headers['x-first-death-reason']).toBe('expired');
+  });
+
+  describe("and the queue's TTL", () => {
+    const setTtl = ({ api }, ttl) =>
+      api.put('policies/%2F/ttl', { pattern: '^work$', definition: { 'message-ttl': ttl } });
+    const reaches = (rig, figures) => expect.poll(rig.figures, { timeout: 30_000 }).toMatchObject(figures);
+
+    test.each([
+      ['waits', 1200, 'messages_retrying'],
+      ['is back from its wait', 0, 'messages_ready'],
+    ])('a message that %s outlives a TTL that is taken away', async (_, wait, state) => {
+      const rig = await withQueue({ 'x-retry-delays': [wait], ...TO_DEAD });
+      await rig.channel.assertQueue('dead');
+      await setTtl(rig, 1000);
+      await rig.publish('x');
+      rig.channel.nack(await rig.channel.get('work'));
+      await reaches(rig, { [state]: 1 });
+      await rig.api.delete('policies/%2F/ttl');
+      await rig.publish('later', { expiration: 1300 });
+      expect(await (await collect(rig.channel, 'dead')).first(1)).toEqual(['later']);
+      expect(await (await collect(rig.channel)).first(1)).toEqual(['x']);
+    });
+
+    test.each([
+      ['waits', HOUR, 'messages_retrying'],
+      ['is back from its wait', 0, 'messages_ready'],
+    ])(
+      'a message that %s expires by its age under a new TTL, after a restart too',
+      async (_, wait, state) => {
+        const { pass } = controlTime();
+        const rig = await withQueue({ 'x-retry-delays': [wait] }, { dataDir: await temporaryFolder() });
+        await rig.publish('old');
+        pass(600_000);
+        await rig.publish('young');
+        const [old, young] = [await rig.channel.get('work'), await rig.channel.get('work')];
+        for (const message of [young, old]) {
+          rig.channel.nack(message);
+          await reaches(rig, { [state]: message === old ? 2 : 1 });
+        }
+        await setTtl(rig, HOUR);
+        await rig.restart();
+        await setTtl(rig, 300_000);
+        await reaches(rig, { [state]: 1 });
+        const { items } = await rig.api.get(`queues/%2F/work/${wait ? 'pending' : 'browse'}`);
+        expect(items).toMatchObject([{ payload: 'young' }]);
+      },
+    );
+  });
+
+  test("lets a message's own TTL run on through several waits", async () => {
+    const { pass } = controlTime();
+    const { channel, publish, figures } = await withQueue({ 'x-retry-delays': [0, HOUR] });
+    await publish('x', { expiration: 600_000 });
+    channel.nack(await channel.get('work'));
+    const again = await until(() => channel.get('work'));
+    pass(599_900);
+    channel.nack(again);
+    await until(async () => (await figures()).messages === 0);
   });
 
   test('comes from a policy too', async () => {

@@ -48,7 +48,7 @@ test('a dead-letter key decides which queues of a shared exchange keep dead lett
 });
 
 test('a queue is growing only while it grows, and its head is old after a minute', async () => {
-  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'Date'] });
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'Date', 'performance'] });
   onTestFinished(() => vi.useRealTimers());
   const rig = await withQueue();
   await rig.channel.prefetch(1);
@@ -63,7 +63,7 @@ test('a queue is growing only while it grows, and its head is old after a minute
 });
 
 test('a group is a concern when it is behind with no member, or a minute behind with one', async () => {
-  vi.useFakeTimers({ toFake: ['Date'] });
+  vi.useFakeTimers({ toFake: ['Date', 'performance'] });
   onTestFinished(() => vi.useRealTimers());
   const rig = await withStream();
   const reader = await rig.read({ ...FIRST, 'x-consumer-group': 'g' }, KEEP);

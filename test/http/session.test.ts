@@ -70,13 +70,13 @@ test.each([
     (api) =>
       api.delete('users/ada').then(() => api.put('users/ada', { password: 'secret', tags: 'management' })),
   ],
-  ['twelve hours', () => vi.setSystemTime(Date.now() + 12 * 3_600_000)],
+  ['twelve hours', () => vi.advanceTimersByTime(12 * 3_600_000)],
   [
     'a hundred later logins',
     (_api, broker) => Promise.all(Array.from({ length: 100 }, () => logIn(broker, 'ada', 'secret'))),
   ],
 ])('a session ends with %s', async (_what, end) => {
-  vi.useFakeTimers({ toFake: ['Date'] });
+  vi.useFakeTimers({ toFake: ['Date', 'performance'] });
   onTestFinished(() => vi.useRealTimers());
   const broker = await testBroker();
   await addTenant(broker, 'ada');

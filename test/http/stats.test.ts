@@ -4,7 +4,7 @@ import { apiAs } from '../support/http.js';
 import { publishNumbered, range } from '../support/numbered.js';
 
 test('rates and samples follow the traffic', async () => {
-  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'Date'] });
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'Date', 'performance'] });
   onTestFinished(() => vi.useRealTimers());
   const broker = await testBroker();
   const { channel } = await openChannel(broker);

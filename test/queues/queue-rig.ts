@@ -31,7 +31,7 @@ export class QueueRig {
     const scheduler = new Scheduler();
     this.budget = new MemoryBudget(this.budgetLimit, scheduler);
     const context = {
-      clock: new Clock(() => this.now),
+      clock: new Clock({ wall: () => this.now, monotonic: () => this.now }),
       scheduler,
       budget: this.budget,
       logger: pino({ level: 'silent' }),

@@ -71,7 +71,11 @@ export class Tracer implements QueueTracer {
   }
 
   delayed(queue: Queue, message: Message, until: number): void {
-    this.note(message, { event: 'delayed', queue: queue.name, until: timeText(until) });
+    this.note(message, {
+      event: 'delayed',
+      queue: queue.name,
+      until: this.vhost.context.clock.dateOf(until),
+    });
     this.place(message, queue, message.order, false);
   }
 
@@ -112,7 +116,11 @@ export class Tracer implements QueueTracer {
   }
 
   retrying(queue: Queue, track: Track, position: number, until: number): void {
-    this.cameBack(queue, track, position, { event: 'retrying', queue: queue.name, until: timeText(until) });
+    this.cameBack(queue, track, position, {
+      event: 'retrying',
+      queue: queue.name,
+      until: this.vhost.context.clock.dateOf(until),
+    });
   }
 
   ended(queue: Queue, track: Track, position: number, how: Ending): void {
@@ -161,7 +169,8 @@ export class Tracer implements QueueTracer {
   }
 
   private add(id: string, step: Step): void {
-    this.lives.add(id, { at: timeText(this.vhost.context.clock.now()), ...step });
+    const { clock } = this.vhost.context;
+    this.lives.add(id, { at: clock.dateOf(clock.now()), ...step });
   }
 }
 
@@ -172,8 +181,4 @@ function routeOf(content: Content, queues: readonly Queue[]): Route {
     queues: queues.slice(0, MOST_QUEUES_LISTED).map(({ name }) => name),
     queue_count: queues.length,
   };
-}
-
-function timeText(time: number): string {
-  return new Date(time).toISOString();
 }

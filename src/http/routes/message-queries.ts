@@ -1,5 +1,6 @@
 // What the routes that show messages ask of a request.
 import { z } from 'zod';
+import type { Clock } from '../../base/clock.js';
 import { preconditionFailed } from '../../base/errors.js';
 import { integer } from '../../definitions/shapes.js';
 import { parseStart, START_FORMS, type Start } from '../../queues/streams/start.js';
@@ -31,9 +32,9 @@ export const place = z.union([z.int(), z.string()]);
 
 export const partitionNumber = length;
 
-export function startAt(given: z.output<typeof place>, now: number): Start {
+export function startAt(given: z.output<typeof place>, clock: Clock): Start {
   const text = String(given);
-  const start = parseStart(text, now);
+  const start = parseStart(text, clock);
   if (start) return start;
   throw preconditionFailed(`offset: '${text.slice(0, 40)}' is not ${START_FORMS}`);
 }

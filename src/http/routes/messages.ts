@@ -73,7 +73,7 @@ export const messageRoutes = [
       const { messages, next } = readPage(session, params.name, query);
       const items = messages.map(({ content, isRedelivered, enqueuedAt }) => ({
         ...messageView(content, isRedelivered, query),
-        enqueued_at: new Date(enqueuedAt).toISOString(),
+        enqueued_at: session.vhost.context.clock.dateOf(enqueuedAt),
       }));
       return { items, next: next ? encodeBookmark(next) : null };
     },
@@ -191,7 +191,7 @@ function readPage(session: Session, name: string, query: z.output<typeof browseQ
   const queue = session.queueToRead(name);
   const bookmark = decodeBookmark(query.after);
   if (!queue.stream && offset === undefined && partition === undefined) return browse(queue, bookmark, count);
-  const start = startAt(offset ?? 'first', context.clock.now());
+  const start = startAt(offset ?? 'first', context.clock);
   return browseStream(streamOf(queue, partition), editor, { start, partition, bookmark }, count);
 }
 

@@ -71,7 +71,7 @@ async function page({ vhost }: Session, queue: Queue, query: z.output<typeof pen
     items.push({
       ...messageView(content, isRetry, query),
       state,
-      due_at: state === 'held' ? null : new Date(due).toISOString(),
+      due_at: state === 'held' ? null : vhost.context.clock.dateOf(due),
       delivery_count: isRetry ? returnsIn(track.returns(position)) : 0,
     });
   }

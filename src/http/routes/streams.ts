@@ -52,7 +52,7 @@ export const streamRoutes = [
     { role, summary: 'Set the position of a consumer group that is not in use', body: resetShape },
     ({ caller, params, body }) =>
       caller.inVhost(params.vhost, (session) => {
-        const start = startAt(body.offset, session.vhost.context.clock.now());
+        const start = startAt(body.offset, session.vhost.context.clock);
         resetGroup(session, params.name, params.group, start, body.partition);
         return NO_CONTENT;
       }),

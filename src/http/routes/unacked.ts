@@ -29,7 +29,7 @@ export const unackedRoutes = [
         items.push({
           ...messageView(content, false, query),
           redelivered: undefined,
-          enqueued_at: new Date(track.enqueuedAt(position)).toISOString(),
+          enqueued_at: session.vhost.context.clock.dateOf(track.enqueuedAt(position)),
           channel: channelName(connected, channel),
           consumer_tag: consumer?.tag ?? null,
         });

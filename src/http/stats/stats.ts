@@ -49,7 +49,7 @@ export class Stats {
     const before = this.at(all, this.ratesSince);
     const seconds = Math.max(now - this.ratesSince, 1000) / 1000;
     const samples = this.sampleTimes(all, window, now)?.map((time) => ({
-      time,
+      time: this.broker.context.clock.toWall(time),
       figures: time === now ? current : this.at(all, time),
     }));
 

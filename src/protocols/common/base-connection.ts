@@ -50,7 +50,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     this.logger = arrival.logger;
     this.session = this.connections.open(facts.user, facts.vhost, this);
     this.unfinished = new UnfinishedBytes(this.session.vhost);
-    this.connectedAt = this.session.vhost.context.clock.now();
+    this.connectedAt = this.session.vhost.context.clock.wall();
     this.blockNotices = new BlockNotices(transport);
     this.heartbeat = startHeartbeat(transport, pulse, () => {
       this.logger.warn('connection dropped after missed heartbeats');

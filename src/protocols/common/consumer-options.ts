@@ -48,6 +48,6 @@ export function consumerOptions(
   const { partitions } = queue.stream.settings;
   return {
     ...options,
-    reading: parseReading(request.arguments, subject, partitions, session.vhost.context.clock.now()),
+    reading: parseReading(request.arguments, subject, partitions, session.vhost.context.clock),
   };
 }

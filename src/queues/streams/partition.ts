@@ -30,7 +30,7 @@ export class Partition {
     const { track, unsynced } = this;
     if (this.latestTime === 0 && track.isReady(track.tail - 1))
       this.latestTime = track.enqueuedAt(track.tail - 1);
-    // Seeking needs times that never fall, also when the clock is set back.
+    // Seeking needs times that never fall, also after a restart that finds the wall clock set back.
     this.latestTime = Math.max(this.latestTime, message.enqueuedAt);
     track.append(message.enqueuedAt < this.latestTime ? message.copyAt(this.latestTime) : message);
     const latest = unsynced.length > 0 ? unsynced.at(unsynced.length - 1) : undefined;

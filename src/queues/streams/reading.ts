@@ -1,4 +1,5 @@
 // What a consumer's arguments ask of a stream.
+import type { Clock } from '../../base/clock.js';
 import { preconditionFailed } from '../../base/errors.js';
 import { ArgumentReader, meaningOf } from '../../message/argument-reader.js';
 import type { Content } from '../../message/content.js';
@@ -31,7 +32,7 @@ export function refuseReading(table: FieldTable, subject: string): void {
   if (name) new ArgumentReader(table, subject).refuse(name, 'only streams take it');
 }
 
-export function parseReading(table: FieldTable, subject: string, partitions: number, now: number): Reading {
+export function parseReading(table: FieldTable, subject: string, partitions: number, clock: Clock): Reading {
   const args = new ArgumentReader(table, subject);
   const group = args.name('x-consumer-group');
   const partition = args.count('x-stream-partition');
@@ -47,7 +48,7 @@ export function parseReading(table: FieldTable, subject: string, partitions: num
   if (!group && needsGroup) args.refuse(needsGroup, 'it needs x-consumer-group');
 
   const offset = table.get('x-stream-offset');
-  const start = offset ? startOf(offset, now) : 'next';
+  const start = offset ? startOf(offset, clock) : 'next';
   return {
     arguments: table,
     start: start ?? args.refuse('x-stream-offset', `'${`${offset}`.slice(0, 40)}' is not ${START_FORMS}`),
@@ -82,10 +83,10 @@ function termsOf({ arguments: table, isShared, deletesGroup }: Reading): Record<
   };
 }
 
-function startOf(value: FieldValue, now: number): Start | undefined {
-  if (value.tag === 'T') return { time: Number(value.bytes.readBigUInt64BE(1)) * 1000 };
+function startOf(value: FieldValue, clock: Clock): Start | undefined {
+  if (value.tag === 'T') return { time: clock.fromWall(Number(value.bytes.readBigUInt64BE(1)) * 1000) };
   const offset = value.asInteger();
-  return offset === undefined ? parseStart(value.asText() ?? '', now) : { offset };
+  return offset === undefined ? parseStart(value.asText() ?? '', clock) : { offset };
 }
 
 function readFilter(table: FieldTable, args: ArgumentReader): Reading['filter'] {

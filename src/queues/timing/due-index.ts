@@ -77,7 +77,7 @@ export class DueIndex {
     this.lower(track, pageNumberAt(position), position);
   }
 
-  /** For a track that was found at start-up. Its pages are read one at a time, by `first`. */
+  /** For a track that has no entry yet. Its pages are read one at a time, by `first`. */
   watchAllRows(track: Track): void {
     for (let position = track.head; position < track.tail; ) {
       const page = pageNumberAt(position);
@@ -99,6 +99,18 @@ export class DueIndex {
     if (watch.due === NEVER) this.remove(watch);
     else this.heap.update(watch);
     return undefined;
+  }
+
+  /** All the track's messages now fall due so much later. */
+  shift(track: Track, change: number): void {
+    for (const watch of this.watches.get(track)?.values() ?? []) {
+      watch.due += change;
+      this.heap.update(watch);
+    }
+  }
+
+  forget(track: Track): void {
+    for (const watch of this.watches.get(track)?.values() ?? []) this.remove(watch);
   }
 
   clear(): void {

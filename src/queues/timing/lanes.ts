@@ -4,30 +4,51 @@ import type { Track } from '../../storage/tracks/track.js';
 import { NEVER } from '../chore.js';
 import { sideNumberOf } from '../track-ids.js';
 
-export const COMMON_LANE = 0;
+/** What the times of a lane are: due times on the vhost's clock or on the wall clock, or arrivals that wait out their queue's delay. */
+export type Basis = 'steady' | 'wall' | 'arrival';
+
+/** Each basis has a common lane, and after it nine levels of slots. At most 33 slots of a level are ahead. */
+const WHEELS: Record<Basis, { common: number; slots: number }> = {
+  steady: { common: 0, slots: 64 },
+  wall: { common: 577, slots: 48 },
+  arrival: { common: 1023, slots: 0 },
+};
 
 const MOST_UNSORTED_IN_COMMON = 1024 * 1024;
 const NARROWEST_MS = 64;
 const WIDENING = 16;
-const SLOTS = 64;
+
+export function basisOf(lane: Track): Basis {
+  const number = sideNumberOf(lane);
+  if (number < WHEELS.wall.common) return 'steady';
+  return number < WHEELS.arrival.common ? 'wall' : 'arrival';
+}
+
+export function commonLane(basis: Basis): number {
+  return WHEELS[basis].common;
+}
 
 /** While the common lane is small, or the message falls due after all in it, no other lane is needed. */
-export function fitsCommonLane(lane: Track, due: number): boolean {
-  return lane.storedBytes < MOST_UNSORTED_IN_COMMON || due >= (lane.dues?.latest ?? due);
+export function fitsCommonLane(lane: Track, time: number): boolean {
+  if (lane.storedBytes < MOST_UNSORTED_IN_COMMON || time >= (lane.dues?.latest ?? time)) return true;
+  return basisOf(lane) === 'arrival';
 }
 
 /** The widest slot that is at least two of its widths away. */
-export function wheelLane(due: number, now: number): number {
+export function wheelLane(basis: Basis, time: number, wait: number): number {
+  const { common, slots } = WHEELS[basis];
   let level = 0;
-  while (2 * widthAt(level + 1) <= due - now) level++;
-  return 1 + level * SLOTS + (Math.floor(due / widthAt(level)) % SLOTS);
+  while (2 * widthAt(level + 1) <= wait) level++;
+  return common + 1 + level * slots + (Math.floor(time / widthAt(level)) % slots);
 }
 
-/** When a lane should be dealt out to narrower ones, because firing it would read the disk all over. */
+/** When, on its basis, a lane should be dealt out to narrower ones, because firing it would read the disk all over. */
 export function splitTime(lane: Track, budget: number): number {
-  const level = Math.floor((sideNumberOf(lane) - 1) / SLOTS);
   const isUnsorted = lane.readyCount > 0 && lane.dues?.areInOrder === false;
-  if (level < 1 || !isUnsorted || lane.storedBytes < budget / 4) return NEVER;
+  if (!isUnsorted || lane.storedBytes < budget / 4) return NEVER;
+  const { common, slots } = WHEELS[basisOf(lane)];
+  const level = Math.floor((sideNumberOf(lane) - common - 1) / slots);
+  if (level < 1) return NEVER;
   const width = widthAt(level);
   return (Math.floor((lane.dues?.latest ?? NEVER) / width) - 1) * width;
 }

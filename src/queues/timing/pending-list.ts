@@ -1,9 +1,15 @@
 import { ROWS_PER_PAGE } from '../../storage/tracks/page.js';
-import type { Track } from '../../storage/tracks/track.js';
 import { breathe, NEVER } from '../chore.js';
-import type { Queue } from '../queue.js';
 import type { QueueHost } from '../queue-host.js';
+import type { SideTracks } from '../side-tracks.js';
 import { type DueRow, isSooner, type Timed } from './due-index.js';
+import type { Timetable } from './timetable.js';
+
+/** A queue, or a group of a stream. */
+export interface PendingOwner {
+  readonly timetables: readonly Timetable[];
+  readonly heldLetters: SideTracks | undefined;
+}
 
 /** The `count` soonest of the rows that it is shown. */
 class Soonest {
@@ -24,36 +30,46 @@ class Soonest {
   }
 }
 
-/** The first messages after `after` that are set aside, by the times in their rows. Some may have left since. */
+/** The first messages after `after` that are set aside, by their due times. Some may have left since. */
 export async function listPending(
   host: QueueHost,
-  queue: Queue,
+  { timetables, heldLetters }: PendingOwner,
   after: Timed,
   count: number,
 ): Promise<DueRow[]> {
   const soonest = new Soonest(count);
-  const timed = queue.timetables.flatMap(({ lanes, index }) =>
-    lanes.all.map((lane) => ({
+  const timed = timetables.flatMap((timetable) =>
+    timetable.lanes.all.map((lane) => ({
       lane,
-      earliest: index.earliestIn(lane),
+      dueOf: (position: number) => timetable.dueOf(lane, position),
+      earliest: timetable.index.earliestIn(lane),
+      latest: timetable.latestIn(lane),
       isSorted: lane.dues?.areInOrder === true,
     })),
   );
-  const held = (queue.deadLetters?.held?.tracks.all ?? []).map((lane) => ({
+  const held = (heldLetters?.all ?? []).map((lane) => ({
     lane,
+    dueOf: (position: number) => lane.enqueuedAt(position),
     earliest: 0,
+    latest: NEVER,
     isSorted: true,
   }));
   const lanes = [...held, ...timed]
-    .filter(({ lane }) => lane.readyCount > 0 && (lane.dues?.latest ?? NEVER) >= after.due)
+    .filter(({ lane, latest }) => lane.readyCount > 0 && latest >= after.due)
     .sort((a, b) => (a.earliest < b.earliest ? -1 : 1));
 
-  for (const { lane, earliest, isSorted } of lanes) {
+  for (const { lane, dueOf, earliest, isSorted } of lanes) {
     if (earliest > soonest.bound.due) break;
     const end = lane.tail;
-    let position = isSorted ? lane.firstWhere((each) => isSooner(after, rowAt(lane, each))) : lane.head;
+    const rowAt = (position: number): DueRow => ({
+      track: lane,
+      position,
+      due: dueOf(position),
+      order: lane.order(position),
+    });
+    let position = isSorted ? lane.firstWhere((each) => isSooner(after, rowAt(each))) : lane.head;
     for (let seen = 1; position < end; position = lane.nextReady(position + 1), seen++) {
-      const row = rowAt(lane, position);
+      const row = rowAt(position);
       if (isSooner(after, row)) soonest.add(row);
       if (isSorted && seen === count) break;
       if (seen % ROWS_PER_PAGE === 0) await breathe(host);
@@ -61,8 +77,4 @@ export async function listPending(
     soonest.sorted();
   }
   return soonest.sorted();
-}
-
-function rowAt(track: Track, position: number): DueRow {
-  return { track, position, due: track.enqueuedAt(position), order: track.order(position) };
 }

@@ -4,9 +4,10 @@ import { Chore, NEVER, type NextStep } from '../chore.js';
 import type { QueueHost } from '../queue-host.js';
 import { SideTracks } from '../side-tracks.js';
 import type { Role } from '../track-ids.js';
+import { arrivalIn } from './arrival.js';
 import { DueIndex, noteDue } from './due-index.js';
 import { IdFinder } from './id-finder.js';
-import { COMMON_LANE, fitsCommonLane, splitTime, wheelLane } from './lanes.js';
+import { type Basis, basisOf, commonLane, fitsCommonLane, splitTime, wheelLane } from './lanes.js';
 
 export interface TimetableOwner {
   /** The message has been taken from its lane, and is the owner's to settle. */
@@ -14,14 +15,15 @@ export interface TimetableOwner {
   /** A message is about to be taken from its lane, for any reason but a purge. */
   leaving?(lane: Track, position: number): void;
   cancelled?(lane: Track, position: number): void;
-  added?(): void;
+  added?(lane: Track, position: number): void;
 }
 
-/** Messages that wait for a time, which their rows hold as `enqueuedAt`. */
+/** Messages that wait for a time. A row's time plus the shift of its lane's basis is when it is due. */
 export class Timetable {
   readonly lanes: SideTracks;
-  readonly index = new DueIndex((lane, position) => lane.enqueuedAt(position));
+  readonly index = new DueIndex((lane, position) => this.dueOf(lane, position));
 
+  private readonly shifts: Record<Basis, number> = { steady: 0, wall: 0, arrival: 0 };
   private readonly firing: Chore;
   private readonly splitting: Chore;
   private split: { lane: Track; end: number } | undefined;
@@ -41,18 +43,38 @@ export class Timetable {
   }
 
   /** The message must be the timetable's own object, with its due time in `enqueuedAt`. */
-  add(message: Message, isDurable: boolean, now: number): void {
-    const due = message.enqueuedAt;
-    const common = this.lanes.get(COMMON_LANE, isDurable);
-    const lane = fitsCommonLane(common, due) ? common : this.lanes.get(wheelLane(due, now), isDurable);
+  add(message: Message, isDurable: boolean, now: number, basis: Basis = 'steady'): void {
+    const time = message.enqueuedAt;
+    const common = this.lanes.get(commonLane(basis), isDurable);
+    const lane = fitsCommonLane(common, time)
+      ? common
+      : this.lanes.get(wheelLane(basis, time, time + this.shifts[basis] - now), isDurable);
     const position = this.lanes.append(lane, message);
     if (lane.readyCount === 1) this.index.watchHead(lane);
-    if (!noteDue(lane, due, message.order)) {
+    if (!noteDue(lane, timeOf(lane, position), message.order)) {
       this.index.watchRow(lane, position);
-      this.splitting.runBy(splitTime(lane, this.host.context.budget.limit));
+      this.splitting.runBy(this.splitTimeOf(lane));
     }
-    this.firing.runBy(due + 1);
-    this.owner.added?.();
+    this.firing.runBy(this.dueOf(lane, position) + 1);
+    this.owner.added?.(lane, position);
+  }
+
+  dueOf(lane: Track, position: number): number {
+    return timeOf(lane, position) + this.shifts[basisOf(lane)];
+  }
+
+  /** No message of the lane is due after this. */
+  latestIn(lane: Track): number {
+    return (lane.dues?.latest ?? NEVER) + this.shifts[basisOf(lane)];
+  }
+
+  /** Moves all the due times on this basis, and reads none of them. */
+  setShift(basis: Basis, shift: number): void {
+    const change = shift - this.shifts[basis];
+    if (change === 0) return;
+    this.shifts[basis] = shift;
+    for (const lane of this.lanes.all) if (basisOf(lane) === basis) this.index.shift(lane, change);
+    if (this.lanes.count > 0) this.wake();
   }
 
   adopt(lane: Track): void {
@@ -61,7 +83,6 @@ export class Timetable {
     this.index.watchHead(lane);
     if (!lane.dues?.areInOrder) this.index.watchAllRows(lane);
     this.wake();
-    this.owner.added?.();
   }
 
   wake(): void {
@@ -95,7 +116,8 @@ export class Timetable {
     this.splitting.stop();
   }
 
-  private take(lane: Track, position: number): void {
+  /** The caller settles it. */
+  take(lane: Track, position: number): void {
     this.owner.leaving?.(lane, position);
     this.ids?.forget(lane, position);
     this.lanes.take(lane, position);
@@ -108,7 +130,7 @@ export class Timetable {
     if (!row) return now;
     const { track: lane, position } = row;
     // Waiting for the split is quicker than reading the lane in no order.
-    if (this.searches === 0 && splitTime(lane, this.host.context.budget.limit) <= now) {
+    if (this.searches === 0 && this.splitTimeOf(lane) <= now) {
       this.splitting.runBy(now);
       return now + 1;
     }
@@ -133,17 +155,25 @@ export class Timetable {
     const message = lane.copyOut(position, this.host.editor);
     this.take(lane, position);
     lane.settle(position, false);
-    this.add(message, lane.isDurable, now);
+    this.add(message, lane.isDurable, now, basisOf(lane));
     return now;
+  }
+
+  private splitTimeOf(lane: Track): number {
+    return splitTime(lane, this.host.context.budget.limit) + this.shifts[basisOf(lane)];
   }
 
   private chooseSplit(now: number): number {
     let soonest = NEVER;
     for (const lane of this.lanes.all) {
-      const time = splitTime(lane, this.host.context.budget.limit);
+      const time = this.splitTimeOf(lane);
       if (time <= now && time < soonest) this.split = { lane, end: lane.tail };
       soonest = Math.min(soonest, time);
     }
     return soonest;
   }
+}
+
+function timeOf(lane: Track, position: number): number {
+  return (basisOf(lane) === 'arrival' && arrivalIn(lane, position)) || lane.enqueuedAt(position);
 }

@@ -22,7 +22,11 @@ function disconnect(client, reasonCode = 0) {
 function stopClock() {
   const origin = Date.now();
   const now = vi.spyOn(Date, 'now').mockReturnValue(origin);
-  onTestFinished(() => now.mockRestore());
+  const monotonic = vi.spyOn(performance, 'now').mockImplementation(() => Date.now() - origin);
+  onTestFinished(() => {
+    now.mockRestore();
+    monotonic.mockRestore();
+  });
   return (ms) => now.mockReturnValue(origin + ms);
 }
 
