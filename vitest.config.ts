@@ -14,13 +14,13 @@ export default defineConfig({
     projects: [
       { test: { ...timeouts, name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/system/**'] } },
       { test: { ...conformance, name: 'conformance', globalSetup: 'conformance/support/setup.ts' } },
-      {
+      ...[3, 4].map((series) => ({
         test: {
           ...conformance,
-          name: 'conformance-rabbitmq',
+          name: `conformance-rabbitmq-${series}`,
           globalSetup: 'conformance/support/setup-rabbitmq.ts',
         },
-      },
+      })),
       {
         test: {
           ...conformance,

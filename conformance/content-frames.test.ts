@@ -60,10 +60,10 @@ test('heartbeats and frames of other channels may come between those of a messag
 });
 
 test.for([
-  { from: 131072, to: 4096, size: 10_000, expected: [4088, 4088, 1824] },
-  { from: 131072, to: 4096, size: 4088, expected: [4088] },
-  { from: 131072, to: 4096, size: 4089, expected: [4088, 1] },
-  { from: 4096, to: 131072, size: 140_000, expected: [131064, 8936] },
+  { from: 131072, to: 8192, size: 20_000, expected: [8184, 8184, 3632] },
+  { from: 131072, to: 8192, size: 8184, expected: [8184] },
+  { from: 131072, to: 8192, size: 8185, expected: [8184, 1] },
+  { from: 8192, to: 131072, size: 140_000, expected: [131064, 8936] },
 ])(
   'a body of $size bytes from frame_max $from is cut again for frame_max $to',
   async ({ from, to, size, expected }, { client, openRaw }) => {
@@ -87,7 +87,7 @@ test("a header frame goes out whole even above the receiver's frame_max", async 
   openRaw,
 }) => {
   const queue = await client.queue();
-  const receiver = await openRaw({ tune: { frameMax: 4096 } });
+  const receiver = await openRaw({ tune: { frameMax: 8192 } });
   const properties = encodeProperties({ headers: { large: 'x'.repeat(10_000) } });
   await receiver.call('basic.consume', { queue, noAck: true });
   raw.publish({ routingKey: queue }, 'body', properties);

@@ -1,4 +1,5 @@
 import { describe, expect } from 'vitest';
+import { differs } from './support/broker.ts';
 import { bodyOf } from './support/client.ts';
 import { test } from './support/test.ts';
 
@@ -68,9 +69,7 @@ describe('the dead-letter exchange', () => {
 });
 
 describe('the dead letter', () => {
-  test('has the new exchange, no expiration and no redelivered mark, and keeps the rest', async ({
-    client,
-  }) => {
+  test('has the new exchange and no expiration, and keeps the rest', async ({ client }) => {
     const { queue, exchange, dead } = await client.deadLettering({}, { durable: true });
     const kept = {
       messageId: 'id',
@@ -85,8 +84,9 @@ describe('the dead letter', () => {
     await client.rejectNext(queue);
 
     const letter = await client.take(dead);
+    const redelivered = differs({ leveret: false, rabbitmq3: false, rabbitmq4: true });
     expect(bodyOf(letter)).toBe('body');
-    expect(letter.fields).toMatchObject({ exchange, routingKey: queue, redelivered: false });
+    expect(letter.fields).toMatchObject({ exchange, routingKey: queue, redelivered });
     expect(letter.properties).toMatchObject({
       ...kept,
       expiration: undefined,
@@ -116,13 +116,15 @@ describe('the dead letter', () => {
     expect(await client.drain(replaced)).toEqual([]);
   });
 
-  test('with x-dead-letter-routing-key is routed by that alone, and loses CC', async ({ client }) => {
+  test('with x-dead-letter-routing-key is routed by that alone', async ({ client }) => {
     const { original, cc, replaced } = await rejectWithCc(client, {
       'x-dead-letter-routing-key': 'replaced',
     });
     const letter = await client.take(replaced);
     expect(letter.fields.routingKey).toBe('replaced');
-    expect(letter.properties.headers).not.toHaveProperty('CC');
+    expect(letter.properties.headers.CC).toEqual(
+      differs({ leveret: undefined, rabbitmq3: undefined, rabbitmq4: ['cc'] }),
+    );
     expect([await client.drain(original), await client.drain(cc)]).toEqual([[], []]);
   });
 

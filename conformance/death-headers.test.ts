@@ -43,9 +43,10 @@ describe('a first death', () => {
       ['time', field('T', aboutNow)],
       ['exchange', text(exchange)],
       ['routing-keys', field('A', [text('key'), text('cc')])],
-      ...extra,
     ];
-    expect(headers['x-death']).toEqual(field('A', [field('F', entry)]));
+    const last = [...entry, ...extra];
+    const fields = differs({ leveret: last, rabbitmq3: last, rabbitmq4: [...extra, ...entry] });
+    expect(headers['x-death']).toEqual(field('A', [field('F', fields)]));
     expect(headers).toMatchObject({
       'x-first-death-exchange': text(exchange),
       'x-first-death-queue': text(queue),
@@ -97,16 +98,17 @@ describe('repeated deaths', () => {
     await client.rejectNext(queue);
     const { headers } = (await client.take(dead)).properties;
     await client.send(queue, 'body', { headers, expiration: 1 });
-    expect((await client.take(dead)).properties.headers['x-death']).toMatchObject([
+    const both = [
       { queue, reason: 'expired', count: 1 },
       { queue, reason: 'rejected', count: 1 },
-    ]);
+    ];
+    // RabbitMQ 4 takes no history from a client.
+    expect((await client.take(dead)).properties.headers['x-death']).toMatchObject(
+      differs({ leveret: both, rabbitmq3: both, rabbitmq4: both.slice(0, 1) }),
+    );
   });
 
-  test('sort the entry by key, and keep the time, exchange and keys of its first death', async ({
-    client,
-    raw,
-  }) => {
+  test('keep the time, exchange and keys of its first death', async ({ client, raw }) => {
     const [queue] = await ring(client, 1);
     const exchange = await client.exchange('fanout');
     await client.channel.bindQueue(queue, exchange, '');
@@ -125,10 +127,14 @@ describe('repeated deaths', () => {
       ['routing-keys', field('A', [text('key')])],
       ['time', field('T', once.properties.headers['x-death'][0].time.value)],
     ];
-    expect((await typedHeaders(raw, queue))['x-death']).toEqual(field('A', [field('F', entry)]));
+    const asAtFirst = ['count', 'reason', 'queue', 'time', 'exchange', 'routing-keys'].map((name) =>
+      entry.find(([key]) => key === name),
+    );
+    const fields = differs({ leveret: entry, rabbitmq3: entry, rabbitmq4: asAtFirst });
+    expect((await typedHeaders(raw, queue))['x-death']).toEqual(field('A', [field('F', fields)]));
   });
 
-  test('leave x-first-death-* alone, and on Leveret update x-last-death-*', async ({ client }) => {
+  test('leave x-first-death-* alone, and except in RabbitMQ 3 update x-last-death-*', async ({ client }) => {
     const { queue: second, dead } = await client.deadLettering({ 'x-message-ttl': 0 });
     const exchange = await client.exchange('fanout');
     await client.channel.bindQueue(second, exchange, '');
@@ -145,14 +151,14 @@ describe('repeated deaths', () => {
       'x-first-death-exchange': '',
       'x-first-death-queue': first,
       'x-first-death-reason': 'rejected',
-      ...differs({ leveret: last, rabbitmq: {} }),
+      ...differs({ leveret: last, rabbitmq3: {}, rabbitmq4: last }),
     });
   });
 
-  test('carry on from the x-death that a client republishes', async ({ client }) => {
+  test('carry on from the x-death that a client republishes, except in RabbitMQ 4', async ({ client }) => {
     const { queue, dead } = await client.deadLettering();
     let headers = {};
-    for (const count of [1, 2, 3]) {
+    for (const count of differs({ leveret: [1, 2, 3], rabbitmq3: [1, 2, 3], rabbitmq4: [1, 1, 1] })) {
       await client.send(queue, 'body', { headers });
       await client.rejectNext(queue);
       headers = (await client.take(dead)).properties.headers;

@@ -88,9 +88,9 @@ describe('the responder', () => {
     expect(await raw.roundTrip()).toMatchObject(QUIET);
   });
 
-  test('has a mandatory reply delivered, which only RabbitMQ also returns', async ({ client, raw }) => {
+  test('has a mandatory reply delivered, which only RabbitMQ 3 also returns', async ({ client, raw }) => {
     await client.send(await request(raw, client), 'reply', { mandatory: true });
     expect(await raw.expect('basic.deliver')).toMatchObject({ body: 'reply' });
-    expect(client.returned).toHaveLength(differs({ leveret: 0, rabbitmq: 1 }));
+    expect(client.returned).toHaveLength(differs({ leveret: 0, rabbitmq3: 1, rabbitmq4: 0 }));
   });
 });

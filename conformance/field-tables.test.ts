@@ -28,14 +28,18 @@ const EVERY_TYPE = [
 ];
 
 describe('field types', () => {
-  // The binding matches only if the broker reads the right number of bytes for the value before `last`.
+  // The binding matches only if the broker reads the right number of bytes for the value before `z`.
   test.for(EVERY_TYPE)('tag $tag is understood', async (value, { client, raw }) => {
     const exchange = await client.exchange('headers');
-    const queue = await client.boundQueue(exchange, '', { last: 'found' });
-    const properties = encodeProperties({ headers: { value, last: 'found' } });
+    const queue = await client.boundQueue(exchange, '', { z: 'found' });
+    const properties = encodeProperties({ headers: { value, z: 'found' } });
     await raw.call('basic.consume', { queue, noAck: true });
     raw.publish({ exchange, mandatory: true }, 'body', properties);
-    expect((await raw.expect('basic.deliver')).rawProperties).toEqual(properties);
+    const signed = value.tag === 'L' ? field('l', value.value) : value;
+    const rewritten = encodeProperties({ headers: { value: signed, z: 'found' } });
+    expect((await raw.expect('basic.deliver')).rawProperties).toEqual(
+      differs({ leveret: properties, rabbitmq3: properties, rabbitmq4: rewritten }),
+    );
   });
 
   test('all of them are accepted in method arguments', async ({ raw, names }) => {
@@ -65,6 +69,12 @@ describe('malformed properties close the connection', () => {
 });
 
 describe('properties come out byte for byte', () => {
+  const NOT_IN_KEY_ORDER = [
+    'unsorted keys',
+    'duplicate keys',
+    'integer widths',
+    'keys that are special in JavaScript',
+  ];
   const everyProperty = {
     contentType: 'text/plain',
     contentEncoding: 'identity',
@@ -96,7 +106,9 @@ describe('properties come out byte for byte', () => {
       'keys that are special in JavaScript',
       { headers: ['__proto__', 'constructor', ''].map((key) => [key, {}]) },
     ],
-  ])('%s', async ([, values], { client, raw }) => {
+  ])('%s', async ([title, values], { client, raw, skip }) => {
+    const rewritten = differs({ leveret: [], rabbitmq3: [], rabbitmq4: NOT_IN_KEY_ORDER });
+    skip(rewritten.includes(title), 'RabbitMQ 4 sorts the headers, and keeps one of each name');
     const queue = await client.queue({}, { durable: true });
     const properties = encodeProperties(values);
     await raw.call('basic.consume', { queue });

@@ -26,7 +26,10 @@ describe('protocol header', () => {
     const connection = dial();
     connection.write(Buffer.from(header));
     expect(await connection.next()).toEqual(HUNG_UP);
-    expect(connection.firstBytes).toEqual(PROTOCOL_HEADER);
+    const amqp10 = Buffer.from('AMQP\x03\x01\x00\x00');
+    expect(connection.firstBytes).toEqual(
+      differs({ leveret: PROTOCOL_HEADER, rabbitmq3: PROTOCOL_HEADER, rabbitmq4: amqp10 }),
+    );
   });
 });
 
@@ -34,7 +37,11 @@ describe('connection.start', () => {
   test('offers version 0-9, PLAIN, AMQPLAIN and en_US', async ({ dial }) => {
     const start = await dial().start();
     expect(start).toMatchObject({ major: 0, minor: 9, locales: 'en_US' });
-    expect(start.mechanisms.split(' ').sort()).toEqual(['AMQPLAIN', 'PLAIN']);
+    expect(start.mechanisms.split(' ').sort()).toEqual([
+      'AMQPLAIN',
+      ...differs({ leveret: [], rabbitmq3: [], rabbitmq4: ['ANONYMOUS'] }),
+      'PLAIN',
+    ]);
   });
 
   test('describes the server', async ({ dial }) => {

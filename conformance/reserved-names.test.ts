@@ -55,16 +55,25 @@ describe('the default exchange refuses', () => {
   });
 });
 
-test('an unknown exchange type closes the connection', async ({ raw, names }) => {
+function unknownType(detail: string) {
+  const ofConnection = connectionError(503, detail, 'exchange.declare');
+  return differs({
+    leveret: ofConnection,
+    rabbitmq3: ofConnection,
+    rabbitmq4: channelError(406, detail, 'exchange.declare'),
+  });
+}
+
+test('an unknown exchange type is refused', async ({ raw, names }) => {
   // RabbitMQ says "invalid" for a word that is already an Erlang atom, and "unknown" for any other.
   const detail = differs({ leveret: "unknown exchange type 'foo'", rabbitmq: "invalid exchange type 'foo'" });
   expect(await raw.refusal('exchange.declare', { exchange: names.exchange(), type: 'foo' })).toEqual(
-    connectionError(503, detail, 'exchange.declare'),
+    unknownType(detail),
   );
 });
 
 test('an exchange type that no broker has heard of is called unknown', async ({ raw, names }) => {
   expect(await raw.refusal('exchange.declare', { exchange: names.exchange(), type: 'x-unheard-of' })).toEqual(
-    connectionError(503, "unknown exchange type 'x-unheard-of'", 'exchange.declare'),
+    unknownType("unknown exchange type 'x-unheard-of'"),
   );
 });

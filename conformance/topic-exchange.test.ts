@@ -1,9 +1,11 @@
 import { expect } from 'vitest';
+import { differs } from './support/broker.ts';
 import { test } from './support/test.ts';
 
 const KEYS = ['', '.', 'a', 'b', 'a.', '.a', 'a.b', 'a..b', 'a.x.b', 'a.x.y.b', 'ab', '*', '#', 'a.*', 'a.#'];
 const except = (...keys) => KEYS.filter((key) => !keys.includes(key));
 
+const THREE_HASHES = { '#.x.#.#': ['a.x.b', 'a.x.y.b'] };
 const MATCHES = Object.entries({
   '': [''],
   a: ['a'],
@@ -20,7 +22,9 @@ const MATCHES = Object.entries({
   'a.#': ['a', 'a.', 'a.b', 'a..b', 'a.x.b', 'a.x.y.b', 'a.*', 'a.#'],
   '#.b': ['b', 'a.b', 'a..b', 'a.x.b', 'a.x.y.b'],
   'a.#.b': ['a.b', 'a..b', 'a.x.b', 'a.x.y.b'],
-  '#.x.#.#': ['a.x.b', 'a.x.y.b'],
+  '#.x.#': ['a.x.b', 'a.x.y.b'],
+  // RabbitMQ 4.3 refuses a third `#`.
+  ...differs({ leveret: THREE_HASHES, rabbitmq3: THREE_HASHES, rabbitmq4: {} }),
   'a*': [],
   'a#': [],
 });

@@ -1,4 +1,5 @@
 import { describe, expect } from 'vitest';
+import { differs } from './support/broker.ts';
 import { HUNG_UP, QUIET } from './support/errors.ts';
 import { test } from './support/test.ts';
 
@@ -13,13 +14,22 @@ test('the broker offers 2047 channels, 128 KiB frames and a 60 s heartbeat', asy
   });
 });
 
-test.for([{ heartbeat: 0 }, { heartbeat: 600 }, { frameMax: 4096 }, { channelMax: 1 }])(
+test.for([{ heartbeat: 0 }, { heartbeat: 600 }, { frameMax: 8192 }, { channelMax: 1 }])(
   'a tune-ok with %j is accepted',
   async (tune, { openRaw }) => {
     const raw = await openRaw({ tune });
     expect(await raw.roundTrip()).toMatchObject(QUIET);
   },
 );
+
+test('a frame_max of 4096 is accepted, except by RabbitMQ 4', async ({ dial }) => {
+  const connection = dial();
+  await connection.sendOpen({ tune: { frameMax: 4096 } });
+  const open = { method: 'connection.open-ok' };
+  expect(await connection.next()).toMatchObject(
+    differs({ leveret: open, rabbitmq3: open, rabbitmq4: HUNG_UP }),
+  );
+});
 
 test('the highest channel number can be used', async ({ raw }) => {
   const last = await raw.connection.openChannel(2047);

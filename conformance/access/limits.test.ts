@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
 import { badRequest, NO_CONTENT } from '../support/answers.ts';
+import { differs } from '../support/broker.ts';
 import { channelError, connectionError, QUIET } from '../support/errors.ts';
 import { test } from '../support/managed-test.ts';
 import { RawChannel } from '../support/raw-channel.ts';
@@ -103,7 +104,7 @@ describe('user limits', () => {
     expect(await new RawChannel(second.connection, 2).refusal('channel.open')).toEqual(
       connectionError(
         530,
-        `number of channels opened for user '${user.name}' has reached the maximum allowed user limit of (2)`,
+        `number of channels opened for user '${user.name}' has reached the maximum allowed user limit of ${differs({ leveret: '(2)', rabbitmq3: '(2)', rabbitmq4: '2' })}`,
       ),
     );
     expect(await first.roundTrip()).toMatchObject(QUIET);

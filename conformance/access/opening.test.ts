@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { NO_RIGHTS } from '../support/api.ts';
-import { connectionError, QUIET } from '../support/errors.ts';
+import { connectionError } from '../support/errors.ts';
 import { test } from '../support/managed-test.ts';
 
 test('a vhost that does not exist is 530', async ({ tenant, vhost }) => {
@@ -29,5 +29,5 @@ test('permissions on one vhost do not open another', async ({ tenant, neighbour 
 
 test('permissions that allow nothing still open the vhost', async ({ tenant }) => {
   const { raw } = await tenant.openWith(NO_RIGHTS);
-  expect(await raw.roundTrip()).toMatchObject(QUIET);
+  expect(await raw.reply('basic.qos')).toMatchObject({ method: 'basic.qos-ok' });
 });

@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { differs } from '../support/broker.ts';
-import { channelError, QUIET } from '../support/errors.ts';
+import { channelError } from '../support/errors.ts';
 import { test } from '../support/managed-test.ts';
 
 test.for([
@@ -25,7 +25,7 @@ test('the default exchange is checked as amq.default', async ({ tenant, client }
   await tenant.declare('q');
   const { raw: allowed } = await tenant.openWith({ write: '^amq\\.default$' });
   allowed.publish({ routingKey: 'q' }, 'allowed');
-  expect(await allowed.roundTrip()).toMatchObject(QUIET);
+  expect(await allowed.reply('basic.qos')).toMatchObject({ method: 'basic.qos-ok' });
 
   const { user, raw } = await tenant.openWith({ write: '^(q|)$' });
   raw.publish({ routingKey: 'q' }, 'refused');
@@ -40,6 +40,9 @@ test('a server-named queue is checked under its generated name', async ({ tenant
 
   const { raw } = await tenant.openWith({ configure: '^(q|)$' });
   expect(await raw.refusal('queue.declare', { exclusive: true })).toEqual(
-    channelError(403, `${differs({ leveret: 'configure ', rabbitmq: '' })}access to queue 'amq.gen-…`),
+    channelError(
+      403,
+      `${differs({ leveret: 'configure ', rabbitmq3: '', rabbitmq4: 'configure ' })}access to queue 'amq.gen-…`,
+    ),
   );
 });

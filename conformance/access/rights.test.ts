@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
 import { NO_RIGHTS } from '../support/api.ts';
+import { differs } from '../support/broker.ts';
 import { channelError, QUIET } from '../support/errors.ts';
 import { test } from '../support/managed-test.ts';
 
@@ -73,9 +74,11 @@ test('a publish needs write on the exchange, and nothing on the queue', async ({
   expect(await client.drain(queue)).toEqual(['allowed']);
 });
 
-test('a passive declare needs nothing', async ({ tenant }) => {
+test('a passive declare needs nothing, or in RabbitMQ 4.3 any one right', async ({ tenant }) => {
   await tenant.declare('q');
-  const { raw } = await tenant.openWith(NO_RIGHTS);
+  const { raw } = await tenant.openWith(
+    differs({ leveret: NO_RIGHTS, rabbitmq3: NO_RIGHTS, rabbitmq4: { read: '.*' } }),
+  );
   expect(await raw.call('queue.declare', { queue: 'q', passive: true })).toMatchObject({ queue: 'q' });
   expect(await raw.reply('exchange.declare', { exchange: 'amq.topic', passive: true })).toMatchObject(QUIET);
   expect(await raw.refusal('queue.declare', { queue: 'missing', passive: true })).toEqual(channelError(404));

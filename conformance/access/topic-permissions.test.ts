@@ -16,7 +16,7 @@ async function restricted(tenant: Tenant, permission: object) {
     raw,
     path,
     refused(right: string, key: string) {
-      const prefix = differs({ leveret: `${right} `, rabbitmq: '' });
+      const prefix = differs({ leveret: `${right} `, rabbitmq3: '', rabbitmq4: `${right} ` });
       const topic = `topic '${key}' in exchange 'amq.topic' in vhost '${tenant.vhost}'`;
       return channelError(403, `${prefix}access to ${topic} refused for user '${user.name}'`);
     },

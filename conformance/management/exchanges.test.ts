@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
 import { A_NUMBER, badRequest, CREATED, NO_CONTENT, NOT_FOUND } from '../support/answers.ts';
+import { differs } from '../support/broker.ts';
 import { test } from '../support/managed-test.ts';
 import { eventually } from '../support/wait.ts';
 
@@ -117,7 +118,11 @@ describe('publish', () => {
   test('refuses a missing exchange, an unknown encoding and a false user_id', async ({ api, vhost }) => {
     const publish = (exchange, fields) =>
       api.answer('POST', `/exchanges/${vhost}/${exchange}/publish`, { ...MESSAGE, ...fields });
-    expect.soft(await publish('missing', {})).toEqual(badRequest("no exchange 'missing'"));
+    const missing = badRequest("no exchange 'missing'");
+    const notFound = { status: 404, body: { error: 'not_found', reason: 'exchange_not_found' } };
+    expect
+      .soft(await publish('missing', {}))
+      .toEqual(differs({ leveret: missing, rabbitmq3: missing, rabbitmq4: notFound }));
     expect(await publish('amq.direct', { payload_encoding: 'morse' })).toEqual(badRequest());
     expect(await publish('amq.direct', { properties: { user_id: 'bob' } })).toEqual(badRequest('user_id'));
   });

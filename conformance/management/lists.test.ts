@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
 import { A_NUMBER } from '../support/answers.ts';
+import { differs } from '../support/broker.ts';
 import { test } from '../support/managed-test.ts';
 import { eventually } from '../support/wait.ts';
 
@@ -47,7 +48,9 @@ describe('paging', () => {
 
   test.for(['exchanges', 'connections', 'channels', 'vhosts'])(
     'works on %s',
-    async (kind, { api, client }) => {
+    async (kind, { api, client, skip }) => {
+      const failsOnVhosts = differs({ leveret: false, rabbitmq3: false, rabbitmq4: true });
+      skip(kind === 'vhosts' && failsOnVhosts, 'RabbitMQ 4.3 answers 500');
       await client.queue();
       await eventually(() => api.get(`/${kind}?page=1&page_size=1`)).toMatchObject({
         items: [{ name: expect.any(String) }],

@@ -18,7 +18,12 @@ describe('401 answers', () => {
 
   test('a wrong password and an unknown user, alike', async ({ api, tenant }) => {
     const user = await tenant.user({ tags: 'administrator' });
-    const failed = { status: 401, body: { error: 'not_authorized', reason: 'Login failed' } };
+    const reason = differs({
+      leveret: 'Login failed',
+      rabbitmq3: 'Login failed',
+      rabbitmq4: 'Not_Authorized',
+    });
+    const failed = { status: 401, body: { error: 'not_authorized', reason } };
     expect(await api.as({ ...user, password: 'wrong' }).answer('GET', '/whoami')).toEqual(failed);
     expect(await api.as(tenant.newLogin()).answer('GET', '/whoami')).toEqual(failed);
   });
@@ -107,14 +112,17 @@ test.for([
 });
 
 describe("another tenant's vhost", () => {
+  const HIDDEN = { status: 404, body: { error: 'not_found', reason: expect.any(String) } };
+  const CLOSED = differs({ leveret: UNAUTHORIZED, rabbitmq3: UNAUTHORIZED, rabbitmq4: HIDDEN });
+
   test.for(['management', 'policymaker'])('is closed to %s', async (tags, { api, tenant, neighbour }) => {
     const own = api.as(await tenant.user({ tags }));
     await neighbour.declare('q');
     for (const kind of ['queues', 'exchanges', 'bindings', 'policies', 'vhost-limits']) {
-      expect.soft(await own.answer('GET', `/${kind}/${neighbour.vhost}`), kind).toEqual(UNAUTHORIZED);
+      expect.soft(await own.answer('GET', `/${kind}/${neighbour.vhost}`), kind).toEqual(CLOSED);
     }
-    expect(await own.answer('GET', `/queues/${neighbour.vhost}/q`)).toEqual(UNAUTHORIZED);
-    expect(await own.answer('DELETE', `/queues/${neighbour.vhost}/q`)).toEqual(UNAUTHORIZED);
+    expect(await own.answer('GET', `/queues/${neighbour.vhost}/q`)).toEqual(CLOSED);
+    expect(await own.answer('DELETE', `/queues/${neighbour.vhost}/q`)).toEqual(CLOSED);
     expect(await own.answer('PUT', `/policies/${neighbour.vhost}/p`, POLICY)).toEqual(UNAUTHORIZED);
   });
 
@@ -149,10 +157,10 @@ describe("another tenant's vhost", () => {
     await neighbour.declare('q');
     const queue = `/queues/${neighbour.vhost}/q`;
     await eventually(() => own.names('/vhosts')).toContain(neighbour.vhost);
-    expect(await own.status('GET', queue)).toBe(differs({ leveret: 200, rabbitmq: 401 }));
-    expect(await own.status('DELETE', queue)).toBe(401);
-    expect(await own.status('POST', `${queue}/get`, GET)).toBe(401);
-    expect(await own.status('PUT', `/queues/${neighbour.vhost}/new`, {})).toBe(401);
+    expect(await own.status('GET', queue)).toBe(differs({ leveret: 200, rabbitmq: CLOSED.status }));
+    expect(await own.status('DELETE', queue)).toBe(CLOSED.status);
+    expect(await own.status('POST', `${queue}/get`, GET)).toBe(CLOSED.status);
+    expect(await own.status('PUT', `/queues/${neighbour.vhost}/new`, {})).toBe(CLOSED.status);
   });
 
   test('cannot be told from a missing one, on Leveret', async ({ api, tenant, vhost }) => {

@@ -69,7 +69,7 @@ test('default_queue_type gives a type to queues that name none', async ({ api, v
   await api.put(`/queues/${vhost}/typed`, { durable: true, arguments: { 'x-queue-type': 'classic' } });
   expect(await api.status('PUT', `/queues/${vhost}/plain`, { durable: true })).toBe(204);
   expect(await api.get(`/queues/${vhost}`)).toMatchObject([
-    { name: 'plain', type: differs({ leveret: 'quorum', rabbitmq: 'classic' }) },
+    { name: 'plain', type: differs({ leveret: 'quorum', rabbitmq3: 'classic', rabbitmq4: 'quorum' }) },
     { name: 'typed', type: 'classic' },
   ]);
 });

@@ -82,7 +82,7 @@ export class Tenant {
 
   /** The channel error for a missing right. */
   refused(login: Login, right: keyof Rights, kind: 'queue' | 'exchange', name: string) {
-    const prefix = differs({ leveret: `${right} `, rabbitmq: '' });
+    const prefix = differs({ leveret: `${right} `, rabbitmq3: '', rabbitmq4: `${right} ` });
     const resource = `${kind} '${name}' in vhost '${this.vhost}'`;
     return channelError(403, `${prefix}access to ${resource} refused for user '${login.name}'`);
   }
