@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { differs } from './support/broker.ts';
 import { channelError } from './support/errors.ts';
 import { test } from './support/test.ts';
 
@@ -8,7 +9,6 @@ test.for([
   [{ expiration: '-1' }, "invalid expiration '-1': …"],
   [{ expiration: '1.5' }, "invalid expiration '1.5': …"],
   [{ expiration: '315360000001' }, "invalid expiration '315360000001': …"],
-  [{ deliveryMode: 7 }, 'invalid message: {delivery_mode_unknown,7}'],
 ])(
   'a message with %j closes the channel and is not queued',
   async ([properties, detail], { client, raw }) => {
@@ -18,3 +18,11 @@ test.for([
     expect(await client.drain(queue)).toEqual([]);
   },
 );
+
+test('an unknown delivery mode is accepted, except by RabbitMQ 3', async ({ client, raw }) => {
+  await raw.call('confirm.select');
+  raw.publish({ routingKey: await client.queue() }, 'body', { deliveryMode: 7 });
+  expect((await raw.next()).method).toBe(
+    differs({ leveret: 'basic.ack', rabbitmq3: 'channel.close', rabbitmq4: 'basic.ack' }),
+  );
+});

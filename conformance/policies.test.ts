@@ -1,9 +1,11 @@
 import { describe, expect } from 'vitest';
+import { differs } from './support/broker.ts';
 import { test } from './support/managed-test.ts';
 import type { Tenant } from './support/tenant.ts';
 import { eventually } from './support/wait.ts';
 
 const FIVE = ['1', '2', '3', '4', '5'];
+const HAS_NO_MIRRORING = differs({ leveret: false, rabbitmq3: false, rabbitmq4: true });
 
 /** RabbitMQ tells a queue of a new policy after it has answered the request. */
 function waitForPolicy({ api, vhost }: Tenant, definition: object, queue = 'q') {
@@ -118,7 +120,8 @@ describe('a policy', () => {
     expect(await api.status('PUT', `/queues/${vhost}/q`, { arguments: { 'x-max-length': 1 } })).toBe(400);
   });
 
-  test('may hold mirroring and lazy keys', async ({ tenant, client }) => {
+  test('may hold mirroring and lazy keys', async ({ tenant, client, skip }) => {
+    skip(HAS_NO_MIRRORING, 'RabbitMQ 4 refuses ha-mode');
     const definition = { 'ha-mode': 'exactly', 'ha-params': 2, 'ha-sync-mode': 'automatic' };
     await tenant.policy('ha', '', { ...definition, 'queue-mode': 'lazy', 'max-length': 2 });
     expect(await client.drain(await client.queueWith(FIVE))).toEqual(['4', '5']);
@@ -167,6 +170,28 @@ test('only the matching policy of highest priority applies', async ({ api, tenan
   await eventually(() => api.get(`/queues/${vhost}/q`)).toMatchObject({ policy: 'high' });
   await api.delete(`/policies/${vhost}/high`);
   await client.waitForCount('q', 1);
+});
+
+describe("a policy with a key that the queue's type lacks is passed over", () => {
+  test('so a classic queue does not get its TTL', async ({ tenant, client }) => {
+    await tenant.policy('poison', '', { 'delivery-limit': 5, 'message-ttl': 0 });
+    expect(await client.drain(await client.queueWith(FIVE))).toEqual(FIVE);
+  });
+
+  test('so mirroring does not hide the dead-lettering of a quorum queue', async ({
+    tenant,
+    client,
+    skip,
+  }) => {
+    skip(HAS_NO_MIRRORING, 'RabbitMQ 4 refuses ha-mode');
+    const dead = await client.boundQueue('amq.fanout');
+    await tenant.policy('ha', '', { 'ha-mode': 'all' }, { priority: 2 });
+    await tenant.policy('dlx', '', { 'dead-letter-exchange': 'amq.fanout' }, { priority: 1 });
+    const queue = await client.queue({ 'x-queue-type': 'quorum' }, { durable: true });
+    await client.send(queue, 'body');
+    await client.rejectNext(queue);
+    expect((await client.take(dead)).content.toString()).toBe('body');
+  });
 });
 
 describe('an operator policy', () => {

@@ -14,9 +14,10 @@ export function parkingQueues({ topology, record }: Vhost, { name, owner }: Park
   if (found) {
     const { isDurable, isAutoDelete, owner: itsOwner } = found.declaration;
     const lasts = !isAutoDelete && (isDurable || (owner !== undefined && itsOwner === owner));
+    if (lasts && !found.declaration.isParking) topology.redeclare(found, { isParking: true });
     return lasts ? [found] : [];
   }
   if (!hasRoomForQueue(record, topology.queues.size)) return [];
   const declaration = { name, isDurable: !owner, isAutoDelete: false, arguments: FieldTable.EMPTY, owner };
-  return [topology.addQueue(declaration, parseQueueSettings(FieldTable.EMPTY, name))];
+  return [topology.addQueue({ ...declaration, isParking: true }, parseQueueSettings(FieldTable.EMPTY, name))];
 }

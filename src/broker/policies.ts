@@ -3,11 +3,15 @@ import { compilePattern, type Pattern } from '../base/pattern.js';
 import { expandedSize } from '../base/pattern-syntax.js';
 import { ArgumentReader } from '../message/argument-reader.js';
 import { type Json, tableFromJson } from '../message/field-json.js';
-import type { FieldTable } from '../message/field-table.js';
+import { FieldTable } from '../message/field-table.js';
 import { FieldValue } from '../message/field-value.js';
 import { PARKING_SUFFIX } from '../queues/dead-letters/dead-letters.js';
-import { argumentsNotFor, DELIVERY_ARGUMENTS, parseQueueSettings } from '../queues/queue-settings.js';
-import { parseAge } from '../queues/streams/stream-settings.js';
+import type { QueueDeclaration } from '../queues/queue.js';
+import { parseQueueSettings, QUEUE_TYPES, type QueueType, typeOfQueue } from '../queues/queue-settings.js';
+import { type Destination, Exchange } from '../routing/exchange.js';
+import { effectiveArguments } from './effective-arguments.js';
+import { RETAINED_QUEUE, SHOVEL_PARKING_PREFIX } from './names.js';
+import { overrules, POLICY_KEYS, type PolicyKey } from './policy-keys.js';
 
 export const POLICY_TARGETS = [
   'all',
@@ -41,95 +45,77 @@ export interface AppliedPolicies {
   readonly definition: PolicyDefinition;
 }
 
-/** Where two of these meet, the lower wins. Of the other keys, the queue's own argument wins. */
-const LIMIT_KEYS = [
-  'message-ttl',
-  'expires',
-  'max-length',
-  'max-length-bytes',
-  'delivery-limit',
-  'consumer-timeout',
-  'max-age',
-];
-const QUEUE_KEYS = [
-  ...LIMIT_KEYS,
-  'overflow',
-  'dead-letter-exchange',
-  'dead-letter-routing-key',
-  'retention',
-  'compression',
-  ...DELIVERY_ARGUMENTS.map((name) => name.slice(2)),
-];
-const OPERATOR_KEYS = [
-  ...LIMIT_KEYS,
-  'overflow',
-  ...QUEUE_KEYS.filter((key) => key.startsWith('delayed-retry-')),
-];
-/** RabbitMQ's keys for mirroring, placement and paging. */
-const KEYS_WITHOUT_EFFECT =
-  /^(ha-.*|queue-(mode|version|master-locator|leader-locator)|max-in-memory-(length|bytes)|(target-group|initial-cluster)-size|stream-(max-segment|filter)-size-bytes)$/;
+/** The keys that it keeps and that do nothing, because what they ask for is missing here, as federation is. */
+export function keysWithoutEffect({ kind, definition }: Pick<Policy, 'kind' | 'definition'>): string[] {
+  return Object.keys(definition).filter((name) => {
+    const key = POLICY_KEYS.get(name);
+    return !key || (kind === 'operator_policy' && !key.inOperatorPolicy);
+  });
+}
 
 export function isSupportedKey(kind: PolicyKind, key: string): boolean {
-  const keys = kind === 'policy' ? [...QUEUE_KEYS, 'alternate-exchange'] : OPERATOR_KEYS;
-  return keys.includes(key) || KEYS_WITHOUT_EFFECT.test(key);
+  return keysWithoutEffect({ kind, definition: { [key]: null } }).length === 0;
 }
 
-export function checkPolicy({ kind, name, pattern, definition }: Policy): void {
-  compilePattern(pattern);
-  const keys = Object.keys(definition);
-  const unknown = keys.filter((key) => !isSupportedKey(kind, key));
-  if (unknown.length > 0)
-    throw preconditionFailed(`${unknown.join(', ')}: not recognised ${kind.replace('_', ' ')} settings`);
-  const subject = `policy '${name}'`;
+/** Refuses a bad pattern, or a bad value in a key that has an effect. */
+export function checkPolicy(policy: Policy): void {
+  compilePattern(policy.pattern);
+  const subject = `policy '${policy.name}'`;
   // Its dead-letter key may be meant for an exchange that a queue's argument names.
+  const definition = { 'dead-letter-exchange': '', ...workingPart(policy) };
   for (const type of ['classic', 'stream']) {
-    const args = asArguments({ 'dead-letter-exchange': '', ...definition }, type);
-    parseQueueSettings(args.with('x-queue-type', FieldValue.text(type)), subject);
+    const declared = FieldTable.EMPTY.with('x-queue-type', FieldValue.text(type));
+    parseQueueSettings(effectiveArguments(declared, definition), subject);
   }
-  new ArgumentReader(tableFromJson(definition), subject).name('alternate-exchange');
+  const keys = new ArgumentReader(tableFromJson(definition), subject);
+  keys.name('alternate-exchange');
+  if ((keys.name('delayed-retry-type') ?? 'disabled') !== 'disabled' && !('delayed-retry-min' in definition))
+    keys.refuse('x-delayed-retry-type', 'it needs x-delayed-retry-min');
 }
 
-function asArguments(definition: PolicyDefinition, type: string | undefined): FieldTable {
-  const applies = (key: string) => QUEUE_KEYS.includes(key) && !argumentsNotFor(type).includes(`x-${key}`);
-  const entries = Object.entries(definition).filter(([key]) => applies(key));
-  return tableFromJson(Object.fromEntries(entries.map(([key, value]) => [`x-${key}`, value])));
+function workingPart(policy: Policy): PolicyDefinition {
+  const idle = new Set(keysWithoutEffect(policy));
+  return Object.fromEntries(Object.entries(policy.definition).filter(([key]) => !idle.has(key)));
 }
 
-/** A negative delivery limit is none. */
-function isStricter(key: string, limit: unknown, than: unknown): boolean {
-  const [one, other] = [limit, than].map((value) => parseAge(String(value)) ?? Number(value)) as [
-    number,
-    number,
-  ];
-  return LIMIT_KEYS.includes(key) && one >= 0 && (other < 0 || one < other);
+export function isMeantFor({ applyTo }: Policy, type: QueueType): boolean {
+  return (
+    applyTo === 'all' ||
+    applyTo === 'queues' ||
+    applyTo === (type === 'stream' ? 'streams' : `${type}_queues`)
+  );
 }
 
-/** A queue's arguments with what its policies add. */
-export function effectiveArguments(declared: FieldTable, definition: PolicyDefinition): FieldTable {
-  const type = declared.get('x-queue-type')?.asText();
-  let args = declared;
-  for (const { name, value } of asArguments(definition, type).fields) {
-    const own = declared.get(name);
-    if (!own || isStricter(name.slice(2), value, own)) args = args.with(name, value);
-  }
-  if (args.get('x-dead-letter-exchange')) return args;
-  // RabbitMQ ignores a policy's delivery limit on a classic queue, so here it must not start dropping messages.
-  const ownLimit = declared.get('x-delivery-limit');
-  const parks = parseQueueSettings(args.without('x-dead-letter-routing-key'), '').retryPlan !== undefined;
-  if (type !== 'quorum' && !ownLimit && !parks) args = args.without('x-delivery-limit');
-  return args.without('x-dead-letter-routing-key');
+/**
+ * RabbitMQ passes over a whole policy that has a key which the queue's type lacks. A policy that has one
+ * of Leveret's own keys for the type was not written for RabbitMQ, and gives the queue those that fit.
+ */
+function suits(policy: Policy, type: QueueType): boolean {
+  const keys = Object.keys(policy.definition).flatMap((name) => POLICY_KEYS.get(name) ?? []);
+  const fits = (key: PolicyKey) =>
+    !key.lackedBy?.includes(type) || (key.isQuorumOnly && policy.applyTo === 'classic_queues');
+  return isMeantFor(policy, type) && (keys.every(fits) || keys.some((key) => key.isOwn && fits(key)));
 }
 
-/** A pattern for some queues mostly matches their parking queues too, where its TTL or limits would drop what it parks. */
-function wouldHarmParked({ kind, definition }: Policy, name: string): boolean {
-  const retries = 'retry-delays' in definition || 'delayed-retry-min' in definition;
-  return kind === 'policy' && retries && name.endsWith(PARKING_SUFFIX);
+interface Entry {
+  readonly policy: Policy;
+  readonly matches: Pattern;
+  readonly suitedTypes: readonly QueueType[];
 }
 
-/** A vhost's policies and operator policies. Of each kind, only the matching one of highest priority applies. */
+/** A pattern for some queues mostly matches their parking queues too, where its limits would drop what is parked. */
+function wouldHarmParked({ policy, matches }: Entry, { name, isParking }: QueueDeclaration): boolean {
+  if (policy.kind !== 'policy' || !name.endsWith(PARKING_SUFFIX)) return false;
+  return (
+    'retry-delays' in policy.definition ||
+    (isParking === true && matches(name.slice(0, -PARKING_SUFFIX.length)))
+  );
+}
+
+/** A vhost's policies and operator policies. Of each kind, only the fitting one of highest priority applies. */
 export class Policies {
   /** Highest priority first. */
-  private entries: { policy: Policy; matches: Pattern }[] = [];
+  private entries: Entry[] = [];
 
   list(kind: PolicyKind): Policy[] {
     return this.entries.map(({ policy }) => policy).filter((policy) => policy.kind === kind);
@@ -154,7 +140,8 @@ export class Policies {
 
   put(policy: Policy): void {
     this.remove(policy);
-    this.entries.push({ policy, matches: compilePattern(policy.pattern) });
+    const suitedTypes = QUEUE_TYPES.filter((type) => suits(policy, type));
+    this.entries.push({ policy, matches: compilePattern(policy.pattern), suitedTypes });
     this.entries.sort(
       (a, b) => b.policy.priority - a.policy.priority || (a.policy.name < b.policy.name ? -1 : 1),
     );
@@ -164,29 +151,44 @@ export class Policies {
     this.entries = this.entries.filter(({ policy }) => policy.kind !== kind || policy.name !== name);
   }
 
-  /** @param type a queue's type, or nothing for an exchange */
-  appliedTo(name: string, type: string | undefined): AppliedPolicies | undefined {
-    const targets = type
-      ? ['all', 'queues', type === 'stream' ? 'streams' : `${type}_queues`]
-      : ['all', 'exchanges'];
-    const best = (kind: PolicyKind) =>
-      this.entries.find(
-        ({ policy, matches }) =>
-          policy.kind === kind &&
-          targets.includes(policy.applyTo) &&
-          matches(name) &&
-          !wouldHarmParked(policy, name),
-      )?.policy;
-    const policy = best('policy');
-    const operator = type ? best('operator_policy') : undefined;
-    if (!policy && !operator) return undefined;
-
-    const definition = { ...policy?.definition };
-    for (const [key, value] of Object.entries(operator?.definition ?? {})) {
-      const isOverruled =
-        LIMIT_KEYS.includes(key) && key in definition && !isStricter(key, value, definition[key]);
-      if (!isOverruled) definition[key] = value;
-    }
-    return { policy: policy?.name, operatorPolicy: operator?.name, definition };
+  /** Highest priority first, whether or not they are meant for what has this name. */
+  matching(name: string): Policy[] {
+    return this.entries.filter(({ matches }) => matches(name)).map(({ policy }) => policy);
   }
+
+  appliedTo(target: Destination): AppliedPolicies | undefined {
+    return target instanceof Exchange ? this.forExchange(target.name) : this.forQueue(target.declaration);
+  }
+
+  forExchange(name: string): AppliedPolicies | undefined {
+    if (name === '') return undefined;
+    const isMeant = ({ applyTo }: Policy) => applyTo === 'all' || applyTo === 'exchanges';
+    const policy = this.best('policy', (entry) => isMeant(entry.policy) && entry.matches(name));
+    return combined(policy, undefined);
+  }
+
+  forQueue(queue: QueueDeclaration): AppliedPolicies | undefined {
+    if (queue.name === RETAINED_QUEUE || queue.name.startsWith(SHOVEL_PARKING_PREFIX)) return undefined;
+    const type = typeOfQueue(queue.arguments);
+    const fits = (entry: Entry) =>
+      entry.suitedTypes.includes(type) && entry.matches(queue.name) && !wouldHarmParked(entry, queue);
+    return combined(this.best('policy', fits), this.best('operator_policy', fits));
+  }
+
+  private best(kind: PolicyKind, fits: (entry: Entry) => boolean): Policy | undefined {
+    return this.entries.find((entry) => entry.policy.kind === kind && fits(entry))?.policy;
+  }
+}
+
+export function combined(
+  policy: Policy | undefined,
+  operator: Policy | undefined,
+): AppliedPolicies | undefined {
+  if (!policy && !operator) return undefined;
+  const definition = { ...policy?.definition };
+  for (const [key, value] of Object.entries(operator?.definition ?? {})) {
+    const winner = POLICY_KEYS.get(key)?.inOperatorPolicy;
+    if (winner && overrules(key, winner, value, definition[key])) definition[key] = value;
+  }
+  return { policy: policy?.name, operatorPolicy: operator?.name, definition };
 }

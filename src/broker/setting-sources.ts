@@ -1,11 +1,11 @@
 import { type Json, tableToJson } from '../message/field-json.js';
 import type { Queue } from '../queues/queue.js';
-import { effectiveArguments } from './policies.js';
+import { effectiveArguments } from './effective-arguments.js';
 import type { Topology } from './topology.js';
 
 interface Offer {
   value: Json;
-  source: 'argument' | 'policy' | 'operator_policy';
+  source: 'argument' | 'policy' | 'operator_policy' | 'upgrade';
   policy?: string;
 }
 
@@ -18,7 +18,7 @@ export interface Setting {
 
 /** Each argument that the queue or its policies give, with the one that counts. */
 export function settingsOf(queue: Queue, { appliedPolicies, policies }: Topology): Setting[] {
-  const declared = queue.declaration.arguments;
+  const { arguments: declared, kept } = queue.declaration;
   const { policy, operatorPolicy, definition = {} } = appliedPolicies.get(queue) ?? {};
   const offers = new Map<string, Offer[]>();
   const add = (name: string, offer: Offer) => offers.set(name, [...(offers.get(name) ?? []), offer]);
@@ -30,10 +30,14 @@ export function settingsOf(queue: Queue, { appliedPolicies, policies }: Topology
     const given = name === undefined ? undefined : policies.find(source, name)?.definition;
     for (const [key, value] of Object.entries(given ?? {})) add(`x-${key}`, { value, source, policy: name });
   }
+  for (const [key, value] of Object.entries(kept?.values ?? {}))
+    add(`x-${key}`, { value, source: 'upgrade' });
 
-  const effective = tableToJson(effectiveArguments(declared, definition));
+  const effective = tableToJson(effectiveArguments(declared, definition, kept?.values));
   return Array.from(offers, ([name, all]) => {
-    const applied = all.find(({ value }) => JSON.stringify(value) === JSON.stringify(effective[name]));
+    const applied = all.find(
+      ({ value }) => JSON.stringify(value) === JSON.stringify(effective[name] ?? null),
+    );
     return { name, applied: applied ?? null, overruled: all.filter((offer) => offer !== applied) };
   });
 }

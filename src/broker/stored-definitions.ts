@@ -1,8 +1,9 @@
 // Exchanges, queues, bindings and policies as they are stored or handed over. See docs/storage-format.md.
 import { FieldTable } from '../message/field-table.js';
-import type { Queue } from '../queues/queue.js';
+import type { KeptSettings, Queue } from '../queues/queue.js';
 import type { GroupState } from '../queues/streams/reader-group.js';
 import { type Binding, bindingId, type Exchange, kindOf } from '../routing/exchange.js';
+import { FORMAT_VERSION } from '../storage/folder-layout.js';
 import type { Policy } from './policies.js';
 
 export interface StoredExchange {
@@ -27,6 +28,10 @@ export interface StoredQueue {
   arguments: string;
   /** Only in a handover. */
   isTransient?: true;
+  /** Missing before format 3, when its policies were chosen by other rules. */
+  format?: number;
+  isParking?: boolean;
+  kept?: KeptSettings;
 }
 
 export interface StoredBinding {
@@ -84,7 +89,7 @@ export function exchangeRecord({ declaration, holder }: Exchange): StoredExchang
 }
 
 export function queueRecord({ id, declaration, isPaused }: Queue): StoredQueue {
-  const { name, isAutoDelete } = declaration;
+  const { name, isAutoDelete, isParking, kept } = declaration;
   return {
     kind: 'queue',
     id,
@@ -92,6 +97,9 @@ export function queueRecord({ id, declaration, isPaused }: Queue): StoredQueue {
     name,
     isAutoDelete,
     arguments: encodeArguments(declaration.arguments),
+    format: FORMAT_VERSION,
+    isParking,
+    kept,
   };
 }
 

@@ -22,9 +22,11 @@ import type { Router } from '../routing/router.js';
 import { UnavailableRouter } from '../routing/unavailable-router.js';
 import type { DurableStore } from '../storage/durable-store.js';
 import { createHolder } from './delayed-exchange.js';
+import { effectiveArguments } from './effective-arguments.js';
 import type { Intake } from './intake.js';
-import { REPLY_TO, RETAINED_QUEUE, SHOVEL_PARKING_PREFIX, TRACE_EXCHANGE } from './names.js';
-import { type AppliedPolicies, effectiveArguments, Policies, type Policy } from './policies.js';
+import { REPLY_TO, TRACE_EXCHANGE } from './names.js';
+import { type AppliedPolicies, Policies, type Policy } from './policies.js';
+import { endsKeptSettings, PolicyUpgrade } from './policy-upgrade.js';
 import {
   decodeArguments,
   groupKey,
@@ -32,6 +34,7 @@ import {
   type StoredBinding,
   type StoredClient,
   type StoredDefinition,
+  type StoredQueue,
   storedBinding,
   storedExchange,
   storedPolicy,
@@ -117,6 +120,11 @@ export class Topology {
     const queuesById = new Map<number, Queue>();
     for (const stored of definitions) if ('pattern' in stored) this.policies.put(stored);
     for (const exchange of this.exchanges.values()) this.applyPolicies(exchange);
+    const upgrade = new PolicyUpgrade(
+      definitions.filter((each) => each.kind === 'queue' || each.kind === 'group'),
+      this.policies,
+      this.host,
+    );
     for (const stored of definitions) {
       if (stored.kind !== 'exchange' && stored.kind !== 'queue') continue;
       const declaration = {
@@ -130,18 +138,7 @@ export class Topology {
         this.placeExchange(exchange, declaration.queueId);
         if (exchange.holder) queuesById.set(exchange.holder.id, exchange.holder);
       } else {
-        const args = usableArguments(declaration.arguments);
-        if (args !== declaration.arguments)
-          this.host.warn(
-            { queue: stored.name },
-            'a stored queue has a bad value in an argument that is new, and goes on without those',
-          );
-        const queue = this.placeQueue(
-          declaration.id,
-          { ...declaration, arguments: args },
-          parseQueueSettings(args, stored.name),
-        );
-        queue.isPaused = declaration.isPaused;
+        const queue = this.restoreQueue(declaration, upgrade);
         queuesById.set(queue.id, queue);
       }
     }
@@ -232,7 +229,12 @@ export class Topology {
 
   /** Changes one argument of a queue for good. */
   amend(queue: Queue, name: string, value: FieldValue): void {
-    queue.declaration = { ...queue.declaration, arguments: queue.declaration.arguments.with(name, value) };
+    this.redeclare(queue, { arguments: queue.declaration.arguments.with(name, value) });
+  }
+
+  redeclare(queue: Queue, change: Partial<Pick<QueueDeclaration, 'arguments' | 'isParking' | 'kept'>>): void {
+    queue.declaration = { ...queue.declaration, ...change };
+    this.choosePolicies(queue);
     this.configure(queue);
     this.changed(storedQueue(queue), true);
   }
@@ -249,8 +251,34 @@ export class Topology {
     for (const target of [...this.exchanges.values(), ...this.queues.values()]) {
       const applied = this.appliedPolicies.get(target);
       const hadIt = only?.name === applied?.policy || only?.name === applied?.operatorPolicy;
-      if (!matches || hadIt || matches(target.name)) this.applyPolicies(target);
+      if (matches && !hadIt && !matches(target.name) && !(target instanceof Queue && target.declaration.kept))
+        continue;
+      this.applyPolicies(target);
+      if (
+        target instanceof Queue &&
+        endsKeptSettings(policies, target, applied, this.appliedPolicies.get(target))
+      )
+        this.redeclare(target, { kept: undefined });
     }
+  }
+
+  private restoreQueue(
+    stored: Omit<StoredQueue, 'arguments'> & QueueDeclaration,
+    upgrade: PolicyUpgrade,
+  ): Queue {
+    const args = usableArguments(stored.arguments);
+    if (args !== stored.arguments)
+      this.host.warn(
+        { queue: stored.name },
+        'a stored queue has a bad value in an argument that is new, and goes on without those',
+      );
+    const usable = { ...stored, arguments: args };
+    const isOld = stored.format === undefined;
+    const declaration = isOld ? upgrade.of(usable) : usable;
+    const queue = this.placeQueue(stored.id, declaration, parseQueueSettings(args, stored.name));
+    queue.isPaused = stored.isPaused;
+    if (isOld) this.changed(storedQueue(queue), true);
+    return queue;
   }
 
   /** Its plugin may have gone, or changed its mind, since the exchange was stored. */
@@ -288,25 +316,29 @@ export class Topology {
   }
 
   private applyPolicies(target: Destination): void {
-    const { name, declaration } = target;
-    const isExchange = target instanceof Exchange;
-    const isExempt = name === '' || name === RETAINED_QUEUE || name.startsWith(SHOVEL_PARKING_PREFIX);
-    const applied = isExempt
-      ? undefined
-      : this.policies.appliedTo(name, isExchange ? undefined : target.settings.type);
-    const hadPolicies = this.appliedPolicies.delete(target);
-    if (applied) this.appliedPolicies.set(target, applied);
-    if (isExchange) {
+    const hadPolicies = this.appliedPolicies.has(target);
+    const applied = this.choosePolicies(target);
+    if (target instanceof Exchange) {
       const fromPolicy = applied?.definition['alternate-exchange'] as string | undefined;
-      target.alternate = declaration.arguments.get('alternate-exchange')?.asText() ?? fromPolicy;
-    } else if (applied || hadPolicies) this.configure(target);
+      target.alternate = target.declaration.arguments.get('alternate-exchange')?.asText() ?? fromPolicy;
+    } else if (applied || hadPolicies || target.declaration.kept) this.configure(target);
+  }
+
+  private choosePolicies(target: Destination): AppliedPolicies | undefined {
+    const applied = this.policies.appliedTo(target);
+    if (applied) this.appliedPolicies.set(target, applied);
+    else this.appliedPolicies.delete(target);
+    return applied;
   }
 
   private configure(queue: Queue): void {
-    const definition = this.appliedPolicies.get(queue)?.definition ?? {};
-    queue.configure(
-      parseQueueSettings(effectiveArguments(queue.declaration.arguments, definition), queue.name),
+    const { arguments: declared, kept } = queue.declaration;
+    const args = effectiveArguments(
+      declared,
+      this.appliedPolicies.get(queue)?.definition ?? {},
+      kept?.values,
     );
+    queue.configure(parseQueueSettings(args, queue.name));
   }
 
   private placeExchange(exchange: Exchange, holderId: number | undefined): void {

@@ -2,6 +2,7 @@ import { encodeArguments, type StoredQueue } from '../broker/stored-definitions.
 import { FieldTable } from '../message/field-table.js';
 import { FieldValue } from '../message/field-value.js';
 import { parkingQueueName } from '../queues/dead-letters/dead-letters.js';
+import { FORMAT_VERSION } from '../storage/folder-layout.js';
 
 /**
  * The queues that a repair makes for messages whose own has no definition.
@@ -19,5 +20,13 @@ export function recoveredQueues(id: number, lettersId: number | undefined): Stor
 }
 
 function definition(id: number, name: string, args: FieldTable): StoredQueue {
-  return { kind: 'queue', id, name, isPaused: false, isAutoDelete: false, arguments: encodeArguments(args) };
+  return {
+    kind: 'queue',
+    id,
+    name,
+    isPaused: false,
+    isAutoDelete: false,
+    arguments: encodeArguments(args),
+    format: FORMAT_VERSION,
+  };
 }

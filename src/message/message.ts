@@ -19,6 +19,7 @@ export const MAX_BODY_SIZE = 128 * 1024 * 1024;
 /** Ten years, as in RabbitMQ. */
 export const MAX_TTL = 315_360_000_000;
 export const NO_TTL = -1;
+export const NO_PRIORITY = -1;
 
 const PERSISTENT_MODE = 2;
 const LETTER_B = 0x42;
@@ -32,7 +33,7 @@ export interface Receipt {
 /** A message on its way into queues: its content, and what the broker needs from its properties. */
 export class Message extends Content {
   isPersistent = false;
-  priority = 0;
+  priority = NO_PRIORITY;
   ttl = NO_TTL;
   /** Whether it has a CC or BCC header. */
   hasExtraKeys = false;
@@ -124,7 +125,8 @@ export class Message extends Content {
   private note(property: Property, start: number, end: number): void {
     const { chunk } = this;
     if (property === Property.headers) this.checkHeaders(start + 4, end);
-    else if (property === Property.deliveryMode) this.isPersistent = isPersistent(chunk.view.getUint8(start));
+    else if (property === Property.deliveryMode)
+      this.isPersistent = chunk.view.getUint8(start) === PERSISTENT_MODE;
     else if (property === Property.priority) this.priority = chunk.view.getUint8(start);
     else if (property === Property.expiration) this.ttl = parseExpiration(chunk.shortTextAt(start));
     else if (property === Property.replyTo) this.replyToAt = start;
@@ -143,13 +145,6 @@ export class Message extends Content {
       at = skipValue(bytes, value, end);
     }
   }
-}
-
-function isPersistent(deliveryMode: number): boolean {
-  if (deliveryMode > PERSISTENT_MODE) {
-    throw preconditionFailed(`invalid message: {delivery_mode_unknown,${deliveryMode}}`);
-  }
-  return deliveryMode === PERSISTENT_MODE;
 }
 
 function parseExpiration(text: string): number {

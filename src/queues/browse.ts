@@ -2,7 +2,6 @@ import { Heap, type HeapItem } from '../base/heap.js';
 import type { Content } from '../message/content.js';
 import type { Track } from '../storage/tracks/track.js';
 import type { Queue } from './queue.js';
-import { rankOf } from './track-ids.js';
 
 /** Past this a page ends early, since its bodies are read in one step. */
 export const MOST_BYTES_READ = 16 * 1024 * 1024;
@@ -32,8 +31,9 @@ export function browse(
   count: number,
 ): { messages: Browsed[]; next?: Bookmark } {
   const stretches = queue.ready.tracks.map((track) => {
-    const key = `${track.isDurable ? 'd' : 't'}${rankOf(track)}`;
-    return { key, rank: rankOf(track), track, from: bookmark[key] ?? 0, end: track.tail };
+    const rank = queue.ready.rankOf(track);
+    const key = `${track.isDurable ? 'd' : 't'}${rank}`;
+    return { key, rank, track, from: bookmark[key] ?? 0, end: track.tail };
   });
   return browseTracks(stretches, count, (track, position) => ({
     content: track.content(position),

@@ -5,7 +5,6 @@ import { Line, Lines } from '../storage/scratch/lines.js';
 import type { Track } from '../storage/tracks/track.js';
 import type { Queue } from './queue.js';
 import type { QueueHost } from './queue-host.js';
-import { rankOf } from './track-ids.js';
 
 /** More ready tracks than a queue can have. A reference is a position times this, plus a track's index. */
 const TRACKS = 1024;
@@ -150,7 +149,7 @@ export class Groups {
   private inTurn(heldFrom: number | undefined): Deque<Group> | undefined {
     const free = this.highestFree();
     const unscanned = free && this.queue.settings.maxPriority > 0 ? this.nextToScan(heldFrom) : undefined;
-    return free && unscanned && rankOf(unscanned) > free.rank ? undefined : free?.groups;
+    return free && unscanned && this.queue.ready.rankOf(unscanned) > free.rank ? undefined : free?.groups;
   }
 
   private scanRetries(): boolean | Promise<void> {
@@ -170,7 +169,8 @@ export class Groups {
       const position = this.unscannedIn(track);
       const order = position < track.tail ? track.order(position) : heldFrom;
       if (order >= heldFrom) continue;
-      if (best && (rankOf(track) - rankOf(best) || bestOrder - order) < 0) continue;
+      if (best && (this.queue.ready.rankOf(track) - this.queue.ready.rankOf(best) || bestOrder - order) < 0)
+        continue;
       best = track;
       bestOrder = order;
     }
@@ -230,7 +230,7 @@ export class Groups {
     const reference = this.firstOf(group);
     const track = reference === NONE ? undefined : this.queue.ready.tracks[reference % TRACKS];
     group.isListed = track !== undefined;
-    if (track) this.freeAt(rankOf(track)).push(group);
+    if (track) this.freeAt(this.queue.ready.rankOf(track)).push(group);
     else if (group.key !== undefined) this.busy.delete(group.key);
   }
 
@@ -250,10 +250,10 @@ export class Groups {
   }
 
   private groupOf(key: string | undefined, track: Track): Group {
-    const known = key === undefined ? this.ungrouped.get(rankOf(track)) : this.busy.get(key);
+    const known = key === undefined ? this.ungrouped.get(this.queue.ready.rankOf(track)) : this.busy.get(key);
     if (known) return known;
     const group = new Group(key);
-    if (key === undefined) this.ungrouped.set(rankOf(track), group);
+    if (key === undefined) this.ungrouped.set(this.queue.ready.rankOf(track), group);
     else this.busy.set(key, group);
     return group;
   }

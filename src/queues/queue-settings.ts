@@ -9,16 +9,22 @@ export const UNLIMITED = Number.POSITIVE_INFINITY;
 
 const OVERFLOW_MODES = ['drop-head', 'reject-publish', 'reject-publish-dlx'] as const;
 export const QUEUE_TYPES = ['classic', 'quorum', 'stream'] as const;
+export type QueueType = (typeof QUEUE_TYPES)[number];
+
+/** RabbitMQ 4's quorum queues sort by priority with no argument. */
+const QUORUM_PRIORITIES = { maxPriority: 31, defaultPriority: 4 };
 
 /** What a queue's arguments mean. */
 export interface QueueSettings {
-  readonly type: (typeof QUEUE_TYPES)[number];
+  readonly type: QueueType;
   readonly messageTtl: number;
   readonly expires: number;
   readonly maxLength: number;
   readonly maxBytes: number;
   readonly overflow: (typeof OVERFLOW_MODES)[number];
   readonly maxPriority: number;
+  /** Of a message that has none. */
+  readonly defaultPriority: number;
   readonly deliveryLimit: number;
   readonly consumerTimeout: number;
   readonly deadLetterExchange: string | undefined;
@@ -68,21 +74,21 @@ export const KNOWN_QUEUE_ARGUMENTS = [
 const ALSO_FOR_STREAMS = ['x-queue-type', 'x-max-length-bytes'];
 const NOT_FOR_STREAMS = KNOWN_QUEUE_ARGUMENTS.filter((name) => !ALSO_FOR_STREAMS.includes(name));
 
-/** The arguments that a queue of this type refuses, and that a policy does not give it. */
-export function argumentsNotFor(type: string | undefined): readonly string[] {
-  return type === 'stream' ? NOT_FOR_STREAMS : STREAM_ARGUMENTS;
+export function typeOfQueue(table: FieldTable, subject = ''): QueueType {
+  return new ArgumentReader(table, subject).choice('x-queue-type', QUEUE_TYPES) ?? 'classic';
 }
 
-/** Queues and consumers both take it. */
+/** Queues and consumers both take it. Zero is no timeout. */
 export function readConsumerTimeout(args: ArgumentReader): number | undefined {
-  return args.positive('x-consumer-timeout', MAX_TTL);
+  const timeout = args.count('x-consumer-timeout');
+  return timeout === 0 ? UNLIMITED : timeout;
 }
 
 /** @param subject the queue, as an error names it */
 export function parseQueueSettings(table: FieldTable, subject: string): QueueSettings {
   const args = new ArgumentReader(table, subject);
-  const type = args.choice('x-queue-type', QUEUE_TYPES) ?? 'classic';
-  const misplaced = argumentsNotFor(type).find((name) => table.get(name));
+  const type = typeOfQueue(table, subject);
+  const misplaced = (type === 'stream' ? NOT_FOR_STREAMS : STREAM_ARGUMENTS).find((name) => table.get(name));
   if (misplaced)
     args.refuse(misplaced, type === 'stream' ? 'a stream does not take it' : 'only streams take it');
   // Checked, and then of no effect: every queue moves to disk when memory is short.
@@ -98,6 +104,11 @@ export function parseQueueSettings(table: FieldTable, subject: string): QueueSet
   const deduplicationWindow = args.positive('x-deduplication-window', MAX_TTL) ?? 0;
   const groupHeader = args.name('x-group-header');
   if (groupHeader === '') args.refuse('x-group-header', 'it is empty');
+  const maxPriority = args.count('x-max-priority', 255);
+  const priorities =
+    type === 'quorum' && maxPriority === undefined
+      ? QUORUM_PRIORITIES
+      : { maxPriority: maxPriority ?? 0, defaultPriority: 0 };
 
   return {
     type,
@@ -106,7 +117,8 @@ export function parseQueueSettings(table: FieldTable, subject: string): QueueSet
     maxLength: args.count('x-max-length') ?? UNLIMITED,
     maxBytes: args.count('x-max-length-bytes') ?? UNLIMITED,
     overflow: args.choice('x-overflow', OVERFLOW_MODES) ?? 'drop-head',
-    maxPriority: args.count('x-max-priority', 255) ?? 0,
+    maxPriority: priorities.maxPriority,
+    defaultPriority: priorities.defaultPriority,
     deliveryLimit: deliveryLimit < 0 ? UNLIMITED : deliveryLimit,
     consumerTimeout: readConsumerTimeout(args) ?? UNLIMITED,
     deadLetterExchange,

@@ -1,6 +1,8 @@
 import type { Content } from '../message/content.js';
+import type { Json } from '../message/field-json.js';
 import type { FieldTable } from '../message/field-table.js';
-import { type Message, NO_TTL } from '../message/message.js';
+import { HeaderEdit } from '../message/header-edit.js';
+import { type Message, NO_PRIORITY, NO_TTL } from '../message/message.js';
 import type { Track } from '../storage/tracks/track.js';
 import { Arrivals } from './arrivals.js';
 import type { Consumer, Receiver, Settler } from './consumer.js';
@@ -16,7 +18,17 @@ import type { QueueHost } from './queue-host.js';
 import { type QueueSettings, UNLIMITED } from './queue-settings.js';
 import { ReadyMessages } from './ready-messages.js';
 import { Retries } from './retries.js';
-import { AT_ONCE, canCountReturn, DELIVERY_COUNT, EXHAUSTED, type Requeue, returnsIn } from './retry-plan.js';
+import {
+  ACQUIRED_COUNT,
+  AT_ONCE,
+  DELIVERY_COUNT,
+  EXHAUSTED,
+  markedNacked,
+  type Requeue,
+  returnsIn,
+  tallyAfter,
+  wasNacked,
+} from './retry-plan.js';
 import { SeenIds } from './seen-ids.js';
 import type { SideTracks } from './side-tracks.js';
 import type { Reading } from './streams/reading.js';
@@ -32,11 +44,23 @@ export interface QueueDeclaration {
   readonly arguments: FieldTable;
   /** The session that an exclusive queue belongs to. */
   readonly owner: object | undefined;
+  /** The broker has parked a message here whose retries were used up. */
+  readonly isParking?: boolean;
+  readonly kept?: KeptSettings;
+}
+
+/** What a queue keeps from before policies were chosen as in RabbitMQ, because the new choice would drop messages. */
+export interface KeptSettings {
+  /** By policy key. Null stands for no value. */
+  readonly values: Record<string, Json>;
+  /** The policies that it had then. */
+  readonly policy: string | undefined;
+  readonly operatorPolicy: string | undefined;
 }
 
 /** A queue's parts, and what happens to a message from when it is ready until it is settled. */
 export class Queue implements Settler {
-  readonly ready = new ReadyMessages();
+  readonly ready: ReadyMessages;
   readonly consumers: ConsumerSet;
   readonly arrivals: Arrivals;
   readonly dispatcher: Dispatcher;
@@ -67,6 +91,7 @@ export class Queue implements Settler {
     private readonly host: QueueHost,
   ) {
     this.settings = settings;
+    this.ready = new ReadyMessages(settings.defaultPriority);
     this.consumers = new ConsumerSet(settings.isSingleActiveConsumer);
     this.arrivals = new Arrivals(this, host);
     this.dispatcher = new Dispatcher(this, host);
@@ -146,7 +171,9 @@ export class Queue implements Settler {
 
   /** Puts a message among the ready ones. */
   append(message: Message, isRetried: boolean, isDurable: boolean): void {
-    const rank = rankFor(Math.min(message.priority, this.settings.maxPriority), isRetried);
+    const { defaultPriority, maxPriority } = this.settings;
+    const priority = message.priority === NO_PRIORITY ? defaultPriority : message.priority;
+    const rank = rankFor(Math.min(priority, maxPriority), isRetried);
     const track = this.ready.find(rank, isDurable) ?? this.addTrack(rank, isDurable);
     track.append(message);
     this.host.tracer?.ready(this, message);
@@ -216,13 +243,15 @@ export class Queue implements Settler {
       this.putBack(track, position);
       return;
     }
-    const tally = track.returns(position);
-    const { deliveryLimit, retryPlan } = this.settings;
+    const tally = how === 'requeue-nack' ? markedNacked(track.returns(position)) : track.returns(position);
+    const { deliveryLimit, retryPlan, type } = this.settings;
     const wait = returnsIn(tally) >= deliveryLimit ? EXHAUSTED : (retryPlan?.(how, tally) ?? AT_ONCE);
-    if (wait === EXHAUSTED) this.discard(track, position, 'delivery_limit');
+    // RabbitMQ 4.3 does not count a nack, and so would still have the message.
+    if (wait === EXHAUSTED)
+      this.discard(track, position, 'delivery_limit', type === 'quorum' && wasNacked(tally));
     else if (wait !== AT_ONCE) this.openRetries().add(track, position, wait);
     else {
-      if (canCountReturn(tally)) track.countReturn(position);
+      track.setReturns(position, tallyAfter(tally, false));
       this.putBack(track, position);
     }
   }
@@ -245,12 +274,15 @@ export class Queue implements Settler {
     this.groups?.settled(track, position);
   }
 
-  /** Removes a taken message, and dead-letters it if the queue is set to. */
-  discard(track: Track, position: number, reason: DeathReason): void {
+  /**
+   * Removes a taken message, and dead-letters it if the queue is set to.
+   * @param mustArrive it is held here until a queue takes it, whatever the queue is set to
+   */
+  discard(track: Track, position: number, reason: DeathReason, mustArrive = false): void {
     this.host.tracer?.ended(this, track, position, reason);
-    if (this.deadLetters?.takes(reason) && !this.isDeleted) {
+    if ((mustArrive || this.deadLetters?.takes(reason)) && !this.isDeleted) {
       this.groups?.settled(track, position);
-      this.deadLetters.backlog.add({ track, position, reason });
+      this.openDeadLetters().backlog.add({ track, position, reason, mustArrive });
     } else {
       this.remove(track, position);
       this.host.traffic.discarded[reason]++;
@@ -347,13 +379,22 @@ export class Queue implements Settler {
   }
 
   private addTrack(rank: number, isDurable: boolean): Track {
-    return this.ready.add(this.host.createTrack(readyTrackId(this.id, rank), isDurable));
+    const id = readyTrackId(this.id, rank, this.settings.defaultPriority);
+    return this.ready.add(this.host.createTrack(id, isDurable));
   }
 
   private contentAgain(track: Track, position: number): Content {
     const content = track.content(position);
     if (!this.countsReturns) return content;
-    return this.host.editor.withNumberHeader(content, DELIVERY_COUNT, returnsIn(track.returns(position)));
+    const count = returnsIn(track.returns(position));
+    const headers = this.settings.type === 'quorum' ? [DELIVERY_COUNT, ACQUIRED_COUNT] : [DELIVERY_COUNT];
+    return this.host.editor.withHeaders(
+      content,
+      new HeaderEdit(
+        headers,
+        headers.map(() => count),
+      ),
+    );
   }
 
   private openExpiry(): Expiry {

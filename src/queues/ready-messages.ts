@@ -23,6 +23,8 @@ export class ReadyMessages {
   /** Highest rank first. */
   private readonly levels: Level[] = [];
 
+  constructor(private readonly defaultPriority: number) {}
+
   get count(): number {
     return this.total((track) => track.readyCount);
   }
@@ -44,13 +46,17 @@ export class ReadyMessages {
     return total;
   }
 
+  rankOf(track: Track): number {
+    return rankOf(track, this.defaultPriority);
+  }
+
   find(rank: number, isDurable: boolean): Track | undefined {
     const level = this.level(rank);
     return isDurable ? level.durable : level.transient;
   }
 
   add(track: Track): Track {
-    this.level(rankOf(track))[track.isDurable ? 'durable' : 'transient'] = track;
+    this.level(this.rankOf(track))[track.isDurable ? 'durable' : 'transient'] = track;
     this.tracks.push(track);
     return track;
   }

@@ -6,11 +6,14 @@ import { Literal } from '../message/literal.js';
 /** By basic.nack, by basic.reject, or because its consumer is gone. */
 export type Requeue = 'requeue-nack' | 'requeue-reject' | 'requeue';
 
-/** A row's `returns` holds both counts: every return in the low bits, and the waits above them. */
+/** A row's `returns` holds the count of all returns in the low bits, then a flag, and then the count of waits. */
+const WAS_NACKED = 2 ** 23;
 const ONE_WAIT = 2 ** 24;
 const MOST_WAITS = 255;
 
 export const DELIVERY_COUNT = Literal.short('x-delivery-count');
+/** RabbitMQ 4.3's name for the count of all returns. */
+export const ACQUIRED_COUNT = Literal.short('x-acquired-count');
 
 export const RETRY_ARGUMENTS = [
   'x-retry-delays',
@@ -33,11 +36,19 @@ const DELAYED_BY_TYPE: Record<string, readonly Requeue[]> = {
 };
 
 export function returnsIn(tally: number): number {
-  return tally % ONE_WAIT;
+  return tally % WAS_NACKED;
 }
 
-export function canCountReturn(tally: number): boolean {
-  return returnsIn(tally) < ONE_WAIT - 1;
+export function wasNacked(tally: number): boolean {
+  return tally % ONE_WAIT >= WAS_NACKED;
+}
+
+export function markedNacked(tally: number): number {
+  return wasNacked(tally) ? tally : tally + WAS_NACKED;
+}
+
+function canCountReturn(tally: number): boolean {
+  return returnsIn(tally) < WAS_NACKED - 1;
 }
 
 export function tallyAfter(tally: number, hasWaited: boolean): number {
@@ -60,8 +71,8 @@ function readLinearPlan(args: ArgumentReader): RetryPlan | undefined {
   const type = args.choice('x-delayed-retry-type', Object.keys(DELAYED_BY_TYPE));
   const least = args.positive('x-delayed-retry-min', MAX_DELAY);
   const most = args.positive('x-delayed-retry-max', MAX_DELAY);
-  if (type === 'disabled' || (type === undefined && least === undefined)) return undefined;
-  if (least === undefined) return args.refuse('x-delayed-retry-type', 'it needs x-delayed-retry-min');
+  // A type alone is no error, since a policy may bring the wait.
+  if (type === 'disabled' || least === undefined) return undefined;
   const delayed = DELAYED_BY_TYPE[type ?? 'all'];
   return (how, tally) =>
     delayed?.includes(how) ? Math.min(least * (returnsIn(tally) + 1), most ?? least) : AT_ONCE;

@@ -33,10 +33,16 @@ export function rankFor(priority: number, isRetried: boolean): number {
   return priority * 2 + Number(isRetried);
 }
 
-export function rankOf(track: Identified): number {
-  return track.id < 0 ? rankFor(sideNumberOf(track), true) : rankFor(track.id % PRIORITIES, false);
+// An id counts priorities from the queue's default, modulo 256. A quorum queue of format 2 has all its
+// messages under 0, and they must not be passed by newer ones that have no priority either.
+
+export function rankOf(track: Identified, defaultPriority: number): number {
+  const isRetried = track.id < 0;
+  const fromDefault = isRetried ? sideNumberOf(track) : track.id % PRIORITIES;
+  return rankFor((fromDefault + defaultPriority) % PRIORITIES, isRetried);
 }
 
-export function readyTrackId(queueId: number, rank: number): number {
-  return rank & 1 ? sideTrackId(queueId, Role.retried, rank >> 1) : queueId * PRIORITIES + (rank >> 1);
+export function readyTrackId(queueId: number, rank: number, defaultPriority: number): number {
+  const fromDefault = ((rank >> 1) - defaultPriority + PRIORITIES) % PRIORITIES;
+  return rank & 1 ? sideTrackId(queueId, Role.retried, fromDefault) : queueId * PRIORITIES + fromDefault;
 }

@@ -265,7 +265,7 @@ test.each([
   ['x-retry-delays', [1.5]],
   ['x-retry-delays', '5,,6'],
   ['x-retry-delays', true],
-  ['x-delayed-retry-type', 'all'],
+  ['x-delayed-retry-type', 'some'],
   ['x-delayed-retry-min', 0],
   ['x-deliver-after', -1],
   ['x-deduplication-window', 0],

@@ -1,6 +1,6 @@
 import { preconditionFailed } from '../../base/errors.js';
 import { hasRole, type Role } from '../../broker/access/roles.js';
-import { checkPolicy, type Policy, type PolicyKind } from '../../broker/policies.js';
+import { checkPolicy, keysWithoutEffect, type Policy, type PolicyKind } from '../../broker/policies.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { policyFrom } from '../../definitions/from-json.js';
 import { policyShape } from '../../definitions/shapes.js';
@@ -44,11 +44,17 @@ function routesFor(kind: PolicyKind, base: '/api/policies' | '/api/operator-poli
           const policy = policyFrom(kind, nameToDeclare(params.name), body);
           if (Object.keys(policy.definition).length === 0)
             throw preconditionFailed('the definition has no keys');
+          const existing = topology.policies.find(kind, policy.name);
+          // An import keeps such keys, and its policies must stay open to edits.
+          const unknown = keysWithoutEffect(policy).filter(
+            (key) => !Object.hasOwn(existing?.definition ?? {}, key),
+          );
+          if (unknown.length > 0)
+            throw preconditionFailed(`${unknown.join(', ')}: not recognised ${noun} settings`);
           checkPolicy(policy);
           if (!hasRole(caller.user, 'administrator')) topology.policies.assertRoomFor(policy);
-          const isNew = !topology.policies.find(kind, policy.name);
           topology.changePolicies([policy], 'put');
-          return putReply(isNew);
+          return putReply(!existing);
         }),
     ),
 

@@ -1,3 +1,4 @@
+import { withKeptValues } from '../../broker/effective-arguments.js';
 import { settingsOf } from '../../broker/setting-sources.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { queueJson } from '../../definitions/to-json.js';
@@ -24,6 +25,7 @@ const traffic: Part = ({ stats, query }, _vhost, queue) => ({
 
 const standing: Part = ({ cluster }, vhost, queue) => {
   const applied = vhost.topology.appliedPolicies.get(queue);
+  const { kept } = queue.declaration;
   return {
     vhost: vhost.name,
     node: vhost.nodeName,
@@ -34,7 +36,8 @@ const standing: Part = ({ cluster }, vhost, queue) => {
     paused: queue.isPaused,
     policy: applied?.policy ?? null,
     operator_policy: applied?.operatorPolicy ?? null,
-    effective_policy_definition: applied?.definition ?? {},
+    effective_policy_definition: withKeptValues(applied?.definition ?? {}, kept?.values),
+    kept_from_upgrade: kept?.values,
     consumers: queue.consumers.size,
     deduplication_ids: queue.seenIds?.count,
     groups_busy: queue.groups?.count,

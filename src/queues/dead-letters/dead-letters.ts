@@ -16,6 +16,7 @@ interface Doomed {
   track: Track;
   position: number;
   reason: DeathReason;
+  mustArrive: boolean;
 }
 
 /** The queue that keeps what has used up its retries and has no dead-letter exchange. */
@@ -81,19 +82,19 @@ export class DeadLetters {
     return this.format;
   }
 
-  private move({ track, position, reason }: Doomed): void {
+  private move({ track, position, reason, mustArrive }: Doomed): void {
     const { queue } = this;
     // A policy may have taken the exchange away while the message waited.
-    if (!this.takes(reason)) {
+    if ((!mustArrive || queue.isDeleted) && !this.takes(reason)) {
       queue.discard(track, position, reason);
       return;
     }
     const { deadLetterExchange, holdsDeadLetters } = queue.settings;
-    const mustArrive = (holdsDeadLetters || deadLetterExchange === undefined) && !queue.isDeleted;
+    const mayHold = (mustArrive || holdsDeadLetters || deadLetterExchange === undefined) && !queue.isDeleted;
     const stored = track.content(position);
     const content = this.deduplicates ? withNewDeathId(this.host.editor, stored) : stored;
     track.settle(position, false);
-    if (!mustArrive) this.send(content, reason, track.isDurable);
+    if (!mayHold) this.send(content, reason, track.isDurable);
     else if (this.held?.isWaitingForRoom || this.offer(content, reason, track.isDurable) !== 'taken')
       this.holder().add(content, reason, track.isDurable);
   }

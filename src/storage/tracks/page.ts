@@ -110,9 +110,9 @@ export class Page extends StoredRecord {
     this.liveCount++;
   }
 
-  countReturn(position: number, cache: RecordCache): void {
+  setReturns(position: number, returns: number, cache: RecordCache): void {
     const at = this.rowAt(position) + RETURNS;
-    this.chunk.view.setUint32(at, this.returns(position) + 1, true);
+    this.chunk.view.setUint32(at, returns, true);
     cache.markChanged(this, at, at + 4);
   }
 

@@ -42,8 +42,8 @@ export class TrackIndex {
     return this.blocks.content(page.block(position), page.slot(position));
   }
 
-  countReturn(position: number): void {
-    this.pageAt(position).countReturn(position, this.source.cache);
+  setReturns(position: number, returns: number): void {
+    this.pageAt(position).setReturns(position, returns, this.source.cache);
   }
 
   release(position: number): void {

@@ -273,15 +273,15 @@ export class Track {
     return expiryTime(page.enqueuedAt(position), page.ttl(position), queueTtl);
   }
 
-  /** How often `countReturn` has been called for the message. */
+  /** What `setReturns` last gave the message, or what it came with. */
   returns(position: number): number {
     if (position < this.packedUpTo) return this.index.pageAt(position).returns(position);
     return (this.attachedAt(position) as Message).returns;
   }
 
-  countReturn(position: number): void {
+  setReturns(position: number, returns: number): void {
     if (position >= this.packedUpTo) this.host.packAll();
-    this.index.countReturn(position);
+    this.index.setReturns(position, returns);
   }
 
   /** Reads the disk if it has to. Consumers go through `load`, so that they never block the broker. */

@@ -12,7 +12,11 @@ const IN_MILLISECONDS = /(ttl|expires|timeout|window|after|retry-min|retry-max)$
 export function Settings({ queue }: { queue: QueueDetail }) {
   const source = ({ source, policy }: Offer) =>
     policy === undefined ? (
-      'its own argument'
+      source === 'upgrade' ? (
+        'kept from before the upgrade, until its policy is saved again'
+      ) : (
+        'its own argument'
+      )
     ) : (
       <a
         href={linkTo(['policies'], {
@@ -52,9 +56,8 @@ export function Settings({ queue }: { queue: QueueDetail }) {
             <QueueLink vhost={queue.vhost} name={queue.parking_queue} />.{' '}
           </>
         )}
-        What is not listed is off or has no limit. Of two limits the lower counts, and otherwise the argument.
-        Arguments are fixed, but a <a href={linkTo(['policies'], { vhost: queue.vhost })}>policy</a> changes a
-        queue that is in use.
+        What is not listed is off or has no limit. Arguments are fixed, but a{' '}
+        <a href={linkTo(['policies'], { vhost: queue.vhost })}>policy</a> changes a queue that is in use.
       </p>
     </Card>
   );
@@ -67,7 +70,7 @@ function Value({ name, offer: { value } }: { name: string; offer: Offer }) {
   return (
     <>
       <code>
-        <Text of={JSON.stringify(value)} />
+        <Text of={value === null ? 'none' : JSON.stringify(value)} />
       </code>
       {meaning && ` (${meaning})`}
     </>

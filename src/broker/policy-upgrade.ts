@@ -1,0 +1,150 @@
+// Up to format 2, the matching policy of highest priority applied with those of its keys that fitted the
+// queue. This file brings a queue of that time under RabbitMQ's rules, so that the change drops no message.
+import { isDeepStrictEqual } from 'node:util';
+import { type Json, tableToJson } from '../message/field-json.js';
+import { PARKING_SUFFIX, parkingQueueName } from '../queues/dead-letters/dead-letters.js';
+import type { Queue, QueueDeclaration } from '../queues/queue.js';
+import type { QueueHost } from '../queues/queue-host.js';
+import { typeOfQueue } from '../queues/queue-settings.js';
+import { effectiveArguments } from './effective-arguments.js';
+import { RETAINED_QUEUE } from './names.js';
+import { type AppliedPolicies, combined, isMeantFor, type Policies, type Policy } from './policies.js';
+import { overrules, POLICY_KEYS, sizeOfLimit } from './policy-keys.js';
+import { decodeArguments, type StoredGroup, type StoredQueue } from './stored-definitions.js';
+
+/** By policy key. */
+type Values = Record<string, Json | undefined>;
+type NamedQueue = Pick<QueueDeclaration, 'name' | 'arguments'>;
+
+const LIMITS = ['message-ttl', 'expires', 'max-length', 'max-length-bytes', 'delivery-limit', 'max-age'];
+const RETRY_KEYS = ['retry-delays', 'delayed-retry-type', 'delayed-retry-min', 'delayed-retry-max'];
+
+export class PolicyUpgrade {
+  private parkingNames: Set<string> | undefined;
+
+  constructor(
+    private readonly definitions: readonly (StoredQueue | StoredGroup)[],
+    private readonly policies: Policies,
+    private readonly host: Pick<QueueHost, 'warn'>,
+  ) {}
+
+  /** Logs what changes for the queue, and gives it the settings that it has to keep. */
+  of(old: QueueDeclaration): QueueDeclaration {
+    if (old.name === RETAINED_QUEUE) return old;
+    const queue = this.isParkingQueue(old.name) ? { ...old, isParking: true } : old;
+    const before = this.formerPolicies(queue);
+    const after = this.policies.forQueue(queue);
+    if (!before && !after) return queue;
+
+    const was = formerValues(queue, before);
+    const now = valuesIn(tableToJson(effectiveArguments(queue.arguments, after?.definition ?? {})));
+    if (hasSameNames(before, after) && isDeepStrictEqual(was, now)) return queue;
+    const values = Object.fromEntries(harmfulChanges(was, now).map((key) => [key, was[key] ?? null]));
+    const keepsAny = Object.keys(values).length > 0;
+    this.host.warn(
+      {
+        queue: queue.name,
+        before: { policy: before?.policy, operatorPolicy: before?.operatorPolicy, settings: was },
+        after: { policy: after?.policy, operatorPolicy: after?.operatorPolicy, settings: now },
+        kept: keepsAny ? values : undefined,
+      },
+      `policies are now chosen as in RabbitMQ, which changes those of a queue${
+        keepsAny
+          ? '; so that it drops no message, it keeps some settings until its policy is saved again'
+          : ''
+      }`,
+    );
+    const kept = { values, policy: before?.policy, operatorPolicy: before?.operatorPolicy };
+    return keepsAny ? { ...queue, kept } : queue;
+  }
+
+  private formerPolicies({ name, arguments: declared }: NamedQueue): AppliedPolicies | undefined {
+    const type = typeOfQueue(declared);
+    const skipsParked = ({ definition }: Policy) =>
+      name.endsWith(PARKING_SUFFIX) && ('retry-delays' in definition || 'delayed-retry-min' in definition);
+    const meant = this.policies.matching(name).filter((policy) => isMeantFor(policy, type));
+    return combined(
+      meant.find((policy) => policy.kind === 'policy' && !skipsParked(policy)),
+      meant.find((policy) => policy.kind === 'operator_policy'),
+    );
+  }
+
+  /** Format 2 does not say so, but the queue or group that parks there does. */
+  private isParkingQueue(name: string): boolean {
+    if (!name.endsWith(PARKING_SUFFIX)) return false;
+    this.parkingNames ??= new Set(this.namesThatPark().map(parkingQueueName));
+    return this.parkingNames.has(name);
+  }
+
+  private namesThatPark(): string[] {
+    const queues = this.definitions.filter((stored) => stored.kind === 'queue');
+    const namesById = new Map(queues.map(({ id, name }) => [id, name]));
+    const groups = this.definitions.filter((stored) => stored.kind === 'group');
+    const parking = queues
+      .map(({ name, arguments: args }) => ({ name, arguments: decodeArguments(args) }))
+      .filter((queue) => parks(formerValues(queue, this.formerPolicies(queue))));
+    return [
+      ...parking.map(({ name }) => name),
+      ...groups.map(({ queueId, name }) => `${namesById.get(queueId)}.${name}`),
+    ];
+  }
+}
+
+/** An operator who saves or deletes a policy that the queue has or had has taken note of the new rules. */
+export function endsKeptSettings(
+  changed: readonly Policy[],
+  { declaration: { kept } }: Queue,
+  ...applied: (AppliedPolicies | undefined)[]
+): boolean {
+  if (!kept) return false;
+  return changed.some(({ kind, name }) =>
+    [kept, ...applied].some((names) => (kind === 'policy' ? names?.policy : names?.operatorPolicy) === name),
+  );
+}
+
+function hasSameNames(one: AppliedPolicies | undefined, other: AppliedPolicies | undefined): boolean {
+  return one?.policy === other?.policy && one?.operatorPolicy === other?.operatorPolicy;
+}
+
+function valuesIn(args: Record<string, Json>): Values {
+  const keys = [...POLICY_KEYS.keys()].filter((key) => POLICY_KEYS.get(key)?.sets && `x-${key}` in args);
+  return Object.fromEntries(keys.map((key) => [key, args[`x-${key}`]]));
+}
+
+/** Of two limits the lower counted, and of anything else the argument. */
+function formerValues({ arguments: declared }: NamedQueue, applied: AppliedPolicies | undefined): Values {
+  const type = typeOfQueue(declared);
+  const values = valuesIn(tableToJson(declared));
+  const hasOwnDeliveryLimit = 'delivery-limit' in values;
+  for (const [key, value] of Object.entries(applied?.definition ?? {})) {
+    const winner = LIMITS.includes(key) || key === 'consumer-timeout' ? 'lower' : 'argument';
+    if (POLICY_KEYS.get(key)?.sets?.[type] && overrules(key, winner, value, values[key])) values[key] = value;
+  }
+  if ('dead-letter-exchange' in values) return values;
+  delete values['dead-letter-routing-key'];
+  if (type === 'classic' && !hasOwnDeliveryLimit && !parks(values)) delete values['delivery-limit'];
+  return values;
+}
+
+function parks(values: Values): boolean {
+  const hasLinearRetry = 'delayed-retry-min' in values && values['delayed-retry-type'] !== 'disabled';
+  return ('retry-delays' in values || hasLinearRetry) && !('dead-letter-exchange' in values);
+}
+
+/** The keys whose new value could drop a message that the old one keeps. */
+function harmfulChanges(was: Values, now: Values): string[] {
+  const harmful = LIMITS.filter((key) => sizeOfLimit(key, now[key]) < sizeOfLimit(key, was[key]));
+  const refuses = (values: Values) => String(values.overflow).startsWith('reject-publish');
+  if (refuses(was)) harmful.push('overflow');
+  if (was['dead-letter-strategy'] === 'at-least-once') harmful.push('dead-letter-strategy');
+  // Another exchange or key may lead to no queue.
+  if ('dead-letter-exchange' in was || parks(was))
+    harmful.push('dead-letter-exchange', 'dead-letter-routing-key');
+  if (parks(was) && !parks(now)) harmful.push(...RETRY_KEYS);
+  // New retries can run out, and send a message to an exchange that leads to no queue.
+  if ('retry-delays' in now && 'dead-letter-exchange' in was) harmful.push('retry-delays');
+  if (Number(now['deduplication-window']) > Number(was['deduplication-window'] ?? 0))
+    harmful.push('deduplication-window');
+  if (now.retention === 'acked') harmful.push('retention');
+  return harmful.filter((key) => !isDeepStrictEqual(was[key], now[key]));
+}
