@@ -1,5 +1,5 @@
-import { statfs } from 'node:fs/promises';
 import type { Logger } from 'pino';
+import { FreeSpace } from '../base/free-space.js';
 
 /** Faster than the broker can write, so that the limit is never passed by much between two looks. */
 const FASTEST_BYTES_PER_MS = 1024 * 1024;
@@ -11,18 +11,20 @@ const CLEAR_FACTOR = 1.1;
 export class DiskAlarm {
   isOn = false;
 
+  private readonly space: FreeSpace;
   private timer: NodeJS.Timeout | undefined;
   private isStopped = false;
 
   constructor(
-    private readonly path: string,
+    path: string,
     readonly limit: number,
     private readonly logger: Logger,
-  ) {}
+  ) {
+    this.space = new FreeSpace(path);
+  }
 
-  async freeBytes(): Promise<number> {
-    const { bavail, bsize } = await statfs(this.path);
-    return bavail * bsize;
+  freeBytes(): Promise<number> {
+    return this.space.bytes();
   }
 
   /** Above the limit. Where the system cannot tell, a failing write is the only sign. */

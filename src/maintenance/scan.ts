@@ -1,6 +1,7 @@
-import { constants, copyFile, mkdir, readdir, rm, stat, statfs } from 'node:fs/promises';
+import { constants, copyFile, mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../base/errors.js';
+import { FreeSpace } from '../base/free-space.js';
 import { noneIfMissing } from '../storage/folder-layout.js';
 import { verified } from '../storage/level/checksum.js';
 import { Database } from '../storage/level/database.js';
@@ -58,8 +59,7 @@ async function assertRoomToCopy(path: string, files: string[], copy: string): Pr
     (sum, size, index) => sum + size * (files[index]?.endsWith('.log') ? 3 : 1),
     ROOM_TO_WORK,
   );
-  const { bavail, bsize } = await statfs(copy);
-  if (bavail * bsize < needed)
+  if ((await new FreeSpace(copy).bytes()) < needed)
     throw new Error(`checking ${path} needs ${Math.ceil(needed / 2 ** 20)} MiB of free disk`);
 }
 
