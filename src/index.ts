@@ -2,6 +2,7 @@ import { pino } from 'pino';
 import { Clock } from './base/clock.js';
 import { DurationHistogram } from './base/histogram.js';
 import { Scheduler } from './base/scheduler.js';
+import { applyRequestedReset } from './broker/access/administrator-reset.js';
 import { GUEST } from './broker/access/users.js';
 import { Broker } from './broker/broker.js';
 import { applyDefaults } from './broker/first-start.js';
@@ -115,6 +116,10 @@ export async function startBroker(options: BrokerOptions): Promise<RunningBroker
     }
     await applyDefaults(broker, settings, definitions?.bringsUsers ?? false);
     await definitions?.applyTo(broker, settings.defaultVhost, management?.imports);
+    await applyRequestedReset(broker);
+    broker.administrators.isEnforced = true;
+    if (plugins.authenticators.length === 0 && !broker.administrators.existIn(broker.users))
+      logger.warn('no administrator can log in; "leveret reset-admin" makes one');
     await door.open(
       {
         amqp: settings.amqpPort,

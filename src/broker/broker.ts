@@ -5,6 +5,7 @@ import { UnavailableRouter } from '../routing/unavailable-router.js';
 import type { CatalogChange } from '../storage/catalog.js';
 import { CLUSTER_FILE, isClusterFolder } from '../storage/cluster-mark.js';
 import { DataFolder, folderError } from '../storage/data-folder.js';
+import { Administrators } from './access/administrators.js';
 import type { Authenticator } from './access/authenticator.js';
 import type { Authoriser } from './access/authoriser.js';
 import { Logins } from './access/logins.js';
@@ -41,6 +42,7 @@ export interface SharedCatalog {
 export class Broker {
   readonly vhosts = new Map<string, Vhost>();
   users: ReadonlyMap<string, User> = new Map();
+  readonly administrators = new Administrators((name) => this.users.get(name));
   readonly logins: Logins;
   readonly rights: Rights;
   readonly diskAlarm: DiskAlarm;
@@ -62,7 +64,7 @@ export class Broker {
     this.logins = new Logins(
       (name) => this.users.get(name),
       context.clock,
-      authenticators,
+      authenticators?.map((plugin) => this.administrators.observing(plugin)),
       () => this.sharedCatalog?.assertCurrent(),
     );
     this.rights = new Rights(authorisers);
@@ -178,6 +180,7 @@ export class Broker {
     const records = new Map(Array.from(this.vhosts, ([name, { record }]) => [name, record]));
     const draft = new CatalogDraft(new Map(this.users), new Map(records));
     const result = edit(draft);
+    this.administrators.assertOneRemains(this.users, draft.users);
     const changes = [
       ...differences('user', this.users, draft.users),
       ...differences('vhost', records, draft.vhosts),

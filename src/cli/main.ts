@@ -24,9 +24,10 @@ try {
   // These start without loading any of the others.
   if (!['serve', 'perf', 'demo'].includes(words[0] ?? '')) {
     const { addAdminCommands } = await import('./admin/register.js');
-    const { checkCommand, restoreCommand } = await import('./maintenance/commands.js');
-    parser.command([checkCommand, restoreCommand]);
-    if (words[0] !== 'check' && words[0] !== 'restore') words = addAdminCommands(parser, words);
+    const { checkCommand, resetAdminCommand, restoreCommand } = await import('./maintenance/commands.js');
+    parser.command([checkCommand, restoreCommand, resetAdminCommand]);
+    if (!['check', 'restore', 'reset-admin'].includes(words[0] ?? ''))
+      words = addAdminCommands(parser, words);
   }
   await parser.parseAsync(words);
 } catch (error) {

@@ -1,7 +1,8 @@
-// The commands that work on the data folder of a broker that is not running.
+// The commands that work on a broker's data folder, and not through its API.
 import type { Argv, CommandModule } from 'yargs';
 import { messageOf } from '../../base/errors.js';
 import type { FolderReport } from '../../maintenance/check.js';
+import { Input } from '../admin/terminal/input.js';
 import { Output } from '../admin/terminal/output.js';
 import { gatherSettings } from '../serve/setting-sources.js';
 
@@ -52,6 +53,25 @@ export const restoreCommand: CommandModule = {
       throw new Error(`cannot restore ${flags.file}: ${messageOf(error)}`);
     });
     await new Output(false).done(`Restored ${flags.file} into ${dataDir}.`);
+  },
+};
+
+export const resetAdminCommand: CommandModule = {
+  command: 'reset-admin <name>',
+  describe: "Make a user an administrator with a new password, at the broker's next start",
+  builder: (yargs) =>
+    withFolder(yargs)
+      .positional('name', { type: 'string' })
+      .example('$0 reset-admin ada --data-dir data', 'Ask for the password')
+      .example('$0 reset-admin ada --data-dir data < password.txt', 'Read it from a file'),
+  async handler(flags) {
+    const { dataDir } = await gatherSettings(flags, process.env);
+    const { requestReset } = await import('../../broker/access/administrator-reset.js');
+    const name = String(flags.name);
+    await requestReset(dataDir, name, () => new Input(false).newPassword(name));
+    await new Output(false).done(
+      `Start or restart the broker of ${dataDir}. Then ${name} can log in as an administrator.`,
+    );
   },
 };
 
