@@ -1,6 +1,8 @@
 import type { Chunk } from '../../../base/chunk.js';
-import { BrokerError } from '../../../base/errors.js';
+import { BrokerError, REPLY_CODES } from '../../../base/errors.js';
 import type { HoldReason } from '../../../broker/publish-gate.js';
+import { withoutBlindCopies } from '../../../broker/publisher.js';
+import type { Message } from '../../../message/message.js';
 import { BaseChannel } from '../../common/base-channel.js';
 import { FrameType } from '../codec/frame.js';
 import { BASIC_ACK, BASIC_PUBLISH, readAckMultiple, readAckTag, readMethodId } from '../codec/hot-methods.js';
@@ -65,6 +67,16 @@ export class Channel extends BaseChannel {
 
   send<Name extends MethodName>(name: Name, fields: FieldsToSend<Name>): void {
     this.transport.output().method(this.number, name, fields);
+  }
+
+  sendReturn(message: Message): void {
+    this.send('basic.return', {
+      replyCode: REPLY_CODES.NO_ROUTE,
+      replyText: 'NO_ROUTE',
+      exchange: message.exchange(),
+      routingKey: message.rawRoutingKey(),
+    });
+    this.transport.output().content(this.number, withoutBlindCopies(message, this.session.vhost.editor));
   }
 
   /** Runs `reply` once `ready` resolves, or now if there is nothing to wait for. No other method is taken meanwhile. */
@@ -136,6 +148,7 @@ export class Channel extends BaseChannel {
     } else if (id === BASIC_ACK)
       settle(this, readAckTag(chunk, start, end), readAckMultiple(chunk, start), 'ack');
     else {
+      this.confirms?.sendReturns();
       handleMethod(this, decodeMethod(chunk.bytes, start, end));
       this.transport.flushIfFull();
     }

@@ -1,33 +1,79 @@
 import { Deque } from '../../../base/deque.js';
-import type { Vhost } from '../../../broker/vhost.js';
+import type { Message } from '../../../message/message.js';
 import { Confirms } from '../../common/confirms.js';
-import type { FrameTransport } from '../connection/frame-transport.js';
+import type { Channel } from './channel.js';
 
-/** Confirms go out in order, so a turn needs one ack with `multiple` set. */
+/** Of the reads that waiting returns keep in memory. Past it, they go ahead of their acks. */
+const MOST_HELD_BYTES = 256 * 1024;
+
+/**
+ * Confirms go out in order, so a turn needs one ack with `multiple` set. As in RabbitMQ, an unroutable
+ * message gets an ack of its own, straight after its return: some clients count acks, or pair the two.
+ */
 export class PublisherConfirms extends Confirms {
   /** Tags that are nacked already. An ack must not name one. */
   private readonly refused = new Deque<number>();
+  private readonly unroutable = new Deque<number>();
+  private readonly returns = new Deque<{ tag: number; message: Message }>();
+  private heldBytes = 0;
+  private lastHeld: Message['chunk'] | undefined = undefined;
 
-  constructor(
-    private readonly channel: number,
-    private readonly transport: FrameTransport,
-    vhost: Vhost,
-  ) {
-    super(vhost);
+  constructor(private readonly channel: Channel) {
+    super(channel.session.vhost);
   }
 
   /** Nacks the latest publish. */
   refuseLatest(): void {
     this.refused.push(this.lastTag);
-    this.transport.output().method(this.channel, 'basic.nack', { deliveryTag: this.lastTag });
+    this.channel.send('basic.nack', { deliveryTag: this.lastTag });
+  }
+
+  /** The latest publish has reached no queue. A mandatory one is returned when its ack is due. */
+  markUnroutable(returned: Message | undefined): void {
+    this.unroutable.push(this.lastTag);
+    if (returned) {
+      this.returns.push({ tag: this.lastTag, message: returned });
+      this.heldBytes += returned.chunk === this.lastHeld ? 0 : returned.chunk.bytes.length;
+      this.lastHeld = returned.chunk;
+    }
+    this.flush();
+    if (this.heldBytes > MOST_HELD_BYTES) this.sendReturns();
+  }
+
+  /** Call before the answer to a later method, which must not overtake a return. */
+  sendReturns(upTo = this.lastTag): void {
+    const { returns } = this;
+    for (let first = returns.first(); first && first.tag <= upTo; first = returns.first()) {
+      this.channel.sendReturn(first.message);
+      returns.shift();
+    }
+    if (returns.first()) return;
+    this.heldBytes = 0;
+    this.lastHeld = undefined;
+  }
+
+  override close(): void {
+    super.close();
+    this.sendReturns();
   }
 
   /** While the client is not reading, confirms gather into one. */
   protected mayWait(): boolean {
-    return this.transport.isCongested;
+    return this.channel.transport.isCongested && this.heldBytes === 0;
   }
 
   protected answerUpTo(tag: number): void {
+    const { unroutable } = this;
+    for (let alone = unroutable.first(); alone !== undefined && alone <= tag; alone = unroutable.first()) {
+      this.answerRoutedUpTo(alone - 1);
+      this.sendReturns(alone);
+      this.ackUpTo(alone);
+      unroutable.shift();
+    }
+    this.answerRoutedUpTo(tag);
+  }
+
+  private answerRoutedUpTo(tag: number): void {
     const { refused } = this;
     for (let nacked = refused.first(); nacked !== undefined && nacked <= tag; nacked = refused.first()) {
       this.ackUpTo(nacked - 1);
@@ -39,7 +85,7 @@ export class PublisherConfirms extends Confirms {
 
   private ackUpTo(tag: number): void {
     if (tag <= this.answeredUpTo) return;
-    this.transport.output().ack(this.channel, tag, tag > this.answeredUpTo + 1);
+    this.channel.transport.output().ack(this.channel.number, tag, tag > this.answeredUpTo + 1);
     this.vhost.traffic.confirmed += tag - this.answeredUpTo;
     this.answeredUpTo = tag;
   }

@@ -1,6 +1,5 @@
-import { BrokerError, preconditionFailed, REPLY_CODES } from '../../../base/errors.js';
+import { BrokerError, preconditionFailed } from '../../../base/errors.js';
 import { REPLY_TO } from '../../../broker/names.js';
-import { withoutBlindCopies } from '../../../broker/publisher.js';
 import { Literal } from '../../../message/literal.js';
 import type { Message } from '../../../message/message.js';
 import { Property } from '../../../message/properties.js';
@@ -24,23 +23,11 @@ export function publish(channel: Channel, received: Message, flags: number): voi
     return;
   }
 
-  if (queues.length === 0) {
-    intake.countUnroutable(isMandatory);
-    if (isMandatory) returnUnroutable(channel, message);
-  }
   if (!channel.submit(message, queues, confirms)) channel.refusePublish();
-}
-
-export function returnUnroutable(channel: Channel, message: Message): void {
-  channel.send('basic.return', {
-    replyCode: REPLY_CODES.NO_ROUTE,
-    replyText: 'NO_ROUTE',
-    exchange: message.exchange(),
-    routingKey: message.rawRoutingKey(),
-  });
-  channel.transport
-    .output()
-    .content(channel.number, withoutBlindCopies(message, channel.session.vhost.editor));
+  if (queues.length > 0) return;
+  intake.countUnroutable(isMandatory);
+  if (confirms) confirms.markUnroutable(isMandatory ? message : undefined);
+  else if (isMandatory) channel.sendReturn(message);
 }
 
 /** Direct reply-to: the pseudo-queue's name becomes the address of this channel's reply consumer. */

@@ -2,7 +2,6 @@ import { preconditionFailed } from '../../../base/errors.js';
 import { Transaction } from '../../common/transaction.js';
 import type { Channel } from '../channel/channel.js';
 import type { Handlers } from './handlers.js';
-import { returnUnroutable } from './publish.js';
 
 export const txHandlers: Handlers = {
   'tx.select'(channel) {
@@ -19,7 +18,7 @@ export const txHandlers: Handlers = {
       return;
     }
     channel.replyWhen(transaction.commit(), (returns = []) => {
-      for (const message of returns) returnUnroutable(channel, message);
+      for (const message of returns) channel.sendReturn(message);
       channel.send('tx.commit-ok', {});
     });
   },
