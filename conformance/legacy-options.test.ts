@@ -34,11 +34,3 @@ test('channel.flow with active=true is answered', async ({ raw }) => {
     active: true,
   });
 });
-
-test('connection.update-secret is answered', async ({ raw }) => {
-  const reply = await raw.connection.control.reply('connection.update-secret', {
-    secret: 'new',
-    reason: 'test',
-  });
-  expect(reply).toMatchObject({ method: 'connection.update-secret-ok' });
-});

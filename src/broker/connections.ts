@@ -73,6 +73,13 @@ export class Connections {
     if (count > 0) this.usageOf(session).channels -= count;
   }
 
+  /** The session's user has logged in again, and a plugin may have given it other tags. */
+  renew(session: Session, user: User): void {
+    if (user !== session.user) this.setUser(session, user);
+    if (!session.access.hasVhost())
+      throw notAllowed(`access to vhost '${session.vhost.name}' refused for user '${user.name}'`);
+  }
+
   /** Call after users have changed. */
   reviewUsers(): void {
     for (const vhost of this.broker.vhosts.values()) {
@@ -80,12 +87,7 @@ export class Connections {
         const { name } = session.user;
         const user = this.broker.logins.current(session.user);
         if (!user) client.evict(new BrokerError('CONNECTION_FORCED', `user '${name}' is deleted`));
-        else if (user !== session.user) {
-          session.access = this.broker.rights.of(user, vhost.name, session.access.clientId);
-          // A remembered route stands for the permission to take it too.
-          vhost.topology.version++;
-          client.reviewAccess();
-        }
+        else if (user !== session.user) this.setUser(session, user);
       }
     }
   }
@@ -95,6 +97,14 @@ export class Connections {
     return [...this.usageByUser].filter(
       ([name]) => Object.keys(this.broker.users.get(name)?.limits ?? {}).length > 0,
     );
+  }
+
+  private setUser(session: Session, user: User): void {
+    const { vhost } = session;
+    session.access = this.broker.rights.of(user, vhost.name, session.access.clientId);
+    // A remembered route stands for the permission to take it too.
+    vhost.topology.version++;
+    vhost.clients.get(session)?.reviewAccess();
   }
 
   private elsewhere(user: string, what: keyof Usage): number {

@@ -59,6 +59,7 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
   private isInputAnswered = true;
   private readonly prompting = new Task(() => this.prompt());
   protected ignoresInput = false;
+  private hasEnded = false;
   private isClosed = false;
   private linger: NodeJS.Timeout | undefined;
 
@@ -91,7 +92,7 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
     const { stream } = this;
     this.bytes.sent += this.writer.pendingBytes;
     const buffers = this.writer.take();
-    if (buffers.length === 0 || !stream.writable) return;
+    if (buffers.length === 0 || this.hasEnded || !stream.writable) return;
     this.hasWritten = this.isInputAnswered = true;
     if (this.needsPrompts) this.promptsLeft = MOST_PROMPTS;
     // Corking has a cost of its own.
@@ -156,21 +157,34 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
 
   /** Sends what is written and closes. Input is read and dropped, since leaving it unread would reset the stream. */
   end(): void {
-    if (this.ignoresInput) return;
-    this.ignoresInput = true;
-    this.flush();
-    if (this.isClosed) {
-      this.reportClosed();
-      return;
-    }
-    this.stream.end().resume();
-    this.linger = setTimeout(() => this.destroy(), LINGER_MS);
+    if (this.sendLast()) this.closeOurSide();
+  }
+
+  /** Like `end`, but the peer gets a moment to close first. Some clients report an earlier close as an error. */
+  endAfterPeer(): void {
+    if (this.sendLast()) this.linger = setTimeout(() => this.closeOurSide(), LINGER_MS);
   }
 
   destroy(): void {
     this.ignoresInput = true;
     if (this.isClosed) this.reportClosed();
     else this.stream.destroy();
+  }
+
+  /** Tells whether the stream is still to be closed. */
+  private sendLast(): boolean {
+    if (this.ignoresInput) return false;
+    this.ignoresInput = true;
+    this.flush();
+    this.hasEnded = true;
+    if (this.isClosed) this.reportClosed();
+    else this.stream.resume();
+    return !this.isClosed;
+  }
+
+  private closeOurSide(): void {
+    this.stream.end();
+    this.linger = setTimeout(() => this.destroy(), LINGER_MS);
   }
 
   private resume(): void {

@@ -17,7 +17,7 @@ async function connect(channels = 1) {
   /** Waits until the broker has handled all that was sent. */
   const sync = () => {
     const answered = wire.count('connection.update-secret-ok');
-    wire.send(method(0, 'connection.update-secret'));
+    wire.send(method(0, 'connection.update-secret', { newSecret: Buffer.from('guest') }));
     const isDone = () => wire.count('connection.update-secret-ok') > answered;
     return wire.until('an answer', () => isDone() || wire.count('connection.close') > 0);
   };

@@ -7,15 +7,17 @@ import { Channel } from '../channel/channel.js';
 import { FrameType } from '../codec/frame.js';
 import { BASIC_PUBLISH, readMethodId } from '../codec/hot-methods.js';
 import { decodeMethod } from '../codec/method-codec.js';
-import type { Method } from '../codec/method-table.js';
+import { type Method, methodId } from '../codec/method-table.js';
 import { closeFields, isChannelError } from './close-reason.js';
 import type { FrameEndpoint, FrameTransport } from './frame-transport.js';
 import type { Agreement } from './handshake.js';
+import { updateSecret } from './update-secret.js';
 
 /** How long a client gets to answer our connection.close. */
 const CLOSE_OK_TIMEOUT_MS = 3000;
 /** Checks come twice in each interval, and a peer may be silent for two intervals. */
 const SILENT_CHECKS = 5;
+const UPDATE_SECRET = methodId('connection.update-secret');
 
 /** An open connection: it passes frames to channels, and turns errors into closes. */
 export class Connection extends BaseConnection<Channel> implements FrameEndpoint {
@@ -105,16 +107,28 @@ export class Connection extends BaseConnection<Channel> implements FrameEndpoint
     }
   }
 
-  private onConnectionMethod({ name }: Method): void {
+  private onConnectionMethod({ name, fields }: Method): void {
     if (name === 'connection.close') {
       this.logger.debug('connection closed by the client');
       this.closeOnceSaved(() => this.answerClose());
-    } else if (name === 'connection.update-secret')
-      this.transport.output().method(0, 'connection.update-secret-ok', {});
+    } else if (name === 'connection.update-secret') void this.onNewSecret(fields.newSecret);
     else {
       const reply = name.startsWith('connection.') ? 'COMMAND_INVALID' : 'CHANNEL_ERROR';
       throw new BrokerError(reply, `unexpected method in connection state running: ${name}`);
     }
+  }
+
+  /** No frame is taken meanwhile, so a connection has one guess under way at most. */
+  private async onNewSecret(secret: Buffer): Promise<void> {
+    const release = this.transport.hold();
+    try {
+      await updateSecret(this, this.arrival.broker, secret);
+      if (this.isOpen) this.transport.output().method(0, 'connection.update-secret-ok', {});
+    } catch (thrown) {
+      const error = asRefusal(thrown, this.logger);
+      this.close(error, () => this.sendClose(error, UPDATE_SECRET));
+    }
+    release();
   }
 
   private onMethodWhileClosing(method: Method | undefined): void {
@@ -124,7 +138,7 @@ export class Connection extends BaseConnection<Channel> implements FrameEndpoint
 
   private answerClose(): void {
     this.transport.output().method(0, 'connection.close-ok', {});
-    this.transport.end();
+    this.transport.endAfterPeer();
   }
 
   private openChannel(number: number): void {

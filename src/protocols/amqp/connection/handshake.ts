@@ -81,7 +81,7 @@ export class Handshake implements FrameEndpoint {
     const { step } = this;
     if (name === 'connection.close') {
       this.transport.output().method(0, 'connection.close-ok', {});
-      this.transport.end();
+      this.transport.endAfterPeer();
     } else if (name === 'connection.start-ok' && step.expects === name) {
       const release = this.transport.hold();
       this.logIn(fields)

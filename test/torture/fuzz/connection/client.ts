@@ -49,7 +49,9 @@ export class Client {
     const { wire } = this;
     // The one method that an open connection answers without changing anything.
     const answered = wire.count('connection.update-secret-ok');
-    await this.write(encodeFrames([...frames, method(0, 'connection.update-secret')]));
+    await this.write(
+      encodeFrames([...frames, method(0, 'connection.update-secret', { newSecret: Buffer.from('guest') })]),
+    );
     await wire.until('an answer', () => this.isOver || wire.count('connection.update-secret-ok') > answered);
   }
 
@@ -81,7 +83,8 @@ export class Client {
       assert.notEqual(fields.replyCode, 541, `closed with 541 ${fields.replyText}`);
       this.tally.add(`closed ${fields.replyCode}`);
     }
-    if (name === 'channel.open-ok')
+    if (name === 'connection.close-ok') queueMicrotask(() => this.wire.end());
+    else if (name === 'channel.open-ok')
       this.channels.set(number, { number, unsettled: [], isTransactional: false });
     else if (name === 'channel.close') this.closedByBroker.add(number);
     else if (name === 'channel.close-ok') {
