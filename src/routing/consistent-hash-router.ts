@@ -11,20 +11,23 @@ const HASHED_PROPERTIES = {
 
 type KeyReader = (message: Routable) => string;
 
-/** Sends each message to one destination, always the same for a key. A binding's key is its weight. */
+/** Sends each message to one destination, always the same for a key. */
 class ConsistentHashRouter implements Router {
   /** Oldest first. Only that one counts, and the next takes over when it is unbound. */
   private readonly rulesByDestination = new Map<Named, Map<Rule, Contender<Named>>>();
   private contenders: Contender<Named>[] | undefined = undefined;
 
-  constructor(private readonly keyOf: KeyReader) {}
+  constructor(
+    private readonly keyOf: KeyReader,
+    private readonly weightOf: (bindingKey: string) => number,
+  ) {}
 
   add(rule: Rule): void {
     const { destination, destinationKind, routingKey } = rule;
     const contender = new Contender(
       destination,
       `${destinationKind} ${destination.name}`,
-      weightOf(routingKey),
+      this.weightOf(routingKey),
     );
     const rules = this.rulesByDestination.get(destination) ?? new Map();
     this.rulesByDestination.set(destination, rules.set(rule, contender));
@@ -49,8 +52,15 @@ class ConsistentHashRouter implements Router {
 }
 
 export const consistentHash: ExchangeType = {
-  createRouter: (exchange) => new ConsistentHashRouter(keyReaderFor(exchange)),
+  createRouter: (exchange) => new ConsistentHashRouter(keyReaderFor(exchange), weightOf),
 };
+
+/** RabbitMQ's `x-modulus-hash` promises equal shares and one queue for a key, and ignores binding keys. */
+export const modulusHash: ExchangeType = {
+  createRouter: () => new ConsistentHashRouter(routingKeyOf, () => 1),
+};
+
+const routingKeyOf: KeyReader = (message) => message.keys[0] as string;
 
 function weightOf(bindingKey: string): number {
   if (!/^[+-]?\d+$/.test(bindingKey))
@@ -72,5 +82,5 @@ function keyReaderFor(exchange: RouterRequest): KeyReader {
     Object.keys(HASHED_PROPERTIES) as (keyof typeof HASHED_PROPERTIES)[],
   );
   if (property) return (message) => String(message.property(HASHED_PROPERTIES[property]) ?? '');
-  return (message) => message.keys[0] as string;
+  return routingKeyOf;
 }

@@ -1,9 +1,10 @@
 import { BrokerError } from '../base/errors.js';
-import { consistentHash } from './consistent-hash-router.js';
+import { consistentHash, modulusHash } from './consistent-hash-router.js';
 import { DELAYED_TYPE, delayed } from './delayed-type.js';
 import { DirectRouter } from './direct-router.js';
 import { FanoutRouter } from './fanout-router.js';
 import { HeadersRouter } from './headers-router.js';
+import { RandomRouter } from './random-router.js';
 import type { ExchangeType, Router, RouterRequest, RouterSource } from './router.js';
 import { TopicRouter } from './topic-router.js';
 
@@ -15,6 +16,8 @@ export class ExchangeTypes implements RouterSource {
     ['topic', { createRouter: () => new TopicRouter() }],
     ['headers', { createRouter: () => new HeadersRouter() }],
     ['x-consistent-hash', consistentHash],
+    ['x-modulus-hash', modulusHash],
+    ['x-local-random', { createRouter: () => new RandomRouter() }],
     [DELAYED_TYPE, delayed],
   ]);
 
