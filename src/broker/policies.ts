@@ -53,10 +53,6 @@ export function keysWithoutEffect({ kind, definition }: Pick<Policy, 'kind' | 'd
   });
 }
 
-export function isSupportedKey(kind: PolicyKind, key: string): boolean {
-  return keysWithoutEffect({ kind, definition: { [key]: null } }).length === 0;
-}
-
 /** Refuses a bad pattern, or a bad value in a key that has an effect. */
 export function checkPolicy(policy: Policy): void {
   compilePattern(policy.pattern);
@@ -73,7 +69,7 @@ export function checkPolicy(policy: Policy): void {
     keys.refuse('x-delayed-retry-type', 'it needs x-delayed-retry-min');
 }
 
-function workingPart(policy: Policy): PolicyDefinition {
+export function workingPart(policy: Policy): PolicyDefinition {
   const idle = new Set(keysWithoutEffect(policy));
   return Object.fromEntries(Object.entries(policy.definition).filter(([key]) => !idle.has(key)));
 }

@@ -141,7 +141,7 @@ export const SETTINGS: { [Name in SettingName]: Setting<Settings[Name]> } = {
     rabbitVariable: 'RABBITMQ_DEFAULT_VHOST',
     ...NAME,
   },
-  definitions: { description: 'Definitions file to import at each start', ...PATH },
+  definitions: { description: 'Definitions file, or folder of them, to import at each start', ...PATH },
   plugins: {
     description: 'Module with exchange types, an authenticator or an authoriser; may be repeated',
     fallback: '',

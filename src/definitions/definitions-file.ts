@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { BrokerError, preconditionFailed } from '../base/errors.js';
 import { parseJsonBytes, parseShape } from './shapes.js';
+import type { Source } from './sources.js';
 
 const SECTIONS = [
   'users',
@@ -16,13 +17,27 @@ const SECTIONS = [
 ] as const;
 type Section = (typeof SECTIONS)[number];
 
+/** An export says with these where it came from. They define nothing. */
+const ORIGIN_FIELDS = [
+  'rabbit_version',
+  'rabbitmq_version',
+  'product_name',
+  'product_version',
+  'rabbitmq_definition_format',
+  'original_cluster_name',
+  'original_vhost_name',
+  'explanation',
+];
+
+const LONGEST_NAME = 255;
+
 export const definitionsShape = z.looseObject(
-  Object.fromEntries(SECTIONS.map((section) => [section, z.array(z.unknown()).optional()])),
+  Object.fromEntries(SECTIONS.map((section) => [section, z.array(z.unknown()).nullish()])),
   'a definitions file is one JSON object',
 );
 
 export interface NotApplied {
-  /** Such as `queues[3]`. */
+  /** Such as `queues[3]`, or `shop.json: queues[3]` in an import of several files. */
   entry: string;
   name: string;
   reason: string;
@@ -61,7 +76,7 @@ export class Entry<T = unknown> {
   blame(error: unknown): never {
     if (!(error instanceof BrokerError)) throw error;
     throw preconditionFailed(
-      `${this.place}${this.name && ` (${this.name.slice(0, 255)})`}: ${error.message}`,
+      `${this.place}${this.name && ` (${this.name.slice(0, LONGEST_NAME)})`}: ${error.message}`,
     );
   }
 }
@@ -70,11 +85,35 @@ export class Entry<T = unknown> {
 export class ImportReport {
   readonly notApplied: NotApplied[] = [];
 
-  /** @param isExport a broker wrote the file, and not a person */
-  constructor(readonly isExport: boolean) {}
-
   skip(entry: Entry, reason: string): void {
     this.notApplied.push({ entry: entry.place, name: entry.name, reason });
+  }
+
+  /** For an entry that is applied without the part that `reason` names. */
+  skipPart(entry: Entry, reason: string): void {
+    this.skip(entry, `${reason}; the rest is applied`);
+  }
+
+  /** Lists the fields of `json`, which is the entry or a part of it, that `known` lacks. */
+  skipUnknownFields(entry: Entry, json: unknown, known: object, prefix = ''): void {
+    const unknown = filledFieldsOf(json).filter((field) => !Object.hasOwn(known, field));
+    if (unknown.length > 0)
+      this.skipPart(
+        entry,
+        `${unknown.map((field) => prefix + field.slice(0, LONGEST_NAME)).join(', ')}: not known`,
+      );
+  }
+
+  /** Runs `work`, and lists the entry if that is refused. Tells whether it went through. */
+  attempt(entry: Entry, work: () => void): boolean {
+    try {
+      work();
+      return true;
+    } catch (error) {
+      if (!(error instanceof BrokerError)) throw error;
+      this.skip(entry, error.message);
+      return false;
+    }
   }
 
   /** For an edit that a cluster may make again. Only what its last run leaves out is listed. */
@@ -87,25 +126,71 @@ export class ImportReport {
   }
 }
 
-/** An export of RabbitMQ or Leveret, of a whole broker or one vhost. */
+/** An export of RabbitMQ or Leveret, of a whole broker or one vhost, or a file written by hand. */
 export class DefinitionsFile extends ImportReport {
   readonly json: Record<string, unknown>;
+  private readonly prefix: string;
+  private readonly sections = new Map<Section, Entry[]>();
 
-  constructor(bytes: Uint8Array) {
-    const json = parseShape(definitionsShape, parseJsonBytes(bytes));
-    super(json.rabbitmq_version !== undefined);
-    this.json = json;
-    if (SECTIONS.every((section) => this.json[section] === undefined)) {
-      throw preconditionFailed(`not a definitions file: it has none of ${SECTIONS.join(', ')}`);
-    }
+  constructor({ name, bytes }: Source) {
+    super();
+    this.prefix = name === undefined ? '' : `${name}: `;
+    const parse = () => parseShape(definitionsShape, parseJsonBytes(bytes));
+    this.json = name === undefined ? parse() : new Entry(name, undefined, undefined).check(parse);
+    for (const section of SECTIONS) this.sections.set(section, this.objectsIn(section));
+    if (SECTIONS.every((section) => !this.json[section]))
+      this.skip(this.entryAt('the file', {}), `it has none of ${SECTIONS.join(', ')}`);
+  }
+
+  /** Of the broker that wrote it. */
+  get version(): string {
+    return String(this.json.rabbitmq_version ?? this.json.rabbit_version ?? '');
+  }
+
+  entryAt(place: string, raw: unknown): Entry {
+    return new Entry(this.prefix + place, raw, raw);
   }
 
   entries(section: Section): Entry[] {
-    const items = (this.json[section] ?? []) as unknown[];
-    return items.map((raw, index) => new Entry(`${section}[${index}]`, raw, raw));
+    return this.sections.get(section) ?? [];
   }
 
-  read<Shape extends z.ZodType>(section: Section, shape: Shape): Entry<z.output<Shape>>[] {
-    return this.entries(section).map((entry) => entry.as(shape));
+  /** Also lists the fields that the shape lacks. */
+  read<Shape extends z.ZodObject>(section: Section, shape: Shape): Entry<z.output<Shape>>[] {
+    return this.entries(section).map((entry) => {
+      this.skipUnknownFields(entry, entry.raw, shape.shape);
+      return entry.as(shape);
+    });
   }
+
+  /** @param alsoRead the other fields at the top of the file that this import takes */
+  skipUnknownSections(alsoRead: readonly string[]): void {
+    const known = [...SECTIONS, ...ORIGIN_FIELDS, ...alsoRead];
+    for (const field of filledFieldsOf(this.json).filter((each) => !known.includes(each)))
+      this.skip(this.entryAt(field.slice(0, LONGEST_NAME), {}), 'this import has no such section');
+  }
+
+  /** RabbitMQ passes over other items, so some files have text among them as comments. */
+  private objectsIn(section: Section): Entry[] {
+    const items = (this.json[section] ?? []) as unknown[];
+    return items.flatMap((raw, index) => {
+      const entry = this.entryAt(`${section}[${index}]`, raw);
+      if (isObject(raw)) return entry;
+      this.skip(entry, 'it is not an object');
+      return [];
+    });
+  }
+}
+
+export function isObject(json: unknown): json is Record<string, unknown> {
+  return typeof json === 'object' && json !== null && !Array.isArray(json);
+}
+
+/** Nothing is lost with a field that is null or empty. */
+export function isFilled(json: unknown): boolean {
+  return json != null && json !== '' && (typeof json !== 'object' || Object.keys(json).length > 0);
+}
+
+function filledFieldsOf(json: unknown): string[] {
+  return isObject(json) ? Object.keys(json).filter((field) => isFilled(json[field])) : [];
 }

@@ -52,7 +52,12 @@ export function exportBroker(broker: Broker, contents = Array.from(broker.vhosts
 }
 
 export function exportVhost(vhost: Vhost) {
-  return { ...VERSIONS, ...sectionsOf(vhost) };
+  return {
+    ...VERSIONS,
+    original_vhost_name: vhost.name,
+    metadata: vhostJson(vhost).metadata,
+    ...sectionsOf(vhost),
+  };
 }
 
 function sectionsOf(vhost: Vhost) {
@@ -61,14 +66,15 @@ function sectionsOf(vhost: Vhost) {
   const { queues, exchanges, policies } = vhost.topology;
   const bindings = [...exchanges.values()].flatMap((exchange) => [...exchange.bindings.values()]);
   // Where the default is another, an import has to be told that a queue is classic.
-  const typeOf = (queue: Queue) =>
-    vhost.record.defaultQueueType === 'classic' ? undefined : queue.settings.type;
+  const withType = (queue: Queue) => {
+    const json = queueJson(queue);
+    if (vhost.record.defaultQueueType === 'classic') return json;
+    return { ...json, arguments: { ...json.arguments, 'x-queue-type': queue.settings.type } };
+  };
   return {
     parameters: [...parametersJson(vhost), ...(vhost.record.shovels ?? []).map(shovelJson)],
     policies: policies.list('policy').map(policyJson),
-    queues: [...queues.values()]
-      .filter(isDeclarable)
-      .map((queue) => ({ ...queueJson(queue), type: typeOf(queue) })),
+    queues: [...queues.values()].filter(isDeclarable).map(withType),
     exchanges: [...exchanges.values()].filter(isDeclarable).map(exchangeJson),
     bindings: bindings
       .filter(({ destination }) => destination instanceof Exchange || isDeclarable(destination))

@@ -9,6 +9,9 @@ import { tableFromJson } from '../message/field-json.js';
 import type { ExchangeDeclaration } from '../routing/exchange.js';
 import type { exchangeShape, policyShape, queueShape, userShape, vhostShape } from './shapes.js';
 
+/** Some versions of RabbitMQ export these in place of a type. */
+const NO_QUEUE_TYPE: unknown[] = ['undefined', ''];
+
 /** Gives nothing if the entry says nothing of a password. */
 export async function passwordFrom(
   json: z.output<typeof userShape>,
@@ -33,6 +36,13 @@ export function vhostChangesFrom({
   };
 }
 
+/** RabbitMQ may name a type by its module, as in `rabbit_quorum_queue`. */
+export function queueTypeFrom(text: string | null | undefined): string | undefined {
+  return NO_QUEUE_TYPE.includes(text)
+    ? undefined
+    : text?.replace(/^rabbit_(classic|quorum|stream)_queue$/, '$1');
+}
+
 export function queueFrom(name: string, json: z.output<typeof queueShape>): QueueRequest {
   const args = tableFromJson(json.arguments);
   return {
@@ -40,8 +50,7 @@ export function queueFrom(name: string, json: z.output<typeof queueShape>): Queu
     isDurable: json.durable,
     isAutoDelete: json.auto_delete,
     isExclusive: false,
-    // Some versions of RabbitMQ export this for a queue with no type.
-    arguments: json.arguments['x-queue-type'] === 'undefined' ? args.without('x-queue-type') : args,
+    arguments: NO_QUEUE_TYPE.includes(json.arguments['x-queue-type']) ? args.without('x-queue-type') : args,
   };
 }
 

@@ -1,14 +1,14 @@
-// The part of an import that changes what is in a vhost. In a cluster it is done on the vhost's leader.
+// The part of an import that changes what is in a vhost: policies, exchanges, queues and bindings.
 import { z } from 'zod';
-import { preconditionFailed } from '../base/errors.js';
 import type { Broker } from '../broker/broker.js';
 import type { VhostRecord } from '../broker/vhost-record.js';
 import { tableFromJson } from '../message/field-json.js';
-import { Entry, ImportReport, type NotApplied } from './definitions-file.js';
-import { exchangeFrom, policyFrom, queueFrom } from './from-json.js';
+import { type Entry, ImportReport } from './definitions-file.js';
+import { exchangeFrom, policyFrom, queueFrom, queueTypeFrom } from './from-json.js';
 import {
   bindingShape,
   exchangeShape,
+  flag,
   name,
   objectOrEmptyList,
   policyShape,
@@ -17,27 +17,34 @@ import {
 } from './shapes.js';
 import { VhostPlan } from './vhost-plan.js';
 
-const located = { vhost: name.optional() };
-export const parameterEntry = z.object({ ...located, component: z.string(), name });
+type QueueType = VhostRecord['defaultQueueType'];
 
-/** An entry whose shape has been checked. */
-export interface Content {
-  kind: ContentKind;
-  entry: Entry<{ vhost?: string }>;
-  addTo(plan: VhostPlan): void;
+const located = { vhost: name.optional() };
+export const parameterEntry = z.object({
+  ...located,
+  component: z.string(),
+  name,
+  value: z.unknown().optional(),
+});
+
+/** Unlike a declare through the API, an entry is durable unless it says otherwise. */
+const declared = { ...located, name: shortText, durable: flagOr(true), auto_delete: flagOr(false) };
+
+function flagOr(otherwise: boolean) {
+  return flag.nullish().transform((given) => given ?? otherwise);
 }
 
-function reader<Shape extends z.ZodType<{ vhost?: string }>>(
+function reader<Shape extends z.ZodObject & z.ZodType<{ vhost?: string }>>(
   shape: Shape,
-  add: (plan: VhostPlan, entry: Entry, json: z.output<Shape>) => void,
+  add: (plan: VhostPlan, entry: Entry, json: z.output<Shape>, defaultType: QueueType) => void,
 ) {
-  return (given: Entry) => {
-    const entry = given.as(shape);
-    return { entry, addTo: (plan: VhostPlan) => entry.check(() => add(plan, entry, entry.value)) };
+  return {
+    shape,
+    add: add as (plan: VhostPlan, entry: Entry, json: unknown, defaultType: QueueType) => void,
   };
 }
 
-const READERS = {
+export const READERS = {
   operator_policies: reader(
     parameterEntry.extend({ value: objectOrEmptyList(policyShape) }),
     (plan, entry, json) => plan.addPolicy(entry, policyFrom('operator_policy', json.name, json.value)),
@@ -45,21 +52,19 @@ const READERS = {
   policies: reader(policyShape.extend({ ...located, name }), (plan, entry, json) =>
     plan.addPolicy(entry, policyFrom('policy', json.name, json)),
   ),
-  exchanges: reader(exchangeShape.extend({ ...located, name: shortText }), (plan, entry, json) =>
+  exchanges: reader(exchangeShape.extend({ ...declared, internal: flagOr(false) }), (plan, entry, json) =>
     plan.addExchange(entry, exchangeFrom(json.name, json)),
   ),
   queues: reader(
-    queueShape.extend({ ...located, name, type: z.string().optional() }),
-    (plan, entry, json) => {
-      // RabbitMQ 4 may give the type beside the arguments only.
-      const type =
-        json.type === undefined || json.type === 'classic' ? undefined : { 'x-queue-type': json.type };
-      plan.addQueue(
-        entry,
-        queueFrom(json.name, { ...json, arguments: { ...type, ...json.arguments } }),
-        json.type === 'classic',
-      );
-    },
+    queueShape.extend({
+      ...declared,
+      type: z
+        .string()
+        .nullish()
+        .transform((type) => type ?? undefined),
+    }),
+    (plan, entry, json, defaultType) =>
+      plan.addQueue(entry, queueFrom(json.name, json), { defaultType, statedType: queueTypeFrom(json.type) }),
   ),
   bindings: reader(
     bindingShape.extend({
@@ -81,35 +86,27 @@ const READERS = {
 
 export type ContentKind = keyof typeof READERS;
 
-export function readContent(kind: ContentKind, entry: Entry): Content {
-  return { kind, ...READERS[kind](entry) };
+export interface Content {
+  kind: ContentKind;
+  /** As the shape of its kind has read it. */
+  entry: Entry;
+  /** The vhost's, when the entry's file was read. A later file may change it. */
+  defaultType: QueueType;
 }
 
-/** One vhost's entries, as JSON. */
-export interface VhostPart {
+/** What an import has for one vhost. */
+export interface VhostShare {
   /** As the import will leave it. */
   record: VhostRecord;
-  isExport: boolean;
-  contents: { kind: ContentKind; place: string; raw: unknown }[];
+  contents: Content[];
 }
 
-/** Against what this node has of the vhost, which is nothing unless it leads it. */
-export function checkPart(broker: Broker, part: VhostPart): void {
-  planPart(broker, part, new ImportReport(part.isExport));
-}
-
-export async function applyPart(broker: Broker, part: VhostPart): Promise<NotApplied[]> {
-  const vhost = broker.vhosts.get(part.record.name);
-  if (!vhost) throw preconditionFailed(`vhost '${part.record.name}' was deleted during the import`);
-  const report = new ImportReport(part.isExport);
-  await planPart(broker, part, report).apply(vhost);
-  return report.notApplied;
-}
-
-function planPart(broker: Broker, { record, contents }: VhostPart, report: ImportReport): VhostPlan {
+/** Checks against what this node has of the vhost, which in a cluster is nothing unless it leads it. */
+export function planShare(broker: Broker, { record, contents }: VhostShare): VhostPlan {
   const vhost = broker.vhosts.get(record.name);
   const existing = vhost?.isRunning ? vhost.topology : undefined;
-  const plan = new VhostPlan(report, record, existing, broker.context.exchangeTypes);
-  for (const { kind, place, raw } of contents) readContent(kind, new Entry(place, raw, raw)).addTo(plan);
+  const plan = new VhostPlan(new ImportReport(), record, existing, broker.context.exchangeTypes);
+  for (const { kind, entry, defaultType } of contents)
+    entry.check(() => READERS[kind].add(plan, entry, entry.value, defaultType));
   return plan;
 }

@@ -3,50 +3,82 @@ import { BrokerError, messageOf } from '../base/errors.js';
 import { WorkLimiter } from '../base/work-limiter.js';
 import type { Broker } from '../broker/broker.js';
 import type { CatalogDraft } from '../broker/catalog-draft.js';
-import type { DefinitionsFile, NotApplied } from './definitions-file.js';
-import type { Content, VhostPart } from './import-contents.js';
+import type { VhostRecord } from '../broker/vhost-record.js';
+import { Entry, type NotApplied } from './definitions-file.js';
+import { type Content, planShare, READERS, type VhostShare } from './import-contents.js';
+import type { Preview } from './preview.js';
+import type { VhostPlan } from './vhost-plan.js';
 
 const VHOSTS_AT_ONCE = 8;
+
+/** One vhost's share as JSON, for its leader. */
+export interface VhostPart {
+  record: VhostRecord;
+  /** Without it, a leader of release 0.2 refuses the bindings of an export's exclusive queues. */
+  isExport: true;
+  contents: (Pick<Content, 'kind'> &
+    Partial<Pick<Content, 'defaultType'>> & { place: string; raw: unknown })[];
+}
 
 export interface Leaders {
   /** Changes nothing, and throws what is wrong. */
   check(part: VhostPart): Promise<void>;
+  preview(part: VhostPart): Promise<Preview>;
   apply(part: VhostPart): Promise<NotApplied[]>;
 }
 
-/** Edits the catalog, and tells `take` of each entry that belongs in a vhost. */
-export type Drafting = (draft: CatalogDraft, take: (vhost: string, content: Content) => void) => void;
-
-/** Every leader checks its part before the catalog or any vhost is changed. */
+/**
+ * Every leader checks its part before the catalog or any vhost is changed.
+ * @param split edits the catalog, and may be called again
+ */
 export async function importShared(
   broker: Broker,
-  file: DefinitionsFile,
-  drafting: Drafting,
+  split: (draft: CatalogDraft) => VhostShare[],
   leaders: Leaders,
-): Promise<void> {
-  const split = file.repeatable((draft: CatalogDraft): VhostPart[] => {
-    const byVhost = new Map<string, VhostPart['contents']>();
-    drafting(draft, (vhost, { kind, entry: { place, raw } }) => {
-      if (!byVhost.has(vhost)) byVhost.set(vhost, []);
-      byVhost.get(vhost)?.push({ kind, place, raw });
-    });
-    return Array.from(byVhost, ([vhost, contents]) => ({
-      record: draft.vhost(vhost),
-      isExport: file.isExport,
-      contents,
-    }));
+): Promise<NotApplied[]> {
+  await Promise.all(askLeaders(broker.draft(split).result, (part) => leaders.check(part)));
+  const results = await Promise.allSettled(
+    askLeaders(await broker.change(split), (part) => leaders.apply(part)),
+  );
+  return results.flatMap((result) => {
+    if (result.status === 'fulfilled') return result.value;
+    throw new BrokerError(
+      'INTERNAL_ERROR',
+      `only part was imported, so import it again: ${messageOf(result.reason)}`,
+    );
   });
-  const limiter = new WorkLimiter(VHOSTS_AT_ONCE);
-  await Promise.all(broker.draft(split).result.map((part) => limiter.run(() => leaders.check(part))));
+}
 
-  const parts = await broker.change(split);
-  const results = await Promise.allSettled(parts.map((part) => limiter.run(() => leaders.apply(part))));
-  for (const result of results) {
-    if (result.status === 'rejected')
-      throw new BrokerError(
-        'INTERNAL_ERROR',
-        `only part was imported, so import it again: ${messageOf(result.reason)}`,
-      );
-    for (const entry of result.value) file.notApplied.push(entry);
-  }
+export function previewShared(shares: VhostShare[], leaders: Leaders): Promise<Preview[]> {
+  return Promise.all(askLeaders(shares, (part) => leaders.preview(part)));
+}
+
+export function planPart(broker: Broker, { record, contents }: VhostPart): VhostPlan {
+  return planShare(broker, {
+    record,
+    contents: contents.map(({ kind, place, raw, defaultType = record.defaultQueueType }) => ({
+      kind,
+      entry: new Entry(place, raw, raw).as(READERS[kind].shape),
+      defaultType,
+    })),
+  });
+}
+
+function askLeaders<T>(shares: VhostShare[], ask: (part: VhostPart) => Promise<T>): Promise<T>[] {
+  const limiter = new WorkLimiter(VHOSTS_AT_ONCE);
+  return shares.map((share) => limiter.run(() => ask(partOf(share))));
+}
+
+/** Entries go with their defaults filled in, so that they mean the same to a leader of any release. */
+function partOf({ record, contents }: VhostShare): VhostPart {
+  return {
+    record,
+    isExport: true,
+    contents: contents.map(({ kind, entry, defaultType }) => ({
+      kind,
+      place: entry.place,
+      raw: entry.value,
+      ...(kind === 'queues' && { defaultType }),
+    })),
+  };
 }

@@ -1,112 +1,106 @@
-import { z } from 'zod';
-import { preconditionFailed } from '../base/errors.js';
 import type { User } from '../broker/access/users.js';
 import type { Broker } from '../broker/broker.js';
 import type { CatalogDraft } from '../broker/catalog-draft.js';
-import type { DefinitionsFile, Entry, NotApplied } from './definitions-file.js';
-import {
-  draftSingleVhost,
-  draftVhostLimits,
-  draftWholeBroker,
-  limitsShape,
-  readUsers,
-} from './import-catalog.js';
-import { type ContentKind, parameterEntry, readContent } from './import-contents.js';
-import { type Drafting, importShared, type Leaders } from './import-shared.js';
-import { draftShovels, type ShovelToImport, shovelEntry } from './import-shovels.js';
-import { VhostPlan } from './vhost-plan.js';
+import { type DefinitionsFile, ImportReport, type NotApplied } from './definitions-file.js';
+import { planShare, type VhostShare } from './import-contents.js';
+import { ImportDraft, type VhostScope } from './import-draft.js';
+import { importShared, type Leaders, previewShared } from './import-shared.js';
+import { draftShovels } from './import-shovels.js';
+import { readUsers, type UserToImport } from './import-users.js';
+import { joinPreviews, type Preview, previewCatalog } from './preview.js';
+import type { VhostPlan } from './vhost-plan.js';
 
-export interface ImportScope {
-  /** Puts everything into this vhost, and leaves users and permissions alone. */
-  intoVhost?: string;
-  /** For entries that name no vhost. */
-  defaultVhost?: string;
+export interface ImportScope extends VhostScope {
   /** The creator of the shovels that name none. */
   importer?: User;
   /** In a cluster. */
   leaders?: Leaders;
 }
 
-/** Adds a file's definitions to what is there. It checks everything first, so a bad file changes nothing. */
+/** Adds the files' definitions to what is there. It checks everything first, so a bad file changes nothing. */
 export async function importDefinitions(
   broker: Broker,
-  file: DefinitionsFile,
+  files: readonly DefinitionsFile[],
   scope: ImportScope = {},
 ): Promise<NotApplied[]> {
-  const users = scope.intoVhost === undefined ? await readUsers(file, broker.logins) : [];
-  let shovels: ShovelToImport[] = [];
-  const drafting: Drafting = (draft, take) => {
-    if (scope.intoVhost === undefined) draftWholeBroker(file, users, draft);
-    else draftSingleVhost(file, scope.intoVhost, draft);
-    shovels = sortEntries(file, scope, draft, take);
+  const readFiles = await readerOf(broker, files, scope);
+  let read: ImportDraft | undefined;
+  const split = (draft: CatalogDraft): VhostShare[] => {
+    read = readFiles(draft);
+    return read.shares();
   };
-  await (scope.leaders
-    ? importShared(broker, file, drafting, scope.leaders)
-    : importHere(broker, file, drafting));
+  const inVhosts = await (scope.leaders
+    ? importShared(broker, split, scope.leaders)
+    : importHere(broker, split));
   // Last, or a shovel would declare its queues before the file does, and with other arguments.
-  if (shovels.length > 0)
-    await broker.change(file.repeatable((draft) => draftShovels(file, shovels, scope.importer, draft)));
-  return file.notApplied;
+  if (read?.shovels.size) await broker.change(repeatable(files, shovelsOf(read, scope)));
+  return [...files.flatMap((file) => file.notApplied), ...inVhosts];
 }
 
-async function importHere(broker: Broker, file: DefinitionsFile, drafting: Drafting): Promise<void> {
-  const plans = new Map<string, VhostPlan>();
-  await broker.change((draft) =>
-    drafting(draft, (name, { entry, addTo }) => {
-      const existing = broker.vhosts.get(name);
-      if (existing?.isRunning === false) return file.skip(entry, existing.downError().message);
-      if (!plans.has(name))
-        plans.set(
-          name,
-          new VhostPlan(file, draft.vhost(name), existing?.topology, broker.context.exchangeTypes),
-        );
-      addTo(plans.get(name) as VhostPlan);
-    }),
-  );
-  for (const [name, plan] of plans) {
-    const vhost = broker.vhosts.get(name);
-    if (vhost) await plan.apply(vhost);
-  }
-}
-
-/** Finds each entry's vhost. Limits go into the draft, contents to `take`, and the shovels are returned. */
-function sortEntries(
-  file: DefinitionsFile,
-  scope: ImportScope,
-  draft: CatalogDraft,
-  take: Parameters<Drafting>[1],
-): ShovelToImport[] {
-  const vhostOf = (entry: Entry<{ vhost?: string }>): string =>
-    entry.check(() => {
-      const found = scope.intoVhost ?? entry.value.vhost ?? scope.defaultVhost;
-      if (found === undefined)
-        throw preconditionFailed('it names no vhost; import the export of one vhost into a vhost');
-      return draft.vhost(found).name;
-    });
-  const takeAll = (kind: ContentKind, entries: Entry[]): void => {
-    for (const content of entries.map((entry) => readContent(kind, entry)))
-      take(vhostOf(content.entry), content);
+/** What `importDefinitions` would do now, or its refusal. It changes nothing. */
+export async function previewDefinitions(
+  broker: Broker,
+  files: readonly DefinitionsFile[],
+  scope: ImportScope = {},
+): Promise<Preview> {
+  const readFiles = await readerOf(broker, files, scope);
+  const { draft, result: shares } = broker.draft((draft) => {
+    const read = readFiles(draft);
+    shovelsOf(read, scope)(draft);
+    return read.shares();
+  });
+  const inCatalog = {
+    ...previewCatalog(broker, draft),
+    notApplied: files.flatMap((file) => file.notApplied),
   };
+  const inVhosts = scope.leaders
+    ? await previewShared(shares, scope.leaders)
+    : shares.map((share) => planHere(broker, share).preview());
+  return joinPreviews([inCatalog, ...inVhosts]);
+}
 
-  const operatorPolicies: Entry[] = [];
-  const shovels: ShovelToImport[] = [];
-  for (const entry of file.read('parameters', parameterEntry)) {
-    const { component } = entry.value;
-    if (component === 'operator_policy') operatorPolicies.push(entry);
-    else if (component === 'shovel') shovels.push({ entry: entry.as(shovelEntry), vhost: vhostOf(entry) });
-    else if (component === 'vhost-limits') {
-      const { value } = entry.as(z.object({ value: limitsShape })).value;
-      const vhost = vhostOf(entry);
-      entry.check(() => draftVhostLimits(file, entry, vhost, value, draft));
-    } else file.skip(entry, `${component} parameters are not provided`);
-  }
-  for (const entry of file.entries('global_parameters')) {
-    // RabbitMQ makes this one itself, and nothing is lost without it.
-    if (entry.name !== 'internal_cluster_id') file.skip(entry, 'global parameters are not provided');
-  }
+async function readerOf(
+  broker: Broker,
+  files: readonly DefinitionsFile[],
+  scope: ImportScope,
+): Promise<(draft: CatalogDraft) => ImportDraft> {
+  const users = new Map<DefinitionsFile, UserToImport[]>();
+  for (const file of files)
+    users.set(file, scope.intoVhost === undefined ? await readUsers(file, broker) : []);
+  return repeatable(files, (draft) => {
+    const read = new ImportDraft(draft, scope);
+    for (const file of files) read.add(file, users.get(file) ?? []);
+    return read;
+  });
+}
 
-  takeAll('operator_policies', operatorPolicies);
-  for (const kind of ['policies', 'exchanges', 'queues', 'bindings'] as const)
-    takeAll(kind, file.entries(kind));
-  return shovels;
+function shovelsOf({ shovels }: ImportDraft, { importer }: ImportScope): (draft: CatalogDraft) => void {
+  return (draft) => {
+    for (const [file, ofFile] of shovels) draftShovels(file, ofFile, importer, draft);
+  };
+}
+
+function repeatable<T>(files: readonly DefinitionsFile[], edit: (draft: CatalogDraft) => T) {
+  return files.reduce((inner, file) => file.repeatable(inner), edit);
+}
+
+async function importHere(
+  broker: Broker,
+  split: (draft: CatalogDraft) => VhostShare[],
+): Promise<NotApplied[]> {
+  const plans = await broker.change((draft) => split(draft).map((share) => planHere(broker, share)));
+  const notApplied: NotApplied[][] = [];
+  for (const plan of plans) notApplied.push(await plan.apply(broker));
+  return notApplied.flat();
+}
+
+/** A vhost that has stopped must not keep the others, or the start, from their import. */
+function planHere(broker: Broker, share: VhostShare): Pick<VhostPlan, 'apply' | 'preview'> {
+  const vhost = broker.vhosts.get(share.record.name);
+  if (vhost?.isRunning !== false) return planShare(broker, share);
+  const report = new ImportReport();
+  const { message } = vhost.downError();
+  for (const { entry } of share.contents) report.skip(entry, message);
+  const { notApplied } = report;
+  return { apply: async () => notApplied, preview: () => ({ created: [], changed: [], notApplied }) };
 }

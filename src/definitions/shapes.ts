@@ -87,7 +87,7 @@ export const bindingShape = z.object({ routing_key: shortText.default(''), argum
 export const policyShape = z.object({
   pattern: z.string(),
   definition: table,
-  priority: integer.default(0),
+  priority: z.union([z.number(), integer], 'must be a number').default(0),
   'apply-to': z.enum(POLICY_TARGETS).default('all'),
 });
 

@@ -1,41 +1,45 @@
-import { readFile } from 'node:fs/promises';
 import { Bell } from '../base/bell.js';
 import { messageOf, StartupError } from '../base/errors.js';
 import type { Broker } from '../broker/broker.js';
 import { DefinitionsFile } from './definitions-file.js';
 import { importDefinitions } from './import.js';
 import type { Leaders } from './import-shared.js';
+import { readSources } from './sources.js';
 
 interface PatientImports {
   patient(onWaiting: () => void): Leaders;
 }
 
-/** The `definitions` setting. The file is read before the data folder is touched. */
+/** The `definitions` setting. The files are read before the data folder is touched. */
 export class StartUpImport {
   private constructor(
     private readonly path: string,
-    private readonly file: DefinitionsFile,
+    private readonly files: DefinitionsFile[],
   ) {}
 
   static async read(path: string): Promise<StartUpImport> {
     try {
-      return new StartUpImport(path, new DefinitionsFile(await readFile(path)));
+      return new StartUpImport(
+        path,
+        (await readSources(path)).map((source) => new DefinitionsFile(source)),
+      );
     } catch (error) {
       throw refusal(path, error);
     }
   }
 
   get bringsUsers(): boolean {
-    return this.file.entries('users').length > 0;
+    return this.files.some((file) => file.entries('users').length > 0);
   }
 
   /** In a cluster it resolves early if a vhost has no leader, and the rest is imported once it has one. */
   async applyTo(broker: Broker, defaultVhost: string, cluster?: PatientImports): Promise<void> {
     const { logger } = broker.context;
+    if (this.files.length === 0) logger.warn({ folder: this.path }, 'the folder of definitions has no files');
     const waiting = new Bell();
     const isWaiting = waiting.next().then(() => true);
     const leaders = cluster?.patient(() => waiting.ring());
-    const importing = importDefinitions(broker, this.file, { defaultVhost, leaders }).then(
+    const importing = importDefinitions(broker, this.files, { defaultVhost, leaders }).then(
       (notApplied) => {
         for (const { entry, name, reason } of notApplied)
           logger.warn({ entry, of: name, reason }, 'a definition was not applied');

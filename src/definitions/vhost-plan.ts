@@ -1,5 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { BrokerError, preconditionFailed } from '../base/errors.js';
+import { isDeepStrictEqual } from 'node:util';
+import { preconditionFailed } from '../base/errors.js';
+import type { Broker } from '../broker/broker.js';
 import {
   assertRoomForQueue,
   type CheckedQueue,
@@ -9,27 +11,43 @@ import {
 } from '../broker/declarations.js';
 import { assertSameExchange, assertSameQueue } from '../broker/equivalence.js';
 import { describe, RESERVED_PREFIX } from '../broker/names.js';
-import { checkPolicy, isSupportedKey, type Policy } from '../broker/policies.js';
+import { checkPolicy, keysWithoutEffect, type Policy, workingPart } from '../broker/policies.js';
 import type { BindingRequest } from '../broker/session.js';
 import { BUILT_IN_EXCHANGES, type Topology } from '../broker/topology.js';
-import type { Vhost } from '../broker/vhost.js';
 import type { VhostRecord } from '../broker/vhost-record.js';
+import { meaningOf } from '../message/argument-reader.js';
 import { FieldTable } from '../message/field-table.js';
+import { PARTITIONS } from '../queues/streams/stream-settings.js';
+import { DELAYED_TYPE } from '../routing/delayed-type.js';
 import type { ExchangeDeclaration } from '../routing/exchange.js';
 import type { ExchangeTypes } from '../routing/exchange-types.js';
-import type { Entry, ImportReport } from './definitions-file.js';
+import type { Entry, ImportReport, NotApplied } from './definitions-file.js';
+import type { Preview } from './preview.js';
+import { previewContents } from './preview-contents.js';
+import { policyJson } from './to-json.js';
+import { withUsableArguments } from './usable-arguments.js';
 
 const APPLIED_PER_TURN = 1000;
 
 type Kind = 'queue' | 'exchange';
 
-/** What an import will add to one vhost. Building it checks everything and changes nothing. */
+interface QueueTypes {
+  defaultType: VhostRecord['defaultQueueType'];
+  /** The entry's field `type`, which an export has beside the arguments. */
+  statedType: string | undefined;
+}
+
+/**
+ * What an import will add to one vhost. Building it checks everything and changes nothing.
+ * A conflict with what exists is listed and fails nothing: replacing a queue would lose messages,
+ * and a tenant must not, by what it declares, stop a start that imports definitions.
+ */
 export class VhostPlan {
-  private readonly policies: Policy[] = [];
+  private readonly policies = new Map<string, Policy>();
   private readonly queues = new Map<string, CheckedQueue>();
   private readonly exchanges = new Map<string, { entry: Entry; declaration: ExchangeDeclaration }>();
   private readonly bindings: { entry: Entry; request: BindingRequest }[] = [];
-  private readonly skipped: Record<Kind, Set<string>> = { queue: new Set(), exchange: new Set() };
+  private readonly given: Record<Kind, Set<string>> = { queue: new Set(), exchange: new Set() };
 
   /** @param existing nothing if the import makes the vhost */
   constructor(
@@ -39,95 +57,124 @@ export class VhostPlan {
     private readonly types: ExchangeTypes,
   ) {}
 
+  /** It is stored whole, since its keys decide which queues it suits. */
   addPolicy(entry: Entry, policy: Policy): void {
-    const keys = Object.keys(policy.definition);
-    const unknown = keys.filter((key) => !isSupportedKey(policy.kind, key));
-    // Even with no key left it stays, or one of lower priority would take over its queues.
-    if (unknown.length > 0)
-      this.report.skip(entry, `${unknown.join(', ')}: not provided; the rest is applied`);
-    const definition = Object.fromEntries(
-      Object.entries(policy.definition).filter(([key]) => !unknown.includes(key)),
-    );
-    checkPolicy({ ...policy, definition });
-    this.policies.push({ ...policy, definition });
+    checkPolicy(policy);
+    const idle = keysWithoutEffect(policy);
+    if (idle.length > 0) this.report.skipPart(entry, `${idle.join(', ')}: kept, but of no effect here`);
+    this.policies.set(`${policy.kind} ${policy.name}`, policy);
   }
 
-  addQueue(entry: Entry, request: QueueRequest, isClassic: boolean): void {
+  addQueue(entry: Entry, request: QueueRequest, { defaultType, statedType }: QueueTypes): void {
     const { name } = request;
     const subject = describe('queue', name, this.record.name);
-    const type = request.arguments.get('x-queue-type')?.asText() ?? 'classic';
     const known = this.existing?.queues.get(name) ?? this.queues.get(name);
-    if (name.startsWith(RESERVED_PREFIX)) this.skip(entry, 'queue', name, 'its name is reserved');
-    else if (type.startsWith('rabbit_'))
-      this.skip(entry, 'queue', name, `the queue type ${type} is not provided`);
-    else if (known?.declaration.owner)
-      this.skip(entry, 'queue', name, 'a connection has an exclusive queue of that name');
-    else {
-      const checked = checkQueueRequest(request, {
-        name,
-        subject,
-        defaultType: isClassic ? 'classic' : this.record.defaultQueueType,
-        existing: known,
+    // RabbitMQ does not read `type`. A queue that was classic stays so, and gets no delivery limit that it lacked.
+    const placement = {
+      name,
+      subject,
+      defaultType: statedType === 'classic' ? statedType : defaultType,
+      existing: known,
+    };
+    const check = () => {
+      const checked = withUsableArguments(this.report, entry, request.arguments, (args) =>
+        checkQueueRequest({ ...request, arguments: args }, placement),
+      );
+      if (statedType && statedType !== checked.settings.type)
+        this.report.skipPart(
+          entry,
+          `type: the queue is ${checked.settings.type}, since only x-queue-type sets that`,
+        );
+      return checked;
+    };
+
+    this.given.queue.add(name);
+    const obstacle = known?.declaration.owner
+      ? 'a connection has an exclusive queue of that name'
+      : obstacleTo(request);
+    if (obstacle) this.report.skip(entry, obstacle);
+    else if (known) {
+      this.report.attempt(entry, () => {
+        const { declaration } = check();
+        assertSameQueue(declaration, known.declaration, subject);
+        assertHasArguments(declaration, known.declaration, subject);
       });
+    } else {
+      const checked = check();
       const count = this.queues.size + (this.existing?.queues.size ?? 0);
-      if (known)
-        this.fitsLiveState(entry, () => assertSameQueue(checked.declaration, known.declaration, subject));
-      else if (this.fitsLiveState(entry, () => assertRoomForQueue(this.record, count, name)))
+      if (this.report.attempt(entry, () => assertRoomForQueue(this.record, count, name)))
         this.queues.set(name, checked);
-      else this.skipped.queue.add(name);
     }
   }
 
-  addExchange(entry: Entry, declaration: ExchangeDeclaration): void {
-    const { name, type } = declaration;
+  addExchange(entry: Entry, given: ExchangeDeclaration): void {
+    const { name, type } = given;
     const subject = describe('exchange', name, this.record.name);
     const known = this.declared(name);
-    if (BUILT_IN_EXCHANGES.some((builtIn) => builtIn.name === name)) return;
-    if (name.startsWith(RESERVED_PREFIX)) this.skip(entry, 'exchange', name, 'its name is reserved');
-    else if (type.startsWith('x-') && !this.types.has(type))
-      this.skip(entry, 'exchange', name, `the exchange type ${type} is not provided`);
-    else if (known)
-      this.fitsLiveState(entry, () => assertSameExchange(declaration, known, this.types.get(type), subject));
-    else {
-      this.types.createRouter(type, declaration);
-      checkNewExchange(declaration, subject);
-      this.exchanges.set(name, { entry, declaration });
-    }
+    const innerType = type === DELAYED_TYPE ? given.arguments.get('x-delayed-type')?.asText() : undefined;
+    const lacking = [type, innerType].find((each) => each?.startsWith('x-') && !this.types.has(each));
+    const check = () =>
+      withUsableArguments(this.report, entry, given.arguments, (args) => {
+        const declaration = { ...given, arguments: args };
+        this.types.createRouter(type, declaration);
+        checkNewExchange(declaration, subject);
+        return declaration;
+      });
+
+    this.given.exchange.add(name);
+    if (lacking) this.report.skip(entry, `the exchange type ${lacking} is not provided`);
+    else if (known) {
+      // Old exports have built-in exchanges, and do not say which are internal.
+      const declaration = isReserved(name) ? { ...given, isInternal: known.isInternal } : given;
+      this.report.attempt(entry, () => {
+        assertSameExchange(declaration, known, this.types.get(type), subject);
+        assertHasArguments(declaration, known, subject);
+      });
+    } else if (isReserved(name)) this.report.skip(entry, 'its name is reserved');
+    else this.exchanges.set(name, { entry, declaration: check() });
   }
 
+  /** No binding fails a file, as none does in RabbitMQ 3. Its own exports have bindings that lack an end. */
   addBinding(entry: Entry, request: BindingRequest): void {
     const { source, destinationKind: kind, destination } = request;
-    // Every queue has this binding already.
-    if (source === '' && request.routingKey === destination) return;
-    if (source === '' || destination === '') throw preconditionFailed('the default exchange cannot be bound');
-    const type = this.exchangeType(source);
+    const exchange = this.declared(source);
     const hasDestination =
       kind === 'queue'
         ? this.queues.has(destination) || this.existing?.queues.has(destination)
-        : this.exchangeType(destination);
-    if (this.wasSkipped('exchange', source, type) || this.wasSkipped(kind, destination, hasDestination)) {
-      this.report.skip(entry, 'one of its ends is not applied');
-      return;
+        : this.declared(destination);
+    if (!exchange) this.report.skip(entry, this.whyMissing('exchange', source));
+    else if (!hasDestination) this.report.skip(entry, this.whyMissing(kind, destination));
+    else if (source === '' || destination === '') {
+      // Every queue has the binding by its own name already.
+      if (source !== '' || kind !== 'queue' || request.routingKey !== destination)
+        this.report.skip(entry, 'the default exchange cannot be bound');
+    } else {
+      // Only a router knows which keys and arguments it takes.
+      const checkRule = () =>
+        this.types
+          .createRouter(exchange.type, exchange)
+          .add({ ...request, destination: { name: destination } });
+      if (this.report.attempt(entry, checkRule)) this.bindings.push({ entry, request });
     }
-    if (!type) throw preconditionFailed(`no ${describe('exchange', source, this.record.name)}`);
-    if (!hasDestination) {
-      const missing = `no ${describe(kind, destination, this.record.name)}`;
-      // rabbitmqctl exports the bindings of exclusive queues, but not the queues.
-      if (kind === 'exchange' || !this.report.isExport) throw preconditionFailed(missing);
-      this.report.skip(entry, missing);
-      return;
-    }
-    // Only a router knows which keys and arguments it takes.
-    const exchange = this.declared(source) ?? { name: source, arguments: FieldTable.EMPTY };
-    const checkRule = () =>
-      this.types.createRouter(type, exchange).add({ ...request, destination: { name: destination } });
-    const isTenants = !source.startsWith(RESERVED_PREFIX) && this.existing?.exchanges.has(source);
-    if (!isTenants) checkRule();
-    if (!isTenants || this.fitsLiveState(entry, checkRule)) this.bindings.push({ entry, request });
+  }
+
+  preview(): Preview {
+    const additions = {
+      policies: [...this.policies.values()],
+      exchanges: [...this.exchanges.keys()],
+      queues: [...this.queues.keys()],
+      bindings: this.bindings.map(({ request }) => request),
+    };
+    return {
+      ...previewContents(this.record.name, additions, this.existing),
+      notApplied: this.report.notApplied,
+    };
   }
 
   /** Clients go on meanwhile, and what they have made in the meantime stays. */
-  async apply(vhost: Vhost): Promise<void> {
+  async apply({ vhosts }: Broker): Promise<NotApplied[]> {
+    const vhost = vhosts.get(this.record.name);
+    if (!vhost) throw preconditionFailed(`vhost '${this.record.name}' was deleted during the import`);
     const { topology } = vhost;
     const each = async <T>(items: Iterable<T>, add: (item: T) => void): Promise<void> => {
       let done = 0;
@@ -138,7 +185,7 @@ export class VhostPlan {
     };
     await each(this.exchanges.values(), ({ entry, declaration }) => {
       if (!topology.exchanges.has(declaration.name))
-        this.fitsLiveState(entry, () => topology.addExchange(declaration));
+        this.report.attempt(entry, () => topology.addExchange(declaration));
     });
     await each(this.queues.values(), ({ declaration, settings }) => {
       if (!topology.queues.has(declaration.name)) topology.addQueue(declaration, settings);
@@ -149,43 +196,77 @@ export class VhostPlan {
         request.destination,
       );
       if (!source || !destination) this.report.skip(entry, 'one of its ends was deleted during the import');
-      else this.fitsLiveState(entry, () => topology.bind({ ...request, source, destination }));
+      else this.report.attempt(entry, () => topology.bind({ ...request, source, destination }));
     });
     // Last, since a policy can at once send messages to the exchanges and queues above.
-    await each([this.policies], (policies) => topology.changePolicies(policies, 'put'));
+    await each([[...this.policies.values()]], (policies) => {
+      const changed = unsaved(policies, topology);
+      if (changed.length > 0) topology.changePolicies(changed, 'put');
+    });
+    // A leader that has been replaced must not answer that it has everything already.
+    vhost.stores.durable.requireProof();
     await vhost.whileRunning(vhost.whenSaved());
+    return this.report.notApplied;
   }
 
   private declared(exchange: string): ExchangeDeclaration | undefined {
-    return (this.existing?.exchanges.get(exchange) ?? this.exchanges.get(exchange))?.declaration;
+    return (
+      (this.existing?.exchanges.get(exchange) ?? this.exchanges.get(exchange))?.declaration ??
+      builtIn(exchange)
+    );
   }
 
-  private exchangeType(name: string): string | undefined {
-    return (this.declared(name) ?? BUILT_IN_EXCHANGES.find((builtIn) => builtIn.name === name))?.type;
+  private whyMissing(kind: Kind, name: string): string {
+    if (this.given[kind].has(name)) return 'one of its ends is not applied';
+    const missing = `no ${describe(kind, name, this.record.name)}`;
+    return kind === 'queue' || isReserved(name)
+      ? missing
+      : `${missing}; RabbitMQ's exports leave out internal exchanges, so declare it and import again`;
   }
+}
 
-  /** RabbitMQ exports bindings to reserved names, such as its log exchange, without the things themselves. */
-  private wasSkipped(kind: Kind, name: string, exists: unknown): boolean {
-    return this.skipped[kind].has(name) || (!exists && name.startsWith(RESERVED_PREFIX));
-  }
+/**
+ * Saving a policy ends what an upgrade has kept for its queues, which a file that is read at each start
+ * must not do. The release before that upgrade stored a file's policies without their keys of no effect.
+ */
+function unsaved(policies: Policy[], { policies: stored, queues }: Topology): Policy[] {
+  const hasKeptSettings = [...queues.values()].some(({ declaration }) => declaration.kept);
+  const meaning = (policy: Policy | undefined) =>
+    policy && policyJson(hasKeptSettings ? { ...policy, definition: workingPart(policy) } : policy);
+  return policies.filter(
+    (policy) => !isDeepStrictEqual(meaning(policy), meaning(stored.find(policy.kind, policy.name))),
+  );
+}
 
-  private skip(entry: Entry, kind: Kind, name: string, reason: string): void {
-    this.skipped[kind].add(name);
-    this.report.skip(entry, reason);
-  }
+function isReserved(name: string): boolean {
+  return name === '' || name.startsWith(RESERVED_PREFIX);
+}
 
-  /**
-   * A conflict with what exists is no fault of the file, and replacing a queue would lose messages.
-   * Nor may a tenant, by what it declares, stop a start that imports definitions.
-   */
-  private fitsLiveState(entry: Entry, check: () => void): boolean {
-    try {
-      check();
-      return true;
-    } catch (error) {
-      if (!(error instanceof BrokerError)) throw error;
-      this.report.skip(entry, error.message);
-      return false;
-    }
-  }
+function builtIn(name: string): ExchangeDeclaration | undefined {
+  const found = BUILT_IN_EXCHANGES.find((each) => each.name === name);
+  return found && { ...found, isDurable: true, isAutoDelete: false, arguments: FieldTable.EMPTY };
+}
+
+/** Why a queue that RabbitMQ lets pass in a file cannot be made. */
+function obstacleTo({ name, isDurable, isAutoDelete, arguments: args }: QueueRequest): string | undefined {
+  const type = args.get('x-queue-type')?.asText();
+  if (isReserved(name)) return name === '' ? 'its name is empty' : 'its name is reserved';
+  if (type?.startsWith('rabbit_')) return `the queue type ${type} is not provided`;
+  if ((type === 'quorum' || type === 'stream') && (!isDurable || isAutoDelete))
+    return `a ${type} queue must be durable and not auto-delete`;
+  return undefined;
+}
+
+/** A redeclare may differ in some arguments, but an import has to tell that it has not set them. */
+function assertHasArguments(
+  given: { arguments: FieldTable },
+  current: { arguments: FieldTable },
+  subject: string,
+): void {
+  const meanings = new Map(current.arguments.fields.map(({ name, value }) => [name, meaningOf(name, value)]));
+  const differing = given.arguments.fields.find(
+    ({ name, value }) => name !== PARTITIONS && meaningOf(name, value) !== meanings.get(name),
+  );
+  if (differing)
+    throw preconditionFailed(`${subject} exists, and differs in the argument '${differing.name}'`);
 }

@@ -47,9 +47,9 @@ function definitions() {
         durable: true,
         arguments: { 'x-message-ttl': 60_000, 'x-queue-type': 'undefined' },
       },
-      { vhost, name: 'safe', durable: true, type: 'quorum', arguments: [] },
+      { vhost, name: 'safe', durable: true, type: 'quorum', arguments: { 'x-queue-type': 'quorum' } },
     ],
-    exchanges: [{ vhost, name: 'events', type: 'topic', durable: true }],
+    exchanges: [{ vhost, name: 'events', type: 'topic', durable: true, arguments: [] }],
     bindings: [{ ...binding }],
   };
 }
@@ -96,11 +96,12 @@ test.each([
   ['queues', 0, { vhost: undefined }, /^queues\[0\] \(orders\): it names no vhost/],
   ['queues', 0, { durable: 'yes' }, /^queues\[0\] \(orders\): durable: must be true or false/],
   ['exchanges', 0, { type: 'topik' }, /^exchanges\[0\] \(events\): unknown exchange type 'topik'/],
-  ['bindings', 0, { destination: 'odrers' }, /^bindings\[0\] \(events -> odrers\): no queue 'odrers'/],
-  ['bindings', 0, { source: 'amq.match', arguments: { 'x-match': 'some' } }, /^bindings\[0\].*x-match/],
+  ['bindings', 0, { destination_type: 'q' }, /^bindings\[0\] \(events -> orders\): destination_type/],
   ['permissions', 0, { read: '(' }, /^permissions\[0\] \(ada\): cannot use the pattern/],
   ['permissions', 0, { user: 'eve' }, /^permissions\[0\] \(eve\): no user 'eve'/],
-  ['users', 0, { password: undefined, password_hash: 'AAAA' }, /^users\[0\] \(ada\): password_hash is not/],
+  ['users', 0, { password: undefined, password_hash: '<hash>' }, /^users\[0\] \(ada\): password_hash is not/],
+  // Without this policy, one of lower priority could drop messages.
+  ['policies', 0, { pattern: '(a)\\1' }, /^policies\[0\] \(ha\): cannot use the pattern/],
   ['policies', 0, { definition: { overflow: 'no' } }, /^policies\[0\] \(ha\): invalid arg 'x-overflow'/],
 ])('a fault in %s[%i] (%j) is named and changes nothing', async (section, index, change, reason) => {
   const { api, before } = await setUp();
@@ -114,7 +115,6 @@ test.each([
 test.each([
   [Buffer.from('{\n"queues": [],\n}'), /not valid JSON at line 3/],
   [Buffer.from('\ufeff{"queues": []}', 'utf16le'), /not UTF-8 text/],
-  [Buffer.from('{"name": "my-package"}'), /not a definitions file/],
   [Buffer.from('[]'), /one JSON object/],
 ])('a file that is not definitions is refused with the cause (%#)', async (bytes, reason) => {
   expect((await (await setUp()).api.call('POST', 'definitions', bytes)).body.reason).toMatch(reason);
@@ -131,7 +131,7 @@ test('what is not provided, or exists with other settings, is listed and the res
     durable: true,
     arguments: { 'x-queue-type': 'rabbit_mqtt_qos0_queue' },
   });
-  file.exchanges.push({ vhost, name: 'hash', type: 'x-modulus-hash' });
+  file.exchanges.push({ vhost, name: 'hash', type: 'x-recent-history' });
   file.bindings.push({ ...binding, destination: 'log' });
   file.parameters.push({
     vhost,
@@ -152,7 +152,7 @@ test('what is not provided, or exists with other settings, is listed and the res
   ]);
   expect(answer.text).not.toContain('hunter2');
   expect(await api.get('definitions/shop')).toMatchObject({
-    policies: [{ definition: { 'ha-mode': 'all' } }],
+    policies: [{ definition: { 'ha-mode': 'all', 'federation-upstream-set': 'all' } }],
     bindings: [{ destination: 'orders' }],
   });
 });
@@ -171,18 +171,6 @@ test("a policy's dead letters find the exchange that comes in the same file", as
     bindings: [{ source: 'dead', destination: 'dead', destination_type: 'queue' }],
   });
   expect(numbersOf(await consumeNumbered(channel, 'dead', 90))).toEqual(range(0, 90));
-});
-
-test('what a tenant has declared, and the bindings of exclusive queues in an export, do not fail an import', async () => {
-  const { api } = await setUp();
-  await api.put('vhosts/shop');
-  for (const number of range(0, 4)) await api.put(`queues/shop/${number}`);
-  const file = { ...definitions(), rabbitmq_version: '3.13.0' };
-  file.bindings.push({ ...binding, destination: 'spring.gen-1' });
-  expect((await api.post('definitions', file)).not_applied).toMatchObject([
-    { name: 'safe', reason: expect.stringContaining('queue limit') },
-    { entry: 'bindings[1]', reason: "no queue 'spring.gen-1' in vhost 'shop'" },
-  ]);
 });
 
 test('an import gives no queue a type or a policy that it did not have', async () => {

@@ -9,7 +9,10 @@ const ANY_MANAGER = ['management', 'policymaker', 'monitoring', 'administrator']
 
 /** Who may call what, stated apart from the route table. The first match counts. */
 const EXPECTED = [
-  [/^\w+ \/api\/(users|permissions|topic-permissions|user-limits|definitions|backup)/, ['administrator']],
+  [
+    /^\w+ \/api\/(users|permissions|topic-permissions|user-limits|(dry-run\/)?definitions|backup)/,
+    ['administrator'],
+  ],
   [/^GET \/api\/vhosts\/:vhost\/(topic-)?permissions/, ['administrator']],
   [/^\w+ \/api\/parameters\/shovel|^DELETE \/api\/shovels/, ['policymaker', 'administrator']],
   [/^(PUT|DELETE) \/api\/(vhosts|vhost-limits|operator-policies|parameters)/, ['administrator']],

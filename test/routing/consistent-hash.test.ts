@@ -154,13 +154,13 @@ test('an exchange takes a share, even with the name of a bound queue', async () 
   expect(new Set(await destinations(channel, BY_KEY, ['a', 'b', 'c']))).toEqual(new Set('abc'));
 });
 
-test('an import with a bad weight changes nothing', async () => {
+test('an import lists a binding with a bad weight', async () => {
   const admin = apiAs(await testBroker());
   const answer = await admin.call('POST', 'definitions/%2F', {
     exchanges: [{ name: 'hash', type: TYPE }],
     queues: [{ name: 'a' }],
     bindings: [{ source: 'hash', destination: 'a', destination_type: 'queue', routing_key: 'many' }],
   });
-  expect(answer).toMatchObject({ status: 400, text: expect.stringContaining('must be an integer') });
-  expect(await admin.get('queues')).toEqual([]);
+  expect(answer).toMatchObject({ status: 200, text: expect.stringContaining('must be an integer') });
+  expect(await admin.get('exchanges/%2F/hash/bindings/source')).toEqual([]);
 });

@@ -1,28 +1,36 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BrokerError } from '../../base/errors.js';
 import type { NotApplied } from '../../definitions/definitions-file.js';
-import { applyPart, checkPart, type VhostPart } from '../../definitions/import-contents.js';
-import type { Leaders } from '../../definitions/import-shared.js';
+import { type Leaders, planPart, type VhostPart } from '../../definitions/import-shared.js';
+import type { Preview } from '../../definitions/preview.js';
 import type { Cluster } from '../cluster.js';
 import { RETRY_MS } from '../timing.js';
 import { LeaderService } from './leader-service.js';
 
+type Check = VhostPart & { wantsPreview?: boolean };
+
 /** Takes each vhost's part of a definitions file to its leader. An import only adds, so a part can be repeated. */
 export class Imports implements Leaders {
-  private readonly checks: LeaderService<VhostPart, void>;
+  private readonly checks: LeaderService<Check, Preview | undefined>;
   private readonly changes: LeaderService<VhostPart, NotApplied[]>;
 
   constructor(private readonly cluster: Cluster) {
     const { broker } = cluster;
-    this.checks = new LeaderService(cluster, 'check-import', async (part) => checkPart(broker, part));
-    this.changes = new LeaderService(cluster, 'import', (part) => applyPart(broker, part));
+    this.checks = new LeaderService(cluster, 'check-import', async (part) => this.checkHere(part));
+    this.changes = new LeaderService(cluster, 'import', (part) => planPart(broker, part).apply(broker));
   }
 
   async check(part: VhostPart): Promise<void> {
-    if (!this.hasEnoughNodes)
-      throw new BrokerError('CONNECTION_FORCED', 'too few nodes are running to open a vhost');
-    if (this.isUnused(part)) checkPart(this.cluster.broker, part);
-    else await this.checks.call(part.record.name, 'repeatable', part);
+    await this.checkAtLeader(part);
+  }
+
+  async preview(part: VhostPart): Promise<Preview> {
+    const preview = await this.checkAtLeader({ ...part, wantsPreview: true });
+    if (preview) return preview;
+    throw new BrokerError(
+      'INTERNAL_ERROR',
+      `the leader of vhost '${part.record.name}' is too old for a dry run`,
+    );
   }
 
   apply(part: VhostPart): Promise<NotApplied[]> {
@@ -43,10 +51,9 @@ export class Imports implements Leaders {
     return {
       check: async (part) => {
         if (!isAnyAway) await this.check(part).catch(unlessAway);
-        // Only the leader knows whether the ends of a binding exist.
-        const contents = part.contents.filter(({ kind }) => kind !== 'bindings' || this.isUnused(part));
-        if (isAnyAway) checkPart(cluster.broker, { ...part, contents });
+        if (isAnyAway) this.checkHere(part);
       },
+      preview: (part) => this.preview(part),
       apply: async (part) => {
         for (; !cluster.isStopping; await sleep(RETRY_MS)) {
           if (isAnyAway || !this.hasEnoughNodes) onWaiting();
@@ -56,6 +63,19 @@ export class Imports implements Leaders {
         throw new BrokerError('INTERNAL_ERROR', 'the node is stopping');
       },
     };
+  }
+
+  private async checkAtLeader(check: Check): Promise<Preview | undefined> {
+    if (!this.hasEnoughNodes)
+      throw new BrokerError('CONNECTION_FORCED', 'too few nodes are running to open a vhost');
+    return this.isUnused(check)
+      ? this.checkHere(check)
+      : this.checks.call(check.record.name, 'repeatable', check);
+  }
+
+  private checkHere(check: Check): Preview | undefined {
+    const plan = planPart(this.cluster.broker, check);
+    return check.wantsPreview ? plan.preview() : undefined;
   }
 
   private get hasEnoughNodes(): boolean {

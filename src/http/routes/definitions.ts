@@ -1,9 +1,10 @@
+import { z } from 'zod';
 import { preconditionFailed } from '../../base/errors.js';
 import type { Broker } from '../../broker/broker.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { DefinitionsFile, definitionsShape } from '../../definitions/definitions-file.js';
 import { contentsOf, exportBroker, exportVhost, type VhostContents } from '../../definitions/export.js';
-import { importDefinitions } from '../../definitions/import.js';
+import { type ImportScope, importDefinitions, previewDefinitions } from '../../definitions/import.js';
 import { streamBackup } from '../../maintenance/backup.js';
 import { gathered, onAnyNode } from '../cluster/serving.js';
 import { compare } from '../lists.js';
@@ -11,6 +12,13 @@ import { type ApiRequest, NO_CONTENT, Reply, route } from '../route.js';
 
 const role = 'administrator';
 const upload = { body: definitionsShape, isRaw: true, bodyLimit: 128 * 1024 * 1024 };
+/** Whoever guesses at a parameter for a dry run must not get an import. */
+const query = z
+  .looseObject({})
+  .refine(
+    (given) => !Object.keys(given).some((key) => /^dry.?run$/i.test(key)),
+    'for a dry run, post to /api/dry-run/definitions',
+  );
 
 /** RabbitMQ answers 400 to the export of a missing vhost. */
 function findVhost(broker: Broker, name: string): Vhost {
@@ -19,33 +27,46 @@ function findVhost(broker: Broker, name: string): Vhost {
   return vhost;
 }
 
-async function importFile({
-  broker,
-  caller,
-  cluster,
-  params,
-  body,
-  headers,
-}: ApiRequest<{ vhost?: string }>): Promise<unknown> {
-  const intoVhost = params.vhost === undefined ? undefined : caller.vhost(params.vhost).name;
-  const file = new DefinitionsFile(await fileIn(body as Buffer, headers['content-type']));
-  const notApplied = await importDefinitions(broker, file, {
-    intoVhost,
-    importer: caller.user,
-    leaders: cluster?.imports,
-  });
+type Upload = ApiRequest<{ vhost?: string }>;
+
+async function importFiles(request: Upload): Promise<unknown> {
+  const notApplied = await importDefinitions(request.broker, await filesIn(request), scopeOf(request));
   return notApplied.length === 0 ? NO_CONTENT : { not_applied: notApplied };
 }
 
-/** The body itself, or the field `file` of a form, as `curl -F` sends it. */
-async function fileIn(body: Buffer, contentType = ''): Promise<Uint8Array> {
-  if (!contentType.startsWith('multipart/form-data')) return body;
-  const form = await new Response(body, { headers: { 'content-type': contentType } })
+async function previewFiles(request: Upload): Promise<unknown> {
+  const { notApplied, ...changes } = await previewDefinitions(
+    request.broker,
+    await filesIn(request),
+    scopeOf(request),
+  );
+  return { ...changes, not_applied: notApplied };
+}
+
+function scopeOf({ caller, cluster, params }: Upload): ImportScope {
+  const intoVhost = params.vhost === undefined ? undefined : caller.vhost(params.vhost).name;
+  return { intoVhost, importer: caller.user, leaders: cluster?.imports };
+}
+
+/** The body itself, or the fields `file` and `files` of a form, as `curl -F` sends them. */
+async function filesIn({
+  body,
+  headers: { 'content-type': contentType = '' },
+}: Upload): Promise<DefinitionsFile[]> {
+  if (!contentType.startsWith('multipart/form-data')) return [new DefinitionsFile({ bytes: body as Buffer })];
+  const form = await new Response(body as Buffer, { headers: { 'content-type': contentType } })
     .formData()
-    .catch(() => undefined);
-  const file = form?.get('file');
-  if (!file) throw preconditionFailed('the form has no field named file');
-  return new Response(file).arrayBuffer().then((bytes) => new Uint8Array(bytes));
+    .catch(() => []);
+  const fields = [...form].filter(([field]) => field === 'file' || field === 'files');
+  if (fields.length === 0) throw preconditionFailed('the form has no field named file');
+  const files: DefinitionsFile[] = [];
+  for (const [field, file] of fields) {
+    const name = typeof file === 'string' ? `file ${files.length + 1}` : file.name;
+    const isAlone = field === 'file' && fields.length === 1;
+    const bytes = new Uint8Array(await new Response(file).arrayBuffer());
+    files.push(new DefinitionsFile({ name: isAlone ? undefined : name, bytes }));
+  }
+  return files;
 }
 
 export const definitionRoutes = [
@@ -79,11 +100,22 @@ export const definitionRoutes = [
     ({ broker, params }) => exportVhost(findVhost(broker, params.vhost)),
   ),
   ...onAnyNode(
-    route('POST /api/definitions', { role, summary: 'Import definitions', ...upload }, importFile),
+    route('POST /api/definitions', { role, summary: 'Import definitions', ...upload, query }, importFiles),
     route(
       'POST /api/definitions/:vhost',
-      { role, summary: 'Import definitions into one vhost', ...upload },
-      importFile,
+      { role, summary: 'Import definitions into one vhost', ...upload, query },
+      importFiles,
+    ),
+    // A path of its own, since a broker that has no dry run would ignore a parameter and import the file.
+    route(
+      'POST /api/dry-run/definitions',
+      { role, summary: 'Tell what an import would do', ...upload },
+      previewFiles,
+    ),
+    route(
+      'POST /api/dry-run/definitions/:vhost',
+      { role, summary: 'Tell what an import into one vhost would do', ...upload },
+      previewFiles,
     ),
   ),
 ];

@@ -23,23 +23,39 @@ const FILE = {
   bindings: VHOSTS.map((vhost) => binding(vhost, 'jobs')),
 };
 
-test('an import spans the leaders, and a fault that only one of them can see changes nothing', async () => {
+test('an import and its dry run span the leaders, and a fault in the part of one changes nothing', async () => {
   const { nodes } = await nodesInProcess(['a', 'b', 'c']);
   const single = apiAs(await testBroker());
+  expect(await nodes.b.api.post('dry-run/definitions', FILE)).toEqual(
+    await single.post('dry-run/definitions', FILE),
+  );
+  expect(await nodes.c.api.get('vhosts')).toHaveLength(1);
   expect(await nodes.b.api.post('definitions', FILE)).toEqual(await single.post('definitions', FILE));
   const withoutUsers = async (api) => ({ ...(await api.get('definitions')), users: undefined });
   const before = await withoutUsers(nodes.c.api);
   expect(before).toEqual(await withoutUsers(single));
 
+  const more = {
+    ...FILE,
+    policies: FILE.policies.map((policy) => ({ ...policy, definition: { 'max-length': 5 } })),
+    queues: VHOSTS.flatMap((vhost) => [
+      { vhost, name: 'jobs', durable: false },
+      { vhost, name: 'more' },
+    ]),
+  };
+  const preview = await single.post('dry-run/definitions', more);
+  expect(preview.created).toHaveLength(3);
+  for (const { api } of Object.values(nodes))
+    expect(await api.post('dry-run/definitions', more)).toEqual(preview);
+
   for (const vhost of VHOSTS) {
     const answer = await nodes.a.api.call('POST', 'definitions', {
       vhosts: [{ name: 'east' }],
-      queues: VHOSTS.map((each) => ({ vhost: each, name: 'more', durable: true })),
-      bindings: [binding(vhost, 'jobs'), binding(vhost, 'typo')],
+      queues: [...more.queues, { vhost, name: 'bad', arguments: { 'x-max-length': -1 } }],
     });
     expect([answer.status, answer.body.reason]).toEqual([
       400,
-      expect.stringMatching(/^bindings\[1\] .*no queue 'typo'/),
+      expect.stringMatching(/^queues\[6\] .*x-max-length/),
     ]);
   }
   expect(await withoutUsers(nodes.a.api)).toEqual(before);
@@ -56,8 +72,13 @@ test('an import spans the leaders, and a fault that only one of them can see cha
 test('a first node that is still alone starts with definitions, which arrive when a second joins', async () => {
   const [etcd, folder] = [await testEtcd(), await temporaryFolder()];
   const definitions = join(folder, 'definitions.json');
-  await writeFile(definitions, JSON.stringify({ ...FILE, bindings: [binding('west', 'typo')] }));
-  await expect(testBroker({ ...nodeOptions(etcd, 'a'), definitions })).rejects.toThrow("no queue 'typo'");
+  await writeFile(
+    definitions,
+    JSON.stringify({ ...FILE, exchanges: [{ vhost: 'west', name: 'x', type: 'topik' }] }),
+  );
+  await expect(testBroker({ ...nodeOptions(etcd, 'a'), definitions })).rejects.toThrow(
+    "unknown exchange type 'topik'",
+  );
 
   await writeFile(definitions, JSON.stringify(FILE));
   const first = await testBroker({ ...nodeOptions(etcd, 'a'), definitions });

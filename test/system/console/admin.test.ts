@@ -27,6 +27,31 @@ test('a file of several vhosts is not merged into the chosen one, also with a BO
   expect(await api.get('queues')).toMatchObject([{ vhost: '/', name: 'of-a' }]);
 });
 
+test('a dry run shows what a file would do, and makes nothing', async () => {
+  const { api, start, press, answer, dialog, isTold } = await openConsole();
+  await start('/definitions');
+  await press('Dry run');
+  const buffer = Buffer.from(JSON.stringify({ queues: [{ vhost: '/', name: MARKUP, colour: 'red' }] }));
+  await dialog
+    .getByLabel('Definitions file')
+    .setInputFiles({ name: 'd.json', mimeType: 'application/json', buffer });
+  await answer();
+  await isTold(/1 to create, 0 to change, 1 not applied.*colour.*To create: queue/s);
+  expect(await api.get('queues')).toEqual([]);
+});
+
+test('a protected vhost has no Delete until the protection is lifted', async () => {
+  const { api, start, act, row } = await openConsole();
+  await api.put('vhosts/shop');
+  await start('/vhosts');
+  await act('Protect', {}, row('shop'));
+  await expectText(row('shop'), 'protected');
+  expect(await row('shop').getByRole('button', { name: 'Delete' }).count()).toBe(0);
+  await act('Unprotect', {}, row('shop'));
+  await expectText(row('shop'), 'Delete');
+  await api.delete('vhosts/shop');
+});
+
 test('a stopped vhost is not said to have no messages, and one that is gone is not offered for tracing', async () => {
   const dataDir = await temporaryFolder();
   const first = await testBroker({ dataDir });

@@ -1,18 +1,17 @@
 import { messageOf } from '../../../base/errors.js';
 import { refuseSeveralVhosts } from '../../../definitions/several-vhosts.js';
+import { type DryRun, summaryOf } from '../../../display/dry-run.js';
 import { counted, quoted } from '../../../display/format.js';
 import { path, request } from '../../api/client.js';
-import { type Action, ActionButton } from '../../forms/action.js';
+import { type Action, Actions } from '../../forms/action.js';
+import type { Answers, Fields } from '../../forms/fields.js';
 import { Card, Page } from '../../parts/layout.js';
 import { Text } from '../../parts/text.js';
 import { notify } from '../../shell/notices.js';
 import { useScope } from '../../state/place.js';
 
 const MOST_LISTED = 200;
-
-interface Imported {
-  not_applied: { entry: string; name: string; reason: string }[];
-}
+const FILE_FIELD: Fields = [{ name: 'file', label: 'Definitions file', kind: 'file', isRequired: true }];
 
 export function DefinitionsPage() {
   const scope = useScope();
@@ -36,7 +35,7 @@ export function DefinitionsPage() {
             no messages: for those, run <code>leveret backup</code>.
           </p>
         </Card>
-        <Card title="Import" actions={<ActionButton action={importFile(scope, subject)} />}>
+        <Card title="Import" actions={<Actions of={[tryFile(scope, subject), importFile(scope, subject)]} />}>
           <p>
             A file from Leveret, or from RabbitMQ 3 or 4. All of it is checked first, so a bad file changes
             nothing.
@@ -61,20 +60,56 @@ function importFile(scope: string | undefined, subject: string): Action {
     title: `Import into ${subject}?`,
     verb: 'Import',
     loses: `${scope ? 'Policies' : 'Users with their passwords, permissions and policies'} of the same names will be replaced. Queues and exchanges stay, but a policy with a TTL, an expiry or a length limit can drop messages that are there now.`,
-    fields: [{ name: 'file', label: 'Definitions file', kind: 'file', isRequired: true }],
+    fields: FILE_FIELD,
     async run(answers) {
-      if (scope)
-        refuseSeveralVhosts(
-          await answers.file('file').text(),
-          'Choose "All vhosts" in the switcher to import it.',
-        );
+      const file = await chosenFile(answers, scope);
       const { not_applied: left = [] } =
-        (await request<Imported | ''>('POST', path`definitions/${scope}`, answers.file('file'))) || {};
+        (await request<Partial<DryRun> | ''>('POST', path`definitions/${scope}`, file)) || {};
       if (left.length === 0) return 'Imported.';
-      const details = left
-        .slice(0, MOST_LISTED)
-        .map(({ entry, name, reason }) => `${entry} ${quoted(name)}: ${reason}`);
+      const details = shortened(left.map(describeNotApplied));
       return { tone: 'warn', text: `Imported, but for ${counted(left.length, 'item')}:`, details };
     },
   };
+}
+
+function tryFile(scope: string | undefined, subject: string): Action {
+  return {
+    label: 'Dry run',
+    title: `Try a file on ${subject}`,
+    explain: 'This changes nothing. It tells what an import would create, change and not apply.',
+    fields: FILE_FIELD,
+    async run(answers) {
+      const file = await chosenFile(answers, scope);
+      const dryRun = await request<DryRun>('POST', path`dry-run/definitions/${scope}`, file);
+      const details = shortened([
+        ...dryRun.not_applied.map((each) => `Not applied: ${describeNotApplied(each)}`),
+        ...dryRun.changed.map((each) => `To change: ${describeChange(each)}`),
+        ...dryRun.created.map((each) => `To create: ${describeChange(each)}`),
+      ]);
+      // Good news would go by itself before it is read.
+      return details.length === 0 ? summaryOf(dryRun) : { tone: 'warn', text: summaryOf(dryRun), details };
+    },
+  };
+}
+
+async function chosenFile(answers: Answers, scope: string | undefined): Promise<File> {
+  const file = answers.file('file');
+  if (scope) refuseSeveralVhosts([await file.text()], 'Choose "All vhosts" in the switcher to import it.');
+  return file;
+}
+
+function describeNotApplied({ entry, name, reason }: DryRun['not_applied'][number]): string {
+  return `${entry}${name && ` ${quoted(name)}`}: ${reason}`;
+}
+
+function describeChange({ kind, vhost, name, detail }: DryRun['created'][number]): string {
+  const subject = `${kind.replace('_', ' ')} ${quoted(name)}`;
+  return `${subject}${vhost === undefined ? '' : ` in ${quoted(vhost)}`}${detail ? ` (${detail})` : ''}`;
+}
+
+function shortened(lines: string[]): string[] {
+  const more = lines.length - MOST_LISTED;
+  return more > 0
+    ? [...lines.slice(0, MOST_LISTED), `And ${more} more. The command line lists them all.`]
+    : lines;
 }

@@ -1,0 +1,101 @@
+import { z } from 'zod';
+import { preconditionFailed } from '../base/errors.js';
+import type { CatalogDraft } from '../broker/catalog-draft.js';
+import type { DefinitionsFile, Entry } from './definitions-file.js';
+import {
+  type Content,
+  type ContentKind,
+  parameterEntry,
+  READERS,
+  type VhostShare,
+} from './import-contents.js';
+import { type ShovelToImport, shovelEntry } from './import-shovels.js';
+import { draftUsers, type UserToImport } from './import-users.js';
+import { draftLimitsParameter, draftSingleVhost, draftVhosts } from './import-vhosts.js';
+import { policyShape } from './shapes.js';
+
+export interface VhostScope {
+  /** Puts everything into this vhost, and leaves users and permissions alone. */
+  intoVhost?: string;
+  /** For entries that name no vhost. */
+  defaultVhost?: string;
+}
+
+/** Only a shovel has a `user`. */
+const anyParameter = parameterEntry.extend({ user: z.unknown().optional() });
+
+/** Reads files in turn. Users, vhosts and limits go into the catalog's draft, and the rest is sorted by vhost. */
+export class ImportDraft {
+  readonly shovels = new Map<DefinitionsFile, ShovelToImport[]>();
+  private readonly contents = new Map<string, Content[]>();
+  private readonly vhostsGivenLimits = new Set<string>();
+
+  constructor(
+    private readonly catalog: CatalogDraft,
+    private readonly scope: VhostScope,
+  ) {}
+
+  add(file: DefinitionsFile, users: UserToImport[]): void {
+    const { intoVhost } = this.scope;
+    if (intoVhost === undefined) {
+      draftVhosts(file, this.catalog);
+      draftUsers(file, users, this.catalog);
+    } else {
+      draftSingleVhost(file, intoVhost, this.catalog);
+      for (const section of ['users', 'vhosts', 'permissions', 'topic_permissions'] as const) {
+        for (const entry of file.entries(section))
+          file.skip(entry, 'an import into one vhost does not change these');
+      }
+    }
+    for (const entry of file.read('parameters', anyParameter)) this.addParameter(file, entry);
+    for (const entry of file.entries('global_parameters')) {
+      // RabbitMQ makes this one itself, and nothing is lost without it.
+      if (entry.name !== 'internal_cluster_id') file.skip(entry, 'global parameters are not provided');
+    }
+    for (const kind of ['policies', 'exchanges', 'queues', 'bindings'] as const) {
+      for (const entry of file.read(kind, READERS[kind].shape)) this.addContent(kind, entry);
+    }
+  }
+
+  shares(): VhostShare[] {
+    return Array.from(this.contents, ([vhost, contents]) => {
+      const record = this.catalog.vhost(vhost);
+      return {
+        // A vhost whose limit was lowered is exported with more queues than that, and needs them all.
+        record: this.vhostsGivenLimits.has(vhost) ? { ...record, limits: {} } : record,
+        // A binding may have its ends in a later file.
+        contents: contents.toSorted((a, b) => Number(a.kind === 'bindings') - Number(b.kind === 'bindings')),
+      };
+    });
+  }
+
+  private addParameter(file: DefinitionsFile, entry: Entry<z.output<typeof anyParameter>>): void {
+    const { component, value } = entry.value;
+    if (component === 'operator_policy') {
+      file.skipUnknownFields(entry, value, policyShape.shape, 'value.');
+      this.addContent('operator_policies', entry.as(READERS.operator_policies.shape));
+    } else if (component === 'shovel') {
+      if (!this.shovels.has(file)) this.shovels.set(file, []);
+      this.shovels.get(file)?.push({ entry: entry.as(shovelEntry), vhost: this.vhostOf(entry) });
+    } else if (component === 'vhost-limits') {
+      const vhost = this.vhostOf(entry);
+      draftLimitsParameter(file, entry, vhost, this.catalog);
+      this.vhostsGivenLimits.add(vhost);
+    } else file.skip(entry, `${component} parameters are not provided`);
+  }
+
+  private addContent(kind: ContentKind, entry: Entry<{ vhost?: string }>): void {
+    const vhost = this.vhostOf(entry);
+    if (!this.contents.has(vhost)) this.contents.set(vhost, []);
+    this.contents.get(vhost)?.push({ kind, entry, defaultType: this.catalog.vhost(vhost).defaultQueueType });
+  }
+
+  private vhostOf(entry: Entry<{ vhost?: string }>): string {
+    return entry.check(() => {
+      const found = this.scope.intoVhost ?? entry.value.vhost ?? this.scope.defaultVhost;
+      if (found === undefined)
+        throw preconditionFailed('it names no vhost; import the export of one vhost into a vhost');
+      return this.catalog.vhost(found).name;
+    });
+  }
+}

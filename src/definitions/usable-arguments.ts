@@ -1,0 +1,41 @@
+import { BrokerError } from '../base/errors.js';
+import type { FieldTable } from '../message/field-table.js';
+import type { Entry, ImportReport } from './definitions-file.js';
+
+/** RabbitMQ too refuses a file with a bad value in one of these. */
+const CHECKED_BY_RABBITMQ = [
+  'x-queue-type',
+  'x-expires',
+  'x-message-ttl',
+  'x-dead-letter-exchange',
+  'x-dead-letter-routing-key',
+  'x-dead-letter-strategy',
+  'x-max-length',
+  'x-max-length-bytes',
+  'x-max-priority',
+  'x-max-age',
+  'x-overflow',
+  'x-single-active-consumer',
+];
+
+/**
+ * Gives what `check` makes of the arguments, less those that it refuses and RabbitMQ lets pass. To leave out
+ * the whole queue or exchange would lose all that is routed to it.
+ */
+export function withUsableArguments<T>(
+  report: ImportReport,
+  entry: Entry,
+  args: FieldTable,
+  check: (args: FieldTable) => T,
+): T {
+  try {
+    return check(args);
+  } catch (error) {
+    if (!(error instanceof BrokerError)) throw error;
+    const refused = /^invalid arg '([^']*)'/.exec(error.message)?.[1];
+    if (!refused || !args.get(refused) || CHECKED_BY_RABBITMQ.includes(refused)) throw error;
+    const result = withUsableArguments(report, entry, args.without(refused), check);
+    report.skipPart(entry, error.message);
+    return result;
+  }
+}
