@@ -5,11 +5,12 @@ const CHECK_MS = 10;
 const CHECK_MS_WHEN_FULL = 50;
 
 type Limit = 'max-stored-bytes' | 'max-publish-rate';
-export type HoldReason = Limit | 'disk' | 'replicas' | 'etcd';
+export type HoldReason = Limit | 'disk' | 'replicas' | 'etcd' | 'handover';
 
 export function explainHold(reason: HoldReason): string {
   if (reason === 'replicas') return 'too few copies of the vhost are in sync';
   if (reason === 'etcd') return 'a copy of the vhost has failed, and etcd takes no write to drop it';
+  if (reason === 'handover') return 'the vhost is moving to another node';
   return reason === 'disk' ? 'low on disk' : `the vhost has reached its ${reason} limit`;
 }
 
@@ -50,7 +51,8 @@ export class PublishGate {
 
   /** Why no commit can finish now, if that is so. */
   get commitHold(): HoldReason | undefined {
-    return this.clusterHold === 'disk' ? undefined : this.clusterHold;
+    const { clusterHold } = this;
+    return clusterHold === 'disk' || clusterHold === 'handover' ? undefined : clusterHold;
   }
 
   /** No publisher is held for a dead letter, so a chain of fanouts could multiply one without end. */

@@ -21,6 +21,7 @@ import { ExchangeTypes } from '../routing/exchange-types.js';
 import type { Router } from '../routing/router.js';
 import { UnavailableRouter } from '../routing/unavailable-router.js';
 import type { DurableStore } from '../storage/durable-store.js';
+import type { Store } from '../storage/store.js';
 import { createHolder } from './delayed-exchange.js';
 import { effectiveArguments } from './effective-arguments.js';
 import type { Intake } from './intake.js';
@@ -112,9 +113,13 @@ export class Topology {
     return [...this.queues.values(), ...this.replyQueues.values(), ...this.holders];
   }
 
-  /** Loads the stored definitions, and gives each queue its stored messages. */
-  restore(): void {
-    const definitions = this.store.takeDefinitions<StoredDefinition | StoredShovel>();
+  /**
+   * Loads the stored definitions, and gives each queue its stored messages.
+   * @param spill it is empty unless the vhost's last leader has handed it over
+   */
+  restore(spill: Store): void {
+    const stores = [this.store, spill];
+    const definitions = stores.flatMap((store) => store.takeDefinitions<StoredDefinition | StoredShovel>());
     this.storedClients = definitions.filter((stored) => stored.kind === 'client');
     for (const stored of definitions) if (stored.kind === 'shovel') this.storedShovels.set(stored.id, stored);
     const queuesById = new Map<number, Queue>();
@@ -129,7 +134,7 @@ export class Topology {
       if (stored.kind !== 'exchange' && stored.kind !== 'queue') continue;
       const declaration = {
         ...stored,
-        isDurable: true,
+        isDurable: !stored.isTransient,
         arguments: decodeArguments(stored.arguments),
         owner: undefined,
       };
@@ -145,7 +150,7 @@ export class Topology {
     const bindings = definitions.filter((stored) => stored.kind === 'binding');
     for (const stored of bindings.sort((a, b) => (a.order ?? 0) - (b.order ?? 0)))
       this.restoreBinding(stored);
-    for (const track of this.store.storedTracks()) {
+    for (const track of stores.flatMap((store) => store.storedTracks())) {
       const queue = queuesById.get(queueIdOf(track));
       this.nextQueueId = Math.max(this.nextQueueId, queueIdOf(track) + 1);
       if (queue) queue.adopt(track);

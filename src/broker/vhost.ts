@@ -70,8 +70,8 @@ export class Vhost implements TopologyHost {
     readonly stores: VhostStores,
     private readonly host: VhostHost,
   ) {
-    const lastOrder = stores.durable
-      .storedTracks()
+    const lastOrder = [stores.durable, stores.spill]
+      .flatMap((store) => store.storedTracks())
       .reduce((last, track) => Math.max(last, track.lastOrder), 0);
     this.name = record.name;
     this.time = new VhostTime(context.clock, stores.durable);
@@ -106,7 +106,7 @@ export class Vhost implements TopologyHost {
     const context = { ...host.context, clock: host.context.clock.fork(), onFailure };
     const opening = new Vhost(record, context, await openStores(context), host);
     try {
-      opening.topology.restore();
+      opening.topology.restore(opening.stores.spill);
       opening.time.start(() => opening.followWallClock());
       await Promise.race([stopped, opening.loadSeenIds()]);
       if (failure) throw failure;

@@ -3,6 +3,7 @@ import { setMaxListeners } from 'node:events';
 import type { Duplex } from 'node:stream';
 import { BrokerError, messageOf, StartupError } from '../base/errors.js';
 import { PRODUCT_VERSION } from '../base/product.js';
+import { WorkLimiter } from '../base/work-limiter.js';
 import type { Broker, Drafted, SharedCatalog } from '../broker/broker.js';
 import type { ClusterSettings } from '../config/cluster-settings.js';
 import type { Forwarded } from '../protocols/common/forwarding.js';
@@ -27,6 +28,7 @@ import { pause, RENEW_MS, TICK_MS, within } from './timing.js';
 const CATCH_UP = 'catch-up';
 const FIRST_LEADER_MS = 5000;
 const HANDOVER_MS = 5000;
+const SPILL_TRANSFERS_AT_ONCE = 4;
 const COMPLAIN_EVERY = 20;
 
 type Accept = (stream: Duplex, client: Forwarded) => void;
@@ -41,6 +43,7 @@ export class Cluster implements LocalNode, SharedCatalog {
   readonly forwarding: Forwarding;
   readonly operations: Operations;
   readonly membership: Membership;
+  readonly spillTransfers = new WorkLimiter(SPILL_TRANSFERS_AT_ONCE);
   isStopping = false;
 
   private readonly catalog: EtcdCatalog;
@@ -165,8 +168,12 @@ export class Cluster implements LocalNode, SharedCatalog {
       [...this.replicas.all.values()].every(
         (each) => !each.leader && !(each.isNamedLeader && state.isWritable),
       );
-    const poll = setInterval(() => state.changed.ring(), TICK_MS / 5);
-    await state.changed.until(isDone, HANDOVER_MS).finally(() => clearInterval(poll));
+    // Sending transient messages takes as long as it needs, and gives up by itself if it makes no progress.
+    const isSending = () => [...this.replicas.all.values()].some(({ leader }) => leader?.handover.sender);
+    for (let endsAt = performance.now() + HANDOVER_MS; !isDone() && performance.now() < endsAt; ) {
+      if (isSending()) endsAt = performance.now() + HANDOVER_MS;
+      await state.changed.until(isDone, TICK_MS / 5);
+    }
   }
 
   async close(): Promise<void> {

@@ -24,6 +24,14 @@ export const Ticks = {
   candidate: 4,
   /** The other nodes of a new vhost leave it to its founder for this long. */
   lateFounder: 50,
+  /** And those of a vhost that was handed over leave it to the successor, which alone has its transient messages. */
+  lateSuccessor: 40,
+  /** Before a handover that has failed is tried again with the same node. It doubles with each failure. */
+  afterFailedHandover: 20,
+  /** A node that is stopping waits this long for another to become able to take its transient messages. */
+  lastChance: 30,
+  /** After a handover, an auto-delete queue that is not durable waits this long for a consumer. */
+  returningConsumer: 600,
   /** More for a leader that has lost its lease but still answers, as all do after an outage of etcd. */
   answeringLeader: 15,
   /** A node does not bid for this long after its storage has failed. */

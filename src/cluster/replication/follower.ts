@@ -96,13 +96,16 @@ export class Follower {
     this.link.send(this.progress());
   }
 
-  /** One that cannot fit would block the node's other vhosts, and then fail their writes. */
-  private async assertRoomForCopy(): Promise<void> {
+  private assertRoomForCopy(): Promise<void> {
     const { all, written } = this.copyBytes;
-    const needed = Math.max(all - written, 0);
-    if (written + needed <= SMALL_COPY) return;
-    const room = await this.disk.room();
-    if (needed > room)
-      throw new Error(`a new copy needs ${needed - room} bytes more than the disk has above its free limit`);
+    return assertRoomForCopy(this.disk, Math.max(all - written, 0), written);
   }
+}
+
+/** One that cannot fit would block the node's other vhosts, and then fail their writes. */
+export async function assertRoomForCopy(disk: DiskAlarm, needed: number, written: number): Promise<void> {
+  if (written + needed <= SMALL_COPY) return;
+  const room = await disk.room();
+  if (needed > room)
+    throw new Error(`a new copy needs ${needed - room} bytes more than the disk has above its free limit`);
 }

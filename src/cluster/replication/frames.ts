@@ -27,6 +27,23 @@ export type Notice =
   /** The follower starts an empty database, for the commits after this position and the records in between. */
   { copyFrom: CommitPosition; bytes: number } | { isCopied: true } | { committed: number; keepAfter: number };
 
+/** A leader's call to its successor, which brings what no commit holds. Version 0.2 refuses it. */
+export const HANDOVER = 'handover';
+
+export interface HandoverRequest extends FollowRequest {
+  /** About how much will come. */
+  bytes: number;
+}
+
+/** It follows the last records of a handover. */
+export interface HandoverEnd {
+  position: CommitPosition;
+  hasMessages: boolean;
+  nextLogId: number;
+  definitions: unknown[];
+  awaitingConsumers: string[];
+}
+
 const NOT_A_CHECKPOINT = -1;
 const LENGTHS_SIZE = 8;
 

@@ -1,18 +1,25 @@
 import type { Logger } from 'pino';
 import { Bell } from '../../base/bell.js';
 import type { HoldReason } from '../../broker/publish-gate.js';
+import { transientCounts, transientDefinitions, warnOfTransientLoss } from '../../broker/transient-state.js';
 import { Vhost } from '../../broker/vhost.js';
 import type { StorageContext } from '../../storage/storage-context.js';
 import type { Placement } from '../state/records.js';
 import { TICK_MS, Ticks, within } from '../timing.js';
+import { AwaitedConsumers } from './awaited-consumers.js';
 import { LARGEST_LOG } from './commit-log.js';
 import type { Copy } from './copy.js';
+import { Handover } from './handover.js';
 import type { LocalNode } from './node.js';
 import { Shipper } from './shipper.js';
+import type { Carried, SpillReceiver } from './spill-receiver.js';
+import type { SpillSender } from './spill-sender.js';
 
 const SMALLEST_LOG = 64 * 1024 * 1024;
-/** For each of the two commits of a handover. */
+/** For each step of a handover that waits for the followers. */
 const HANDOVER_MS = 1000;
+/** Long enough to drop a late follower. A message that is stored and not confirmed would be published again. */
+const LAST_CONFIRMS_MS = Ticks.lateFollower * TICK_MS + HANDOVER_MS;
 
 /** Why a term ended. */
 export interface Parting {
@@ -20,6 +27,10 @@ export interface Parting {
   readonly successor?: string;
   /** Nothing is wrong, so the vhost is closed as at a clean stop. */
   readonly isPlanned?: boolean;
+  /** It has sent the successor most of the transient messages. */
+  readonly sender?: SpillSender;
+  /** Why a planned end has no sender. */
+  readonly loss?: string;
   readonly isIsolated?: boolean;
   readonly failure?: unknown;
 }
@@ -27,6 +38,7 @@ export interface Parting {
 /** One term as a vhost's leader: it opens the vhost once enough copies agree, and watches for reasons to stop. */
 export class Leader {
   readonly shipper: Shipper;
+  readonly handover: Handover;
   /** Set when the term is over for clients, which may be long before a stuck disk lets `run` end. */
   parting: Parting | undefined;
 
@@ -38,11 +50,15 @@ export class Leader {
   private lastWrite: unknown;
   private ticksStuck = 0;
   private isMarking = false;
+  private isOpeningWithSpill = false;
+  private isHandedOver = false;
+  private awaitedConsumers: AwaitedConsumers | undefined;
 
   constructor(
     private readonly node: LocalNode,
     private readonly vhostId: string,
     private readonly copy: Copy,
+    private readonly spills: SpillReceiver,
     placement: Placement,
     private readonly logger: Logger,
     private readonly onChange: () => void,
@@ -53,6 +69,7 @@ export class Leader {
       onReplaced: () => this.end({ reason: 'a follower knows a later leader' }),
       onDamage: (failure) => this.fail(failure),
     });
+    this.handover = new Handover(node, this.shipper, logger, onChange);
   }
 
   /** Resolves when nothing more is written to the copy. */
@@ -60,10 +77,7 @@ export class Leader {
     const { shipper } = this;
     while (!this.ending && !(shipper.isAllCommitted && shipper.hasEnoughCopies && !this.isNew))
       await this.changed.next();
-    if (!this.ending) await this.open().catch((failure) => this.fail(failure));
-    while (!this.ending) await this.changed.next();
-    if (!this.parting) await this.closeCleanly().catch((failure) => this.fail(failure));
-    this.part(this.ending);
+    while (!this.parting) await this.serve().catch((failure) => this.fail(failure));
     await this.vhost?.close().catch(() => {});
     await this.copy.ledger.writing;
   }
@@ -77,13 +91,14 @@ export class Leader {
     }
     shipper.review(placement);
     if (placement.isNew && shipper.hasEnoughCopies) this.markAsUsed();
-    if (vhost) {
+    if (vhost?.isRunning) {
       vhost.gate.holdForCluster(this.holdReason());
       // A log that is larger than the data is the slower way to catch up.
       const worthwhile = Math.min(Math.max(vhost.stores.durable.storedBytes, SMALLEST_LOG), LARGEST_LOG);
       shipper.limitLog(node.broker.diskAlarm.isOn || this.isFollowerLowOnDisk ? 0 : worthwhile);
     }
-    const ending = this.trouble() ?? this.handover(placement);
+    const isCarrying = this.isOpeningWithSpill || this.spills.isHoldingAny;
+    const ending = this.trouble() ?? this.handover.review(placement, vhost, isCarrying);
     if (ending) this.end(ending);
     this.changed.ring();
   }
@@ -93,6 +108,8 @@ export class Leader {
     this.ticksStuck = writing && writing === this.lastWrite ? this.ticksStuck + 1 : 0;
     this.lastWrite = writing;
     for (const feed of this.shipper.feeds.values()) feed.tick();
+    this.handover.tick();
+    this.awaitedConsumers?.tick();
   }
 
   fail(failure: unknown): void {
@@ -113,6 +130,14 @@ export class Leader {
       .finally(() => (this.isMarking = false));
   }
 
+  /** Opens the vhost, and closes it when there is a reason to. */
+  private async serve(): Promise<void> {
+    if (!this.ending) await this.open();
+    while (!this.ending) await this.changed.next();
+    if (this.parting || (await this.closeCleanly(this.ending))) this.part(this.ending);
+    else this.ending = undefined;
+  }
+
   private end(parting: Parting): void {
     this.ending ??= parting;
     if (!parting.isPlanned || this.opening) this.part(parting);
@@ -124,12 +149,15 @@ export class Leader {
     if (this.parting) return;
     this.parting = parting;
     this.shipper.stop();
+    this.handover.stop();
     this.opening?.onFailure(new Error(parting.reason));
     this.withdraw();
     this.logger[parting.isPlanned ? 'info' : 'warn'](
       { reason: parting.reason, err: parting.failure },
       'no longer leading',
     );
+    if (!this.isHandedOver && this.node.broker.vhostById(this.vhostId))
+      warnOfTransientLoss(this.vhost, parting.loss ?? parting.reason);
     this.onChange();
   }
 
@@ -144,9 +172,14 @@ export class Leader {
   private async open(): Promise<void> {
     const { broker, state } = this.node;
     const findRecord = () => broker.vhostById(this.vhostId)?.record;
-    const openStores = (context: StorageContext) => {
+    const { ledger } = this.copy;
+    const wasOpenBefore = ledger.position.sequence > 0;
+    let carried: Carried | undefined;
+    const openStores = async (context: StorageContext) => {
       this.opening = context;
-      return broker.folder.openStores(this.vhostId, this.copy.ledger, context, this.shipper);
+      this.isOpeningWithSpill = this.spills.isHoldingAny;
+      carried = await this.spills.take();
+      return broker.folder.openStores(this.vhostId, ledger, context, this.shipper, carried?.spill);
     };
     const known = findRecord();
     if (known) this.vhost = await Vhost.open(known, openStores, broker, (failure) => this.fail(failure));
@@ -159,27 +192,64 @@ export class Leader {
     }
     this.vhost.configure(record);
     broker.vhosts.set(record.name, this.vhost);
+    this.awaitedConsumers = new AwaitedConsumers(this.vhost, carried?.awaitingConsumers ?? []);
     this.logger.info({ epoch: this.shipper.epoch }, 'leading');
+    if (wasOpenBefore && !carried)
+      this.logger.warn(
+        'the last leader has handed nothing over; any transient messages and non-durable queues that it had are lost',
+      );
     broker.tellWatchers();
     state.changed.ring();
   }
 
-  /** Clients get their last confirms, and the followers the last commit, with which redeliveries are exact. */
-  private async closeCleanly(): Promise<void> {
-    const { vhost, shipper } = this;
-    if (!vhost) return;
+  /**
+   * Clients get their last confirms, and the followers the last commit, with which redeliveries are exact.
+   * Gives false if the successor has failed to take the transient messages, so that the term has to go on.
+   */
+  private async closeCleanly({ sender }: Parting): Promise<boolean> {
+    const { vhost, shipper, spills } = this;
+    if (!vhost?.isRunning) return true;
     const clients = [...vhost.clients.values()];
+    const awaitingConsumers = this.awaitedConsumers?.names() ?? [];
     vhost.stopQueues();
     for (const client of clients) client.shutDown();
-    if (!(await within(HANDOVER_MS, vhost.whenSaved()))) for (const client of clients) client.drop();
-    await vhost.close();
-    await shipper.progressed.until(() => shipper.isAllCommitted || !shipper.hasEnoughCopies, HANDOVER_MS);
+    const patience = shipper.hasEnoughCopies ? LAST_CONFIRMS_MS : HANDOVER_MS;
+    if (!(await within(patience, vhost.whenSaved()))) for (const client of clients) client.drop();
+    const spill = sender && (await vhost.stores.spill.seal(transientDefinitions(vhost.topology)));
+    await vhost.close().catch((failure) => this.fail(failure));
+    await shipper.progressed.until(
+      () => shipper.isAllCommitted || !shipper.hasEnoughCopies || this.parting !== undefined,
+      HANDOVER_MS,
+    );
+    if (!sender || !spill) return true;
+
+    const carried = { position: this.copy.log.last, spill, awaitingConsumers };
+    const feed = shipper.feeds.get(sender.successor);
+    await shipper.progressed.until(
+      () => !feed?.isHealthy || feed.synced >= carried.position.sequence,
+      HANDOVER_MS,
+    );
+    try {
+      await sender.sendRest(carried);
+    } catch (error) {
+      spills.keep(carried);
+      this.handover.callOff(sender, error);
+      return false;
+    }
+    this.isHandedOver = true;
+    spills.discard(carried);
+    this.logger.info(
+      { successor: sender.successor, ...transientCounts(vhost.topology) },
+      'transient messages and non-durable queues are handed over',
+    );
+    return true;
   }
 
   private holdReason(): HoldReason | undefined {
     if (!this.shipper.hasEnoughCopies) return 'replicas';
     if (this.shipper.isWaitingForEtcd) return 'etcd';
-    return this.isFollowerLowOnDisk ? 'disk' : undefined;
+    if (this.isFollowerLowOnDisk) return 'disk';
+    return this.handover.sender?.isOutpaced ? 'handover' : undefined;
   }
 
   private get isFollowerLowOnDisk(): boolean {
@@ -205,25 +275,5 @@ export class Leader {
     return !hasEnoughCopies && unreached.length >= view.minInSync
       ? { reason: 'it cannot reach its followers', isIsolated: true }
       : undefined;
-  }
-
-  private handover({ successor: wanted, replicas }: Placement): Parting | undefined {
-    const { name, state, isStopping } = this.node;
-    const { view } = state;
-    // One whose copy is moving leads on until the node that it moves to has caught up.
-    const isUnplaced =
-      !replicas.includes(name) && !(wanted && view.isActive(wanted) && replicas.includes(wanted));
-    const mustGo = isStopping || isUnplaced || (view.nodes.get(name)?.state ?? 'active') !== 'active';
-    if (!mustGo && wanted === undefined) return undefined;
-    const fit = this.shipper.inSync.healthy
-      .map(({ node }) => node)
-      .filter((node) => view.isActive(node) && replicas.includes(node));
-    const successor = view
-      .candidatesFor(this.vhostId)
-      .find((node) => fit.includes(node) && (mustGo || node === wanted));
-    if (isStopping) return { reason: 'the node is stopping', successor, isPlanned: true };
-    // A handover needs etcd, and one that leaves too few copies would only close the vhost.
-    const isWise = successor !== undefined && state.isWritable && this.shipper.hasEnoughCopies;
-    return isWise ? { reason: `it hands over to ${successor}`, successor, isPlanned: true } : undefined;
   }
 }

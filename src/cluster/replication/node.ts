@@ -1,3 +1,4 @@
+import type { WorkLimiter } from '../../base/work-limiter.js';
 import type { Broker } from '../../broker/broker.js';
 import type { Peers } from '../peers/peers.js';
 import type { Pulse } from '../peers/pulse.js';
@@ -11,5 +12,7 @@ export interface LocalNode {
   readonly state: SharedState;
   readonly peers: Peers;
   readonly pulse: Pulse;
+  /** Each takes buffers that are outside the memory budget, and a node may hand over thousands of vhosts at once. */
+  readonly spillTransfers: WorkLimiter;
   isStopping: boolean;
 }

@@ -7,15 +7,17 @@ import type { Placement } from '../state/records.js';
 import { Ticks } from '../timing.js';
 import { CopyFolder } from './copy.js';
 import { Follower } from './follower.js';
-import type { FollowAnswer, FollowRequest } from './frames.js';
+import type { FollowAnswer, FollowRequest, HandoverRequest } from './frames.js';
 import { Leader, type Parting } from './leader.js';
 import type { LocalNode } from './node.js';
+import { SpillReceiver } from './spill-receiver.js';
 
 /** This node's part in one vhost. It follows, bids and leads in turn, and each turn ends before the next begins. */
 export class Replica {
   leader: Leader | undefined;
 
   private readonly folder: CopyFolder;
+  private readonly spills: SpillReceiver;
   private readonly turns = new WorkLimiter(1);
   private followed: Link | undefined;
   /** The latest that any leader has come with, this node included. Older ones are refused. */
@@ -32,8 +34,16 @@ export class Replica {
     private readonly vhostId: string,
     private readonly logger: Logger,
   ) {
-    const { folder, context } = node.broker;
+    const { folder, context, diskAlarm } = node.broker;
     this.folder = new CopyFolder(folder, vhostId, { ...context, onFailure: (error) => this.fail(error) });
+    this.spills = new SpillReceiver(folder.spillPath(vhostId), diskAlarm, logger, {
+      position: () => this.folder.copy?.ledger.position,
+      assertWilling: ({ epoch }) => {
+        const isFollowing = epoch === this.epoch && !this.leader && !this.isClosed;
+        if (!isFollowing || node.isStopping || this.ticksToRest > 0)
+          throw new Error('it cannot take over now');
+      },
+    });
     this.inTurn(() => this.folder.recover());
   }
 
@@ -60,6 +70,10 @@ export class Replica {
     });
   }
 
+  receiveSpill(call: Call<HandoverRequest>): Promise<void> {
+    return this.spills.receive(call);
+  }
+
   tick(): void {
     const { view, isWritable } = this.node.state;
     this.ticksLeaderless = view.leaderOf(this.vhostId) || !isWritable ? 0 : this.ticksLeaderless + 1;
@@ -72,6 +86,7 @@ export class Replica {
     leader?.review(this.isClosed ? undefined : placement);
     if (leader?.parting) this.ended = { epoch: leader.shipper.epoch, parting: leader.parting };
     if (!placement || this.isClosed) return;
+    this.spills.review();
     if (placement.epoch > this.epoch) {
       this.epoch = placement.epoch;
       this.followed?.close();
@@ -86,7 +101,9 @@ export class Replica {
     this.isClosed = true;
     this.followed?.close();
     this.review();
-    return this.turns.run(() => (isUnwanted ? this.folder.remove() : this.folder.close()));
+    return this.turns.run(() =>
+      this.spills.close().finally(() => (isUnwanted ? this.folder.remove() : this.folder.close())),
+    );
   }
 
   private get placement(): Placement | undefined {
@@ -120,7 +137,7 @@ export class Replica {
       const { placement } = this;
       if (this.isClosed || placement?.epoch !== epoch || this.epoch !== epoch) return;
       if (!copy || !placement.inSync.some((ref) => ref.copy === copy.id)) return;
-      this.leader = new Leader(this.node, this.vhostId, copy, placement, this.logger, () =>
+      this.leader = new Leader(this.node, this.vhostId, copy, this.spills, placement, this.logger, () =>
         this.reviewSoon(),
       );
       this.review();
@@ -153,11 +170,13 @@ export class Replica {
     this.askEtcd(new Promise((resolve) => this.inTurn(() => this.bid().finally(() => resolve(undefined)))));
   }
 
-  private ticksBeforeBid({ founder, isNew, replicas }: Placement): number {
+  private ticksBeforeBid({ founder, isNew, replicas, leader, successor }: Placement): number {
     const { name, state } = this.node;
     if (founder === name) return 0;
     const rank = (isNew ? replicas : state.view.candidatesFor(this.vhostId)).indexOf(name);
-    return rank < 0 ? Number.POSITIVE_INFINITY : rank * Ticks.candidate + (isNew ? Ticks.lateFounder : 0);
+    if (rank < 0) return Number.POSITIVE_INFINITY;
+    const isHandedToOther = rank > 0 && !leader && successor !== undefined && state.view.isActive(successor);
+    return rank * Ticks.candidate + (isNew ? Ticks.lateFounder : isHandedToOther ? Ticks.lateSuccessor : 0);
   }
 
   private async bid(): Promise<void> {

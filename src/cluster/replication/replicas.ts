@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { noneIfMissing, VHOSTS } from '../../storage/folder-layout.js';
 import { holdersOf } from '../state/records.js';
 import { CopyFolder } from './copy.js';
-import { type FollowRequest, REPLICATION } from './frames.js';
+import { type FollowRequest, HANDOVER, type HandoverRequest, REPLICATION } from './frames.js';
 import type { LocalNode } from './node.js';
 import { Replica } from './replica.js';
 
@@ -15,13 +15,12 @@ export class Replicas {
   private isClosed = false;
 
   constructor(private readonly node: LocalNode) {
-    node.peers.serve<FollowRequest>(REPLICATION, async (call) => {
-      // The leader may have heard of the placement first.
-      if (!this.all.has(call.request.vhostId)) await node.state.refresh();
-      const replica = this.all.get(call.request.vhostId);
-      if (!replica) throw new Error('the vhost is not placed here');
-      replica.follow(call);
-    });
+    node.peers.serve<FollowRequest>(REPLICATION, async (call) =>
+      (await this.calledBy(call.request)).follow(call),
+    );
+    node.peers.serve<HandoverRequest>(HANDOVER, async (call) =>
+      (await this.calledBy(call.request)).receiveSpill(call),
+    );
   }
 
   /** Takes up the copies that are there, so that those of vhosts which went meanwhile are deleted. */
@@ -57,6 +56,14 @@ export class Replicas {
       ...Array.from(this.all.values(), (replica) => replica.close(false)),
       ...this.removals.values(),
     ]);
+  }
+
+  private async calledBy({ vhostId }: FollowRequest): Promise<Replica> {
+    // The leader may have heard of the placement first.
+    if (!this.all.has(vhostId)) await this.node.state.refresh();
+    const replica = this.all.get(vhostId);
+    if (!replica) throw new Error('the vhost is not placed here');
+    return replica;
   }
 
   private add(id: string): void {

@@ -204,20 +204,26 @@ test('confirms go on while etcd is away, and so does failover when it is back', 
   ]);
 });
 
-test('a clean stop hands over with every message confirmed once or not stored', async () => {
-  const cluster = await testCluster();
-  const { leader, others } = await cluster.settled();
-  const { channel, closed } = await openChannel(leader);
-  await channel.assertQueue('jobs');
-  const publishes = [];
-  const sending = setInterval(() => publishes.push(publishOne(channel, 'jobs', publishes.length)), 1);
-  channel.on('close', () => clearInterval(sending));
-  onTestFinished(() => clearInterval(sending));
-  await until(() => publishes.length > 50);
-  await leader.kill('SIGTERM');
-  expect((await closed).code).toBe(320);
-  expect((await cluster.placement()).leader).not.toBe(leader.name);
-  expect(await takeNumbers(others[0], 'jobs')).toEqual(
-    numbersBelow(publishes.filter((each) => each.isConfirmed).length),
-  );
-});
+test.each(['in sync', 'late'])(
+  'a clean stop hands over with every message confirmed once or not stored, when the third copy is %s',
+  async (third) => {
+    const cluster = await testCluster();
+    const { leader, others } = await cluster.settled();
+    const { channel, closed } = await openChannel(leader);
+    await channel.assertQueue('jobs');
+    await apiAs(leader).post(`cluster/nodes/${others[1].name}/drain`, {});
+    const publishes = [];
+    const sending = setInterval(() => publishes.push(publishOne(channel, 'jobs', publishes.length)), 1);
+    channel.on('close', () => clearInterval(sending));
+    onTestFinished(() => clearInterval(sending));
+    await until(() => publishes.length > 50);
+    const resume = third === 'late' ? pause(others[1]) : undefined;
+    await leader.kill('SIGTERM');
+    resume?.();
+    expect((await closed).code).toBe(320);
+    expect((await cluster.placement()).leader).not.toBe(leader.name);
+    expect(await takeNumbers(others[0], 'jobs')).toEqual(
+      numbersBelow(publishes.filter((each) => each.isConfirmed).length),
+    );
+  },
+);

@@ -6,8 +6,7 @@ import type { Action } from '../../forms/action.js';
 export const rebalance: Action = {
   label: 'Rebalance',
   title: 'Even out copies and leaders?',
-  explain:
-    'The clients of a vhost that changes its leader have to reconnect, and its transient messages are dropped.',
+  explain: 'The clients of a vhost that changes its leader have to reconnect. Its messages move with it.',
   async run() {
     const { moving } = await request<{ moving: string[] }>('POST', 'cluster/rebalance');
     return moving.length > 0 ? `Moving ${counted(moving.length, 'vhost')}.` : 'Nothing needs to move.';
@@ -22,7 +21,7 @@ export function nodeActions({ name, state }: NodeReport): (Action | false)[] {
       label: 'Drain',
       title: `Drain ${name}?`,
       explain:
-        'It hands over the vhosts that it leads, and keeps its copies. Their clients have to reconnect, and their transient messages are dropped.',
+        'It hands over the vhosts that it leads, and keeps its copies. Their clients have to reconnect. The messages move with the vhosts.',
       run: ask('drain', `Draining ${name}.`),
     },
     state !== 'active' && {

@@ -1,0 +1,39 @@
+import { transientQueues } from '../../broker/transient-state.js';
+import type { Vhost } from '../../broker/vhost.js';
+import type { Queue } from '../../queues/queue.js';
+import { Ticks } from '../timing.js';
+
+/**
+ * A handover closes the consumers of non-durable auto-delete queues, and keeps the queues for them to come back to.
+ * One that nobody comes back to has to go after all, or its bindings would fill it for ever.
+ */
+export class AwaitedConsumers {
+  private queues: Set<Queue | undefined>;
+  private ticks = 0;
+
+  constructor(
+    private readonly vhost: Vhost,
+    names: readonly string[],
+  ) {
+    this.queues = new Set(names.map(vhost.topology.findQueue));
+  }
+
+  /** For the next handover. Call it while the queues still have their consumers. */
+  names(): string[] {
+    return transientQueues(this.vhost.topology)
+      .filter(
+        (queue) => queue.declaration.isAutoDelete && (queue.consumers.size > 0 || this.queues.has(queue)),
+      )
+      .map(({ name }) => name);
+  }
+
+  tick(): void {
+    const { vhost, queues } = this;
+    if (queues.size === 0 || !vhost.isRunning || ++this.ticks < Ticks.returningConsumer) return;
+    this.queues = new Set();
+    vhost.guard(() => {
+      for (const queue of queues)
+        if (queue && !queue.isDeleted && queue.consumers.size === 0) vhost.deleteUnused(queue);
+    });
+  }
+}
