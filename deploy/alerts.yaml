@@ -94,6 +94,11 @@ groups:
             summary: "etcd refuses the writes of {{ $labels.instance }}, so one failure stops confirms; see the log",
           }
 
+      - alert: LeveretEtcdNotCompacted
+        expr: leveret_cluster_etcd_compaction_denied == 1
+        labels: { severity: warning }
+        annotations: { summary: "etcd's history grows, and the cluster's login may not compact it" }
+
       - alert: LeveretLeaseLost
         expr: increase(leveret_cluster_leases_lost_total[10m]) > 0
         labels: { severity: warning }

@@ -82,6 +82,7 @@ export class Cluster implements LocalNode, SharedCatalog {
     const state = new SharedState(
       new Etcd(await Endpoints.create(settings), settings.etcdPrefix),
       broker.context.logger,
+      settings.etcdCompactAfter,
     );
     try {
       const mark = await persistently(broker, cancelled, () => foundOrJoin(broker, state, settings));

@@ -4,7 +4,9 @@ import type { ClusterOptions } from './cluster-settings.js';
 import type { Port } from './setting.js';
 import { invalidOption, type LogLevel, resolveSettings, SETTING_NAMES, type Settings } from './settings.js';
 
-interface CommonOptions extends Partial<ClusterOptions> {
+interface CommonOptions extends Partial<Omit<ClusterOptions, 'etcdCompactAfter'>> {
+  /** What a cluster writes before it compacts an etcd that others may use. Default 128 MiB; 0 never compacts. */
+  etcdCompactAfter?: number | string;
   /** Default 5672. With 0 the system picks a free port. */
   amqpPort?: Port;
   /** Default 15672. With 0 the system picks a free port. */

@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { isLoopbackAddress } from '../network/peer.js';
 import { COUNT, HOST, itemsOf, NAME, PATH, PORT, SECRET, type Setting } from './setting.js';
+import { parseSize } from './sizes.js';
 
 export const DEFAULT_COPIES = { replicas: 3, minInSync: 2 };
 const SHORTEST_SECRET = 16;
@@ -22,6 +23,8 @@ export interface ClusterOptions {
   minInSync: number | undefined;
   /** Default `/leveret/`. */
   etcdPrefix: string;
+  /** In bytes. */
+  etcdCompactAfter: number;
   etcdUser: string | undefined;
   etcdPassword: string | undefined;
   /** Paths of PEM files. */
@@ -79,6 +82,12 @@ export const CLUSTER_SETTINGS: { [Name in keyof ClusterOptions]: Setting<Cluster
     fallback: '/leveret/',
     expected: NAME.expected,
     parse: (value) => NAME.parse(value)?.replace(/\/?$/, '/'),
+  },
+  etcdCompactAfter: {
+    description: 'What the cluster writes before it compacts an etcd that other programs may use',
+    fallback: '128MiB',
+    expected: 'a size, such as 64MiB, or 0 to never compact',
+    parse: (value) => (parseSize(String(value)) >= 0 ? parseSize(String(value)) : undefined),
   },
   etcdUser: { description: 'Login for etcd', ...NAME },
   etcdPassword: { description: 'Its password; prefer the variable', ...SECRET },

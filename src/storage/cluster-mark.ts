@@ -14,6 +14,8 @@ export interface ClusterMark {
   readonly catalogSequence: number;
   /** The same for leaders and in-sync sets: etcd's revision at the latest change of one. */
   readonly placedAt?: number;
+  /** The revision at which the node last wrote its witness, a key that no other writes. */
+  readonly witnessedAt?: number;
 }
 
 export async function readClusterMark(folder: string): Promise<ClusterMark | undefined> {

@@ -8,8 +8,8 @@ import { Child, freePorts, HOST, isListening } from './processes.js';
 /** Debian's etcd 3.4 refuses to run on arm64 without it. */
 export const ETCD_ENV = { PATH: process.env.PATH, ETCD_UNSUPPORTED_ARCH: 'arm64' };
 
-/** A throwaway etcd of one member, on loopback. With `flags` for TLS, give the scheme `https`. */
-export async function startEtcd({ scheme = 'http', flags = [] as string[] } = {}) {
+/** A throwaway etcd of one member, on loopback. With `flags` for TLS, give the scheme `https`. It can start from a `snapshot` file. */
+export async function startEtcd({ scheme = 'http', flags = [] as string[], snapshot = '' } = {}) {
   const dir = await mkdtemp(join(tmpdir(), 'leveret-etcd-'));
   const [port, peerPort, healthPort] = await freePorts(3);
   const url = `${scheme}://${HOST}:${port}`;
@@ -52,6 +52,10 @@ export async function startEtcd({ scheme = 'http', flags = [] as string[] } = {}
       await rm(dir, { recursive: true, force: true });
     },
   };
+  if (snapshot) {
+    const own = command.filter((flag) => /^--(data-dir|initial-)/.test(flag));
+    await etcd.control('snapshot', 'restore', snapshot, ...own);
+  }
   await etcd.start();
   return etcd;
 }

@@ -20,6 +20,14 @@ export function isStaleLogin(error: unknown): boolean {
   return /invalid auth token|revision of auth store is old/.test(reasonOf(error));
 }
 
+export function isTimeout(error: unknown): boolean {
+  return codeOf(error) === status.DEADLINE_EXCEEDED;
+}
+
+export function isCompacted(error: unknown): boolean {
+  return reasonOf(error).includes('revision has been compacted');
+}
+
 export function isDenied(error: unknown): boolean {
   return codeOf(error) === status.PERMISSION_DENIED;
 }

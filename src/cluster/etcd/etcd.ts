@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import type { Endpoints } from './endpoints.js';
+import { isDenied } from './errors.js';
 import { CHANGED_AT, Methods } from './messages.js';
 
 const CALL_MS = 2000;
@@ -9,9 +10,13 @@ const RENEWALS_PER_LEASE = 3;
 /** No key has changed at this revision. */
 const NEVER = -1;
 const MS_PER_WRITE = 2;
+const BYTES_PER_MS = 256;
+const COMPACT_MS = 10_000;
 /** etcd takes 128 steps in a transaction, less those of the one around it. */
 const STEPS_PER_GROUP = 64;
-export const MOST_WRITES = STEPS_PER_GROUP ** 2;
+/** About what etcd stores beside a key and its value. */
+const BYTES_PER_REVISION = 128;
+const ALL_KEYS = { key: '\0', end: '\0' };
 
 export interface Entry {
   key: string;
@@ -26,6 +31,8 @@ export interface Write {
   /** Undefined removes the key. */
   value: object | undefined;
   lease?: number;
+  /** For a removal of all the keys in a folder. */
+  isFolder?: boolean;
 }
 
 export interface Lease {
@@ -34,7 +41,7 @@ export interface Lease {
   readonly seconds: number;
 }
 
-interface ReadOptions {
+export interface ReadOptions {
   revision?: number;
   changedFrom?: number;
   keysOnly?: boolean;
@@ -43,6 +50,9 @@ interface ReadOptions {
 
 /** The keys under a cluster's prefix. A call that fails may have taken effect all the same, even later. */
 export class Etcd {
+  /** About what this process has added to etcd's history. */
+  writtenBytes = 0;
+
   constructor(
     private readonly endpoints: Endpoints,
     private readonly prefix: string,
@@ -52,12 +62,13 @@ export class Etcd {
   async read(
     folder: string,
     options: ReadOptions = {},
+    timeoutMs = CALL_MS,
   ): Promise<{ revision: number; count: number; entries: Entry[] }> {
     const { header, count, entries } = await this.endpoints.call<{
       header: { revision: number };
       count: number;
       entries: Entry[];
-    }>(Methods.range, { ...this.spanOf(folder), ...options }, CALL_MS);
+    }>(Methods.range, { ...this.spanOf(folder), ...options }, timeoutMs);
     for (const entry of entries) entry.key = entry.key.slice(this.prefix.length + folder.length);
     return { revision: header.revision, count, entries };
   }
@@ -72,18 +83,26 @@ export class Etcd {
       key: this.prefix + key,
       changedAt,
     }));
-    const all = writes.map(({ key, value, lease }) =>
-      value
-        ? { put: { key: this.prefix + key, value: JSON.stringify(value), lease } }
-        : { remove: { key: this.prefix + key } },
-    );
+    let bytes = 0;
+    const all = writes.map(({ key, value, lease, isFolder }) => {
+      const json = JSON.stringify(value) ?? '';
+      bytes += BYTES_PER_REVISION + this.prefix.length + key.length + Buffer.byteLength(json);
+      return value
+        ? { put: { key: this.prefix + key, value: json, lease } }
+        : { remove: isFolder ? this.spanOf(key) : { key: this.prefix + key } };
+    });
     const groups = [];
     for (let at = 0; at < all.length; at += STEPS_PER_GROUP)
       groups.push({ nested: { steps: all.slice(at, at + STEPS_PER_GROUP) } });
     const request = { conditions, steps: groups.length > 1 ? groups : all };
-    const timeoutMs = CALL_MS + writes.length * MS_PER_WRITE;
-    return (await this.endpoints.call<{ succeeded: boolean }>(Methods.transact, request, timeoutMs))
-      .succeeded;
+    const timeoutMs = CALL_MS + writes.length * MS_PER_WRITE + Math.floor(bytes / BYTES_PER_MS);
+    const { succeeded } = await this.endpoints.call<{ succeeded: boolean }>(
+      Methods.transact,
+      request,
+      timeoutMs,
+    );
+    if (succeeded) this.writtenBytes += bytes;
+    return succeeded;
   }
 
   /** Throws if etcd would refuse to write these keys. It checks space and rights before conditions, so nothing is stored. */
@@ -119,12 +138,28 @@ export class Etcd {
     await this.endpoints.call(Methods.revoke, { id }, REVOKE_MS);
   }
 
+  /** False only if etcd certainly has no key outside the prefix. */
+  async mayBeShared(): Promise<boolean> {
+    const { revision, count } = await this.read('', { countOnly: true });
+    const request = { ...ALL_KEYS, revision, countOnly: true };
+    return this.endpoints.call<{ count: number }>(Methods.range, request, CALL_MS).then(
+      (all) => all.count > count,
+      (error) => isDenied(error) || Promise.reject(error),
+    );
+  }
+
+  /** Drops the values that were replaced before a revision, of every key in etcd. */
+  async compact(revision: number): Promise<void> {
+    await this.endpoints.call(Methods.compact, { revision }, COMPACT_MS);
+  }
+
   close(): void {
     this.endpoints.close();
   }
 
   /** A folder ends with a slash, and the next character is `0`. */
   private spanOf(folder: string): { key: string; end: string } {
-    return { key: this.prefix + folder, end: `${this.prefix}${folder.slice(0, -1)}0` };
+    const key = this.prefix + folder;
+    return { key, end: `${key.slice(0, -1)}0` };
   }
 }

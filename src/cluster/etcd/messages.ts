@@ -15,6 +15,7 @@ const { root } = protobuf.parse(`
   message Condition { optional int32 target = 2; optional string key = 3; optional int64 changedAt = 6; }
   message Transaction { repeated Condition conditions = 1; repeated Step steps = 2; }
   message Outcome { optional bool succeeded = 2; }
+  message Compaction { optional int64 revision = 1; }
   message NewLease { optional int64 seconds = 1; optional int64 id = 2; }
   message Lease { optional int64 id = 1; }
   message LeaseState { optional int64 seconds = 3; }
@@ -39,6 +40,7 @@ export type Method = ReturnType<typeof method>;
 export const Methods = {
   range: method('KV/Range', 'Span', 'Found'),
   transact: method('KV/Txn', 'Transaction', 'Outcome'),
+  compact: method('KV/Compact', 'Compaction', 'Ignored'),
   grant: method('Lease/LeaseGrant', 'NewLease', 'LeaseState'),
   renew: method('Lease/LeaseKeepAlive', 'Lease', 'LeaseState'),
   revoke: method('Lease/LeaseRevoke', 'Lease', 'Ignored'),

@@ -10,12 +10,11 @@ import {
   UNFOUNDED,
   writeClusterMark,
 } from '../../storage/cluster-mark.js';
-import type { Write } from '../etcd/etcd.js';
+import { VHOSTS } from '../../storage/folder-layout.js';
+import { batchesOf } from '../etcd/batches.js';
+import { writesOf } from './catalog-layout.js';
 import type { ClusterRecord, Placement } from './records.js';
-import { catalogKey } from './shared-catalog.js';
 import { type SharedState, stateKey } from './shared-state.js';
-
-const WRITES_AT_ONCE = 50;
 
 function refusal(message: string): StartupError {
   return new StartupError('CLUSTER_REFUSED', message);
@@ -37,6 +36,7 @@ export async function foundOrJoin(
   const isUnbound = mark.catalogSequence === UNFOUNDED;
   if (!(await state.refresh()).cluster && isUnbound) {
     const record = withCopies({ id: mark.cluster, isReady: false, ...DEFAULT_COPIES }, settings);
+    await assertHasAllData(broker);
     await writeClusterMark(path, mark);
     await state.update('cluster', 'settings', (known) => (known ? undefined : record));
   }
@@ -79,24 +79,28 @@ function withCopies(record: ClusterRecord, settings: ClusterSettings): ClusterRe
   return { ...record, replicas, minInSync };
 }
 
+/** A vhost would start empty, while its only data may be on a node of the last cluster, which has to be wiped to join. */
+async function assertHasAllData({ folder, vhosts }: Broker): Promise<void> {
+  const missing = [];
+  for (const { name, record } of vhosts.values())
+    if (!(await folder.hasLedger(record.id)))
+      missing.push(`${JSON.stringify(name)} (${VHOSTS}/${record.id})`);
+  if (missing.length > 0)
+    throw refusal(
+      `data folder ${folder.path} cannot seed a cluster without the data of these vhosts: ${missing.join(', ')}; copy each from a node that has it, or start without --etcd and delete the vhost`,
+    );
+}
+
 async function seed(broker: Broker, state: SharedState, node: string): Promise<void> {
   const placement: Placement = { epoch: 0, replicas: [node], inSync: [], founder: node };
-  const writes: Write[] = Array.from(broker.users, ([name, value]) => ({
-    key: catalogKey('user', name),
-    value,
-  }));
+  const writes = [...broker.users].flatMap(([name, record]) => writesOf({ kind: 'user', name, record }));
   for (const { name, record } of broker.vhosts.values()) {
-    if (!(await broker.folder.hasLedger(record.id)))
-      broker.context.logger.error(
-        { vhost: name },
-        'this folder has no data of the vhost, which starts empty',
-      );
-    writes.push(
-      { key: catalogKey('vhost', name), value: record },
-      { key: stateKey('vhosts', record.id), value: placement },
-    );
+    writes.push(...writesOf({ kind: 'vhost', name, record }), {
+      key: stateKey('vhosts', record.id),
+      value: placement,
+    });
   }
-  while (writes.length > 0) await state.etcd.transact({}, writes.splice(0, WRITES_AT_ONCE));
+  for (const batch of batchesOf(writes)) await state.etcd.transact({}, batch);
   await state.update('catalog', 'version', () => ({ sequence: 1 }));
   await state.update('cluster', 'settings', (known) => known && { ...known, isReady: true });
 }

@@ -51,7 +51,11 @@ export interface Records {
   /** Under the name `settings`. */
   cluster: ClusterRecord;
   /** Under the name `version`, and changed with every change of the catalog. */
-  catalog: { readonly sequence: number };
+  catalog: { readonly sequence: number; readonly id?: string; readonly isStaged?: boolean };
+  /** Under the name `catalog` and a lease, while the change of that id is being staged. */
+  locks: { readonly id: string };
+  /** By node. Only the revision of its last change matters. */
+  witnesses: object;
   nodes: NodeRecord;
   members: MemberRecord;
   /** By the vhost's id. */

@@ -1,6 +1,8 @@
 import type { Logger } from 'pino';
 import { Bell } from '../../base/bell.js';
 import { messageOf } from '../../base/errors.js';
+import { Compactor } from '../etcd/compactor.js';
+import { isCompacted } from '../etcd/errors.js';
 import type { Etcd, Write } from '../etcd/etcd.js';
 import { LEASE_SECONDS, pause, RETRY_MS } from '../timing.js';
 import type { Placement, Records } from './records.js';
@@ -25,6 +27,7 @@ export class SharedState {
   onChange = (): void => {};
   /** How long etcd takes to find that a node has died. */
   leaseMs = LEASE_SECONDS * 1000;
+  readonly compactor: Compactor;
 
   private readonly writeAlarm: WriteAlarm;
   private readAt = Number.NEGATIVE_INFINITY;
@@ -34,7 +37,9 @@ export class SharedState {
   constructor(
     readonly etcd: Etcd,
     private readonly logger: Logger,
+    compactAfter: number,
   ) {
+    this.compactor = new Compactor(etcd, compactAfter, logger);
     this.writeAlarm = new WriteAlarm(etcd, () => this.refresh(), logger);
   }
 
@@ -59,7 +64,7 @@ export class SharedState {
   refresh(): Promise<View> {
     this.nextRead ??= this.reading.then(() => {
       this.nextRead = undefined;
-      return this.read();
+      return this.readAnew();
     });
     this.reading = this.nextRead.catch(() => {});
     return this.nextRead;
@@ -105,6 +110,7 @@ export class SharedState {
   async follow(stopped: AbortSignal): Promise<void> {
     void this.watch(stopped);
     void this.writeAlarm.watch(stopped);
+    void this.compactor.run(() => this.isWritable, stopped);
     for (let problem: string | undefined; !stopped.aborted; ) {
       const now = await this.refresh().then(() => undefined, messageOf);
       if (now && !problem && !stopped.aborted)
@@ -120,6 +126,11 @@ export class SharedState {
       await this.etcd.watch(FOLDER, () => void this.refresh().catch(() => {})).catch(() => {});
       await pause(RETRY_MS, stopped);
     }
+  }
+
+  /** `prepare` reads more at the view's revision, which a compaction can take away. */
+  private readAnew(): Promise<View> {
+    return this.read().catch((error) => (isCompacted(error) ? this.readAnew() : Promise.reject(error)));
   }
 
   private async read(): Promise<View> {

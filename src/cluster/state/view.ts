@@ -35,6 +35,19 @@ export class View {
     return cluster ? Math.min(cluster.minInSync, cluster.replicas) : Number.POSITIVE_INFINITY;
   }
 
+  /** The id of the catalog's last change, if some of that may still be staged. */
+  get stagedChange(): string | undefined {
+    const { record } = this.find('catalog', 'version');
+    return record?.isStaged ? record.id : undefined;
+  }
+
+  /** Those that last ran release 0.2, which wrote no witness and cannot read a staged change. */
+  get outdatedNodes(): string[] {
+    return [...this.nodes]
+      .filter(([name, { state }]) => state !== 'removed' || this.members.has(name))
+      .flatMap(([name]) => (this.entries.has(`witnesses/${name}`) ? [] : name));
+  }
+
   /** The revision of the latest change of a placement. */
   get placedAt(): number {
     let latest = 0;

@@ -18,6 +18,11 @@ export function addCluster(out: Exposition, cluster: Management): void {
 
   add('etcd_reachable', 'Whether this node reaches etcd', Number(state.isReachable));
   add('etcd_refuses_writes', 'Whether etcd answers reads but takes no writes', Number(!!state.refusal));
+  add(
+    'etcd_compaction_denied',
+    'Whether etcd denies a compaction that is due',
+    Number(state.compactor.isDenied),
+  );
   add('lease_seconds', 'The time of the lease that etcd has granted', state.leaseMs / 1000);
   add('leases_lost_total', 'How often this node has lost its lease', membership.losses);
   add('in_service', 'Whether clients should come to this node', Number(!cluster.whyNotInService()));

@@ -1,30 +1,8 @@
-import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { openChannel, until } from '../../support/broker.js';
 import { ALL, apiAs } from '../../support/http.js';
+import { lineTo } from './etcd-rig.js';
 import { nodesInProcess, settled } from './nodes-in-process.js';
-
-/** A way to etcd that can be cut. */
-async function lineTo(etcd) {
-  const sockets = [];
-  const line = { isCut: false };
-  const server = createServer((socket) => {
-    if (line.isCut) return socket.destroy();
-    const onward = connect(new URL(etcd.url).port, '127.0.0.1');
-    for (const side of [socket, onward]) sockets.push(side.on('error', () => {}));
-    socket.pipe(onward).pipe(socket);
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close());
-  return Object.assign(line, {
-    url: `http://127.0.0.1:${server.address().port}`,
-    cut() {
-      line.isCut = true;
-      for (const socket of sockets) socket.destroy();
-    },
-  });
-}
 
 test('a node that has lost etcd alone is out of service, and takes no login that was revoked meanwhile', async () => {
   const { etcd, nodes, add } = await nodesInProcess(['a', 'b']);

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { expect, test } from 'vitest';
 import { openChannel, until } from '../../support/broker.js';
 import { numbersBelow, publishNumbers, takeNumbers, testEtcd } from '../../support/cluster.js';
-import { AS_ROOT, LOGIN, loggingNode, requireLogin, revisionOf } from './etcd-rig.js';
+import { AS_ROOT, LOGIN, lineTo, loggingNode, requireLogin, revisionOf } from './etcd-rig.js';
 import { leaderOf, settled, statusOf } from './nodes-in-process.js';
 
 const SMALL = ['--quota-backend-bytes=1000000'];
@@ -14,7 +14,7 @@ async function fill(etcd) {
   }
 }
 
-/** The steps in docs/cluster.md. */
+/** The steps in docs/etcd.md. */
 async function makeRoom(etcd) {
   await etcd.control('compact', '--physical', String(await revisionOf(etcd)));
   await etcd.control('defrag');
@@ -86,4 +86,13 @@ test('a node waits at its start for a full etcd, and its probes store nothing', 
   await makeRoom(etcd);
   await publishNumbers(await starting, 'jobs', 1);
   expect(await etcd.control('get', '--prefix', '--keys-only', '/leveret/')).not.toContain('probe');
+});
+
+test('writes that keep failing with no refusal raise the alarm too, while reads work', async () => {
+  const line = await lineTo(await testEtcd());
+  const node = await loggingNode(line, 'a', { replicas: 1 });
+  line.dropsAt = (text) => text.includes('/probe');
+  await until(() => node.metric('etcd_refuses_writes'));
+  line.dropsAt = () => false;
+  await until(async () => (await statusOf(node, 'health/checks/alarms')) === 200);
 });

@@ -1,4 +1,7 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
 import { pino } from 'pino';
+import { onTestFinished } from 'vitest';
 import { testBroker } from '../../support/broker.js';
 import { leveret } from '../../support/cli.js';
 import { nodeOptions } from '../../support/cluster.js';
@@ -42,4 +45,45 @@ export async function requireLogin(etcd) {
 
 export async function revisionOf(etcd, ...flags) {
   return JSON.parse(await etcd.control('get', 'any', '--write-out=json', ...flags)).header.revision;
+}
+
+/** A way to etcd that can be cut. */
+export async function lineTo(etcd) {
+  const sockets = [];
+  const line = {
+    url: '',
+    isCut: false,
+    /** The line is cut at the first bytes for which this is true, and those get no further. */
+    cutsAt: (_text, _isAnswer) => false,
+    /** The same, but only one connection ends. */
+    dropsAt: (_text) => false,
+    cut() {
+      line.isCut = true;
+      for (const socket of sockets.splice(0)) socket.destroy();
+    },
+  };
+  const relay = (from, to, isAnswer) => {
+    sockets.push(
+      from
+        .setNoDelay()
+        .on('error', () => {})
+        .on('end', () => to.end()),
+    );
+    from.on('data', (bytes) => {
+      const text = bytes.toString('latin1');
+      if (line.cutsAt(text, isAnswer)) line.cut();
+      else if (line.dropsAt(text)) for (const side of [from, to]) side.destroy();
+      else to.write(bytes);
+    });
+  };
+  const server = createServer((socket) => {
+    if (line.isCut) return socket.destroy();
+    const onward = connect(new URL(etcd.url).port, '127.0.0.1');
+    relay(socket, onward, false);
+    relay(onward, socket, true);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  line.url = `http://127.0.0.1:${server.address().port}`;
+  return line;
 }
