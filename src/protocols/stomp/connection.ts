@@ -1,7 +1,7 @@
 import type { Chunk } from '../../base/chunk.js';
 import { BrokerError, preconditionFailed } from '../../base/errors.js';
 import { generatedName } from '../../broker/names.js';
-import { MAX_BODY_SIZE } from '../../message/message.js';
+import { MAX_BODY_SIZE, type Message } from '../../message/message.js';
 import { BaseChannel } from '../common/base-channel.js';
 import type { Outcome } from '../common/deliveries.js';
 import { OrderedAnswers } from '../common/ordered-answers.js';
@@ -83,10 +83,19 @@ export class StompConnection extends PacketConnection<FrameWriter> {
   }
 
   private send(chunk: Chunk, frame: Frame): void {
-    const { channel, receipts, receipt } = this;
-    const { vhost } = this.session;
     const transaction = this.transactionOf(frame.headers);
     const message = this.sends.messageOf(chunk, frame);
+    try {
+      this.publish(message, frame, transaction);
+    } catch (error) {
+      this.sends.takeBack();
+      throw error;
+    }
+  }
+
+  private publish(message: Message, frame: Frame, transaction: Transaction | undefined): void {
+    const { channel, receipts, receipt } = this;
+    const { vhost } = this.session;
     const queues = channel.publisher.route(message);
     channel.countPublish();
     if (transaction) {

@@ -10,10 +10,15 @@ import { flag, type HeaderMap, queueArguments } from './headers.js';
 
 const PREFIX = 'stomp-subscription-';
 
-/** One that is there is taken as it is, whatever the headers say. */
-export function declareIfMissing(session: Session, name: string, headers: HeaderMap, isSend: boolean): void {
-  if (session.vhost.topology.queues.has(name)) return;
-  session.declareQueue({
+/** One that is there is taken as it is, whatever the headers say. Returns the queue only if it is new. */
+export function declareIfMissing(
+  session: Session,
+  name: string,
+  headers: HeaderMap,
+  isSend: boolean,
+): Queue | undefined {
+  if (session.vhost.topology.queues.has(name)) return undefined;
+  return session.declareQueue({
     name,
     isDurable: flag(headers, 'durable') ?? true,
     isAutoDelete: flag(headers, 'auto-delete') ?? false,

@@ -3,6 +3,7 @@ import { preconditionFailed } from '../../base/errors.js';
 import { encodeAddress } from '../../message/content.js';
 import type { Message } from '../../message/message.js';
 import { LARGEST_PROPERTIES } from '../../message/properties.js';
+import type { Queue } from '../../queues/queue.js';
 import type { StompConnection } from './connection.js';
 import { type Destination, parseDestination, shortText, TEMP_QUEUE } from './destinations.js';
 import type { Frame } from './frame-reader.js';
@@ -25,18 +26,26 @@ interface Prepared {
 /** Makes messages of SEND frames. It remembers the last one's headers, which the next mostly shares. */
 export class Sends {
   private last: Prepared | undefined;
+  /** The queue that the latest frame has made. */
+  private declared: Queue | undefined;
 
   constructor(private readonly client: StompConnection) {}
 
   /** It also declares the queue that the frame names. */
   messageOf(chunk: Chunk, { headers, bodyStart, bodyEnd }: Frame): Message {
     const { session } = this.client;
+    this.declared = undefined;
     if (!this.last || !meanTheSame(this.last.headers, headers)) this.last = this.prepare(headers);
     const { properties, target } = this.last;
     const { destination, address } = target;
     if (destination.kind === 'queue' && destination.isDeclared)
-      declareIfMissing(session, destination.name, headers, true);
+      this.declared = declareIfMissing(session, destination.name, headers, true);
     return session.vhost.editor.join(address, address.bytes.length, properties, chunk, bodyStart, bodyEnd);
+  }
+
+  /** The latest frame was refused after `messageOf`, and must leave nothing. */
+  takeBack(): void {
+    if (this.declared) this.client.session.vhost.topology.delete(this.declared);
   }
 
   /** The queue of a `/temp-queue/` goes with its subscription. */

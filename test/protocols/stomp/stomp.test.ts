@@ -262,6 +262,19 @@ test.each([
   },
 );
 
+test('a refused SEND leaves no new queue, and takes no old one away', async () => {
+  const broker = await start();
+  await (await stompClient(broker)).call('SEND', { destination: '/queue/old' });
+  for (const headers of [
+    { ...WORK, 'user-id': 'another' },
+    { ...WORK, 'x-max-length': 0, 'x-overflow': 'reject-publish' },
+    { destination: '/queue/old', 'user-id': 'another' },
+  ]) {
+    await expect((await stompClient(broker)).call('SEND', headers)).rejects.toThrow(/user_id|is full/);
+    expect(await apiAs(broker).get('queues')).toMatchObject([{ name: 'old' }]);
+  }
+});
+
 test('a refused SUBSCRIBE leaves no queue and no binding, and takes none away', async () => {
   const broker = await start();
   const api = apiAs(broker);
