@@ -1,4 +1,5 @@
 import type { MqttSession } from './session.js';
+import { sizeOfWill } from './will.js';
 
 /** About what they take in memory. */
 const BYTES_PER_SESSION = 2048;
@@ -20,12 +21,12 @@ export class AbsentSessions {
 
   add(session: MqttSession): void {
     if (this.sizes.has(session)) return;
-    const { received, releasing, shares, delayedWill } = session;
+    const { received, releasing, shares, will } = session;
     const size =
       BYTES_PER_SESSION +
       (received.size + releasing.size) * BYTES_PER_ID +
       shares.size * BYTES_PER_SHARE +
-      (delayedWill?.size ?? 0);
+      (will ? sizeOfWill(will) : 0);
     this.sizes.set(session, size);
     this.total += size;
   }

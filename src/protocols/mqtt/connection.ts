@@ -19,7 +19,7 @@ import type { MqttSession, SessionHolder } from './session.js';
 import type { SessionRequest, Sessions } from './sessions.js';
 import { Subscriptions } from './subscriptions.js';
 import { withoutDisallowed } from './texts.js';
-import type { Will } from './will.js';
+import { acceptWill, type WillRequest } from './will.js';
 
 export const LARGEST_PACKET = MAX_BODY_SIZE;
 
@@ -41,7 +41,7 @@ export interface Agreement extends Admission, SessionRequest {
   /** How many deliveries may wait for their acks. */
   readonly window: number;
   readonly largestPacket: number;
-  readonly will: Will | undefined;
+  readonly will: WillRequest | undefined;
   /** The CONNACK. */
   accept(isPresent: boolean): Packet;
   refuse(reason: BrokerError): Packet;
@@ -65,7 +65,6 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   inFlight!: InFlight;
 
   private readonly publishes = new Publishes(this);
-  private will: Will | undefined = undefined;
   private isAccepted = false;
 
   constructor(
@@ -89,19 +88,18 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   /** Takes up the session, and answers the CONNECT once that is durable. */
   async start(): Promise<void> {
     const { facts, channel, session } = this;
-    facts.will?.assertAllowed(session);
+    const will = facts.will && acceptWill(facts.will, session);
     this.addChannel(channel);
     channel.confirms = this.answers;
     channel.deliveries.consumerPrefetch = facts.window;
-    const { session: state, isPresent: wasKept } = this.sessions.open(session, facts);
+    const { session: state, isPresent: wasKept } = this.sessions.open(session, facts, will);
     this.state = Object.assign(state, { holder: this });
     const isPresent = this.subscriptions.restoreShares() && wasKept;
-    if (!isPresent) state.forgetPacketIds();
+    if (!isPresent) state.reset();
     this.inFlight = new InFlight(channel, facts.window, state.releasing);
-    if (state.isStored) await session.vhost.whileRunning(session.vhost.whenSaved());
+    if (state.hasRecord) await session.vhost.whileRunning(session.vhost.whenSaved());
     if (!this.isOpen) return;
     this.subscriptions.resume();
-    this.will = facts.will;
     this.isAccepted = true;
     this.transport.output().packet(facts.accept(isPresent));
     for (const id of state.releasing) this.transport.output().ack(ackOf(Ack.pubrel, id));
@@ -122,6 +120,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     const isPublish = view.getUint8(start) >> 4 === PacketType.publish;
     const after = this.reader.measure(chunk, start, end, isPublish ? LARGEST_PACKET : LARGEST_CONTROL);
     if (after === undefined) return INCOMPLETE;
+    if (this.state.isResetUnheard) this.noteResetHeard();
     if (isPublish) {
       if (!this.mayPublish()) return STALLED;
       this.publishes.read(chunk, start, this.reader.bodyStart, after);
@@ -151,13 +150,20 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   }
 
   protected override release(): BaseChannel[] {
-    const { state, will, session, retained } = this;
+    const { state, session, sessions } = this;
     const channels = super.release();
     if (state?.holder !== this) return channels;
-    session.vhost.guard(() =>
-      this.sessions.leave(state, will?.fallDue(this.arrival.broker, session, retained)),
-    );
+    session.vhost.guard(() => {
+      if (!this.isAccepted) sessions.setWill(state, undefined);
+      sessions.leave(state);
+    });
     return channels;
+  }
+
+  /** A CONNACK can be lost, and a client that has not heard of the reset would not subscribe again. */
+  private noteResetHeard(): void {
+    this.state.isResetUnheard = false;
+    this.sessions.save(this.state);
   }
 
   private handle(packet: Packet): void {
@@ -233,7 +239,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     if (expiry > 0 && this.state.expiry === 0)
       throw protocolError('a session that ends with its connection cannot be given an expiry');
     this.state.expiry = expiry;
-    if (reasonCode === Reason.success) this.will = undefined;
+    if (reasonCode === Reason.success) this.sessions.setWill(this.state, undefined);
     this.closeOnceSaved(() => this.transport.end());
   }
 }

@@ -13,7 +13,8 @@ import { PacketReader, PacketType } from './packet-reader.js';
 import type { PacketWriter } from './packet-writer.js';
 import { MqttError, protocolError, Reason, reasonOf, returnCodeOf } from './reasons.js';
 import { LONGEST_CLIENT_ID, NEVER_EXPIRES } from './session.js';
-import { Will } from './will.js';
+import type { UserProperty } from './user-properties.js';
+import { willRequestOf } from './will.js';
 
 const LARGEST_WINDOW = 1000;
 const VERSIONS: Record<number, string> = { 3: 'MQTT 3.1', 4: 'MQTT 3.1.1', 5: 'MQTT 5.0' };
@@ -51,10 +52,14 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
       throw protocolError('the first packet must be a CONNECT');
     const after = this.reader.measure(chunk, start, end, LARGEST_GREETING);
     if (after === undefined) return INCOMPLETE;
-    this.noteVersion(chunk.bytes.subarray(this.reader.bodyStart, after));
+    const { bodyStart } = this.reader;
+    this.noteVersion(chunk.bytes.subarray(bodyStart, after));
     const packet = this.reader.decode(chunk, start, after) as IConnectPacket;
     if (this.passesOn('mqtt', this.splitLogin(packet.username).vhostName)) return STALLED;
-    this.open(this.connect(packet));
+    const ofWill = packet.will?.properties?.userProperties
+      ? this.reader.userPropertiesOfWill(chunk, bodyStart, after)
+      : [];
+    this.open(this.connect(packet, ofWill));
     return after;
   }
 
@@ -75,7 +80,7 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
     this.transport.output().version = version & 0x7f;
   }
 
-  private async connect(packet: IConnectPacket): Promise<void> {
+  private async connect(packet: IConnectPacket, userPropertiesOfWill: UserProperty[]): Promise<void> {
     const { transport, arrival } = this;
     const { version } = transport.output();
     const { clean: isClean = false, keepalive = 0, properties = {} } = packet;
@@ -84,7 +89,7 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
       throw new MqttError(Reason.badAuthMethod, 'enhanced authentication is not supported');
     if (receiveMaximum === 0 || maximumPacketSize === 0) throw protocolError('a maximum must not be zero');
     const clientId = clientIdOf(packet, version);
-    const will = packet.will && new Will(packet.will);
+    const will = packet.will && willRequestOf(packet.will, userPropertiesOfWill);
 
     const { vhostName, username } = this.splitLogin(packet.username);
     const { user, mechanism } = await this.logIn(username, packet.password);

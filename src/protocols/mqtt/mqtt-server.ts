@@ -9,6 +9,7 @@ import { MqttHandshake, type MqttHost } from './handshake.js';
 import { PacketWriter } from './packet-writer.js';
 import { RetainedMessages } from './retained.js';
 import { Sessions } from './sessions.js';
+import { WillPublisher } from './will.js';
 
 /** Speaks MQTT 3.1, 3.1.1 and 5. */
 export class MqttServer extends ProtocolServer implements MqttHost {
@@ -60,10 +61,16 @@ export class MqttServer extends ProtocolServer implements MqttHost {
     for (const [other, { sessions }] of this.states) {
       if (!other.isRunning && this.states.delete(other)) sessions.stop();
     }
-    const state = {
-      sessions: new Sessions(vhost, (name) => this.broker.users.has(name)),
-      retained: new RetainedMessages(vhost),
-    };
+    const retained = new RetainedMessages(vhost);
+    const wills = new WillPublisher(this.broker, vhost, retained);
+    const sessions = new Sessions(vhost, (name) => this.broker.users.has(name), wills);
+    // A stored will has to find the retained message that it replaces.
+    const loaded = sessions.hasRetainedWill
+      ? retained.load().then(() => vhost.guard(() => sessions.start()))
+      : void sessions.start();
+    // Clients that wait for it get the failure.
+    loaded?.catch(() => {});
+    const state = { sessions, retained, loaded };
     this.states.set(vhost, state);
     return state;
   }

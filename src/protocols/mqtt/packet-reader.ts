@@ -2,6 +2,7 @@ import { type Packet, parser } from 'mqtt-packet';
 import type { Chunk } from '../../base/chunk.js';
 import { messageOf } from '../../base/errors.js';
 import { MqttError, malformed, Reason } from './reasons.js';
+import type { UserProperty } from './user-properties.js';
 
 export const PacketType = { connect: 1, publish: 3, puback: 4 } as const;
 
@@ -10,6 +11,10 @@ export const LARGEST_CONTROL = 256 * 1024;
 
 const MORE = 0x80;
 const LONGEST_VARINT = 4;
+
+const USER_PROPERTY = 0x26;
+/** The other properties of a publish or a will, by their ids: the size of each, or zero if a length comes first. */
+const PROPERTY_SIZES: Record<number, number> = { 1: 1, 2: 4, 3: 0, 8: 0, 9: 0, 24: 4 };
 
 /** Finds where packets end, and has `mqtt-packet` decode them. */
 export class PacketReader {
@@ -59,6 +64,51 @@ export class PacketReader {
     assertSoundProperties('properties' in packet ? packet.properties : undefined);
     if (packet.cmd === 'connect') assertSoundProperties(packet.will?.properties);
     return packet;
+  }
+
+  /**
+   * Those of a publish that `decode` has passed. The library groups them by name, and drops an empty
+   * value that another follows.
+   * @param start where the length of the properties is
+   */
+  userPropertiesAt(chunk: Chunk, start: number, end: number): UserProperty[] {
+    const propertiesEnd = this.afterProperties(chunk, start, end);
+    let at = this.bodyStart;
+    const skip = (size: number): number => {
+      if (at + size > propertiesEnd) throw malformed('a property runs past their end');
+      at += size;
+      return at - size;
+    };
+    const skipText = () => skip(chunk.view.getUint16(skip(2)));
+    const readText = () => chunk.bytes.toString('utf8', skipText(), at);
+    const found: UserProperty[] = [];
+    while (at < propertiesEnd) {
+      const id = chunk.view.getUint8(skip(1));
+      const size = PROPERTY_SIZES[id];
+      if (id === USER_PROPERTY) found.push([readText(), readText()]);
+      else if (size === undefined) throw malformed(`a message cannot have the property ${id}`);
+      else if (size > 0) skip(size);
+      else skipText();
+    }
+    return found;
+  }
+
+  /** The same for the will of a CONNECT of version 5. */
+  userPropertiesOfWill(chunk: Chunk, bodyStart: number, end: number): UserProperty[] {
+    const afterText = (at: number): number => {
+      if (at + 2 > end) throw malformed('it is cut short');
+      return at + 2 + chunk.view.getUint16(at);
+    };
+    // After the protocol's name come its version, the flags, the keep-alive, properties and the client id.
+    const clientIdAt = this.afterProperties(chunk, afterText(bodyStart) + 4, end);
+    return this.userPropertiesAt(chunk, afterText(clientIdAt), end);
+  }
+
+  /** Leaves the offset of the first in `bodyStart`. */
+  afterProperties(chunk: Chunk, start: number, end: number): number {
+    const size = this.readVarint(chunk, start, end);
+    if (size === undefined || this.bodyStart + size > end) throw malformed('the properties are cut short');
+    return this.bodyStart + size;
   }
 }
 

@@ -1,4 +1,4 @@
-// Between the properties of an MQTT publish and those of a message, under RabbitMQ's names where it has them.
+// Between the properties of an MQTT publish and those of a message.
 import type { IPublishPacket } from 'mqtt-packet';
 import type { Content } from '../../message/content.js';
 import { type Field, FieldTable } from '../../message/field-table.js';
@@ -6,37 +6,22 @@ import { FieldValue } from '../../message/field-value.js';
 import { Literal } from '../../message/literal.js';
 import { MAX_TTL } from '../../message/message.js';
 import { LARGEST_PROPERTIES, Properties, Property } from '../../message/properties.js';
+import { Header, LONGEST_SHORT } from './headers.js';
 import { MqttError, Reason } from './reasons.js';
-import { withoutDisallowed } from './texts.js';
+import { LONGEST_STRING, sendable } from './texts.js';
 import { keyOf, topicOf } from './topics.js';
+import { listedOrder, type UserProperty, userHeaders, userPropertiesOf } from './user-properties.js';
 
 export type PublishProperties = NonNullable<IPublishPacket['properties']>;
 
-const OWN_PREFIX = 'x-mqtt-';
-export const Header = {
-  qos: 'x-mqtt-publish-qos',
-  retain: 'x-mqtt-retain',
-  /** On the copy of a retained message that a new subscription gets. */
-  replayed: 'x-mqtt-replayed',
-  clientId: 'x-mqtt-client-id',
-  isText: 'x-mqtt-payload-is-utf8',
-  contentType: 'x-mqtt-content-type',
-  correlation: 'x-correlation-id',
-  responseTopic: 'x-reply-to-topic',
-} as const;
-
-/** As headers, these user properties would send a message to other topics, or have it refused. */
-const ROUTING_HEADERS = ['CC', 'BCC'];
-const USER_PREFIX = `${OWN_PREFIX}user-`;
-
-const LONGEST_SHORT = 255;
-const LONGEST_STRING = 0xffff;
 const PERSISTENT = 2;
 
 export interface Publishing {
   qos: number;
   retain: boolean;
   properties?: PublishProperties;
+  /** In place of those in `properties`, which have lost their order. */
+  userProperties?: readonly UserProperty[];
   /** Only of a client that has asked not to get its own messages. */
   clientId?: string;
 }
@@ -57,10 +42,11 @@ export const PLAIN_PROPERTIES = [0, 1, 2].flatMap((qos) =>
   [false, true].map((retain) => encodeProperties({ qos, retain })),
 );
 
-export function encodeProperties({ qos, retain, clientId, properties: given = {} }: Publishing): Literal {
+export function encodeProperties(publishing: Publishing): Literal {
+  const { qos, retain, clientId, properties: given = {}, userProperties = [] } = publishing;
   const { contentType, correlationData, responseTopic, messageExpiryInterval: expiry } = given;
   const properties = new Properties().setOctet(Property.deliveryMode, qos > 0 ? PERSISTENT : 1);
-  const headers = userHeaders(given.userProperties ?? {});
+  const headers: Field[] = [];
   const add = (name: string, value: FieldValue) => headers.push({ name, value });
   add(Header.qos, new FieldValue(Buffer.of(0x62, qos)));
   if (retain) add(Header.retain, FieldValue.bool(true));
@@ -79,23 +65,14 @@ export function encodeProperties({ qos, retain, clientId, properties: given = {}
     else if (value) properties.setBytes(property, value);
   }
   if (expiry !== undefined) properties.setText(Property.expiration, `${Math.min(expiry * 1000, MAX_TTL)}`);
-  const encoded = properties.setHeaders(new FieldTable(headers)).encode();
+  const ofUser = userHeaders(
+    userProperties,
+    headers.map(({ name }) => name),
+  );
+  const encoded = properties.setHeaders(new FieldTable([...ofUser, ...headers])).encode();
   if (encoded.length > LARGEST_PROPERTIES)
     throw new MqttError(Reason.tooLarge, `the properties take over ${LARGEST_PROPERTIES} bytes`);
   return new Literal(encoded);
-}
-
-/** A repeated name becomes an array. */
-function userHeaders(given: Record<string, string | string[]>): Field[] {
-  return Object.entries(given).flatMap(([name, value]) => {
-    if (Buffer.byteLength(name) > LONGEST_SHORT)
-      throw new MqttError(Reason.refused, `the name of a user property is over ${LONGEST_SHORT} bytes`);
-    if (name.startsWith(OWN_PREFIX)) return [];
-    return {
-      name: ROUTING_HEADERS.includes(name) ? USER_PREFIX + name : name,
-      value: Array.isArray(value) ? FieldValue.array(value.map(FieldValue.text)) : FieldValue.text(value),
-    };
-  });
 }
 
 /** A message from another protocol counts as one of QoS 1. */
@@ -113,33 +90,20 @@ export function traitsOf(content: Content, wantsProperties: boolean): Traits {
 }
 
 function publishProperties(properties: Properties, headers: FieldTable): PublishProperties | undefined {
-  const correlation = properties.bytes(Property.correlationId) ?? headers.get(Header.correlation)?.payload;
-  const responseKey = sendable(headers.get(Header.responseTopic)?.asText());
+  const order = listedOrder(headers);
+  const borrowed = (name: string) => (order.includes(name) ? undefined : headers.get(name));
+  const correlation = properties.bytes(Property.correlationId) ?? borrowed(Header.correlation)?.payload;
+  const responseKey = sendable(borrowed(Header.responseTopic)?.asText());
+  // The library writes an array as a property for each item, which keeps the order.
+  const ofUser = userPropertiesOf(headers, order).map(([name, value]) => ({ [name]: value }));
   const all = {
     payloadFormatIndicator: headers.get(Header.isText)?.asBool(),
     contentType: sendable(properties.text(Property.contentType) ?? headers.get(Header.contentType)?.asText()),
     responseTopic: responseKey === undefined ? undefined : topicOf(responseKey),
     correlationData:
       correlation && correlation.length <= LONGEST_STRING ? Buffer.from(correlation) : undefined,
-    userProperties: userProperties(headers),
+    userProperties: ofUser.length > 0 ? ofUser : undefined,
   };
   const given = Object.entries(all).filter(([, value]) => value !== undefined);
   return given.length > 0 ? Object.fromEntries(given) : undefined;
-}
-
-/** Texts, numbers and flags, and arrays of them. */
-function userProperties({ fields }: FieldTable): Record<string, string[]> | undefined {
-  const entries = fields.flatMap(({ name, value }) => {
-    const shown = name.startsWith(USER_PREFIX) ? name.slice(USER_PREFIX.length) : name;
-    if (shown.startsWith(OWN_PREFIX) || name === Header.correlation || name === Header.responseTopic)
-      return [];
-    const texts = (value.asArray() ?? [value]).flatMap((item) => sendable(item.asScalarText()) ?? []);
-    return texts.length > 0 ? [[withoutDisallowed(shown), texts] as const] : [];
-  });
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
-}
-
-function sendable(text: string | undefined): string | undefined {
-  const allowed = text && withoutDisallowed(text);
-  return allowed && Buffer.byteLength(allowed) > LONGEST_STRING ? undefined : allowed;
 }

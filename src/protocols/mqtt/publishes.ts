@@ -10,6 +10,7 @@ import { Ack, ackOf } from './packet-writer.js';
 import { encodeProperties, PLAIN_PROPERTIES } from './properties.js';
 import { MqttError, malformed, protocolError, Reason } from './reasons.js';
 import { LONGEST_ADDRESS, writeAddress } from './topics.js';
+import type { UserProperty } from './user-properties.js';
 
 /** Takes the place of an answer that a client before MQTT 5 cannot be given. */
 export const NO_ANSWER = 0;
@@ -35,18 +36,20 @@ export class Publishes {
     if (qos > 0 && id === 0) throw protocolError('a packet id must not be zero');
 
     let given: IPublishPacket['properties'];
+    let userProperties: UserProperty[] | undefined;
     if (version === 5) {
-      const size = reader.readVarint(chunk, payload, end);
-      payload = reader.bodyStart + (size ?? 0);
-      if (size === undefined || payload > end) throw malformed('the properties are cut short');
+      const propertiesAt = payload;
+      payload = reader.afterProperties(chunk, propertiesAt, end);
+      const size = payload - reader.bodyStart;
       if (size > LARGEST_CONTROL)
         throw new MqttError(Reason.tooLarge, `the properties take over ${LARGEST_CONTROL} bytes`);
       if (size > 0) given = this.decodeProperties(chunk, start, end, end - payload);
+      if (given?.userProperties) userProperties = reader.userPropertiesAt(chunk, propertiesAt, end);
     }
     const clientId = subscriptions.hasNoLocal ? this.client.state.clientId : undefined;
     const properties =
       given || clientId !== undefined
-        ? encodeProperties({ qos, retain, clientId, properties: given })
+        ? encodeProperties({ qos, retain, clientId, properties: given, userProperties })
         : (PLAIN_PROPERTIES[flags & 7] as Literal);
     if (end - payload > MAX_BODY_SIZE)
       throw new MqttError(Reason.tooLarge, `a payload is over ${MAX_BODY_SIZE} bytes`);

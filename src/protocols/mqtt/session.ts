@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Alarm } from '../../base/alarm.js';
 import type { SubscriptionOptions } from './subscription-set.js';
+import type { Will } from './will.js';
 
 /** In seconds, as MQTT 5 has it. */
 export const NEVER_EXPIRES = 0xffffffff;
@@ -22,13 +23,8 @@ export interface SessionState {
   received: number[];
   releasing: number[];
   shares: [queue: string, options: SubscriptionOptions][];
-}
-
-export interface DueWill {
-  readonly due: number;
-  /** In bytes. */
-  readonly size: number;
-  publish(): void;
+  will?: Will;
+  isResetUnheard?: boolean;
 }
 
 export interface SessionHolder {
@@ -44,6 +40,10 @@ export class MqttSession {
   hasQueue = false;
   isUserListed = false;
   isStored = false;
+  /** One that ends with its connection is not stored, but has a record if it has a will. */
+  hasRecord = false;
+  /** A CONNACK has said that no session is present, and the client has sent nothing since. */
+  isResetUnheard = false;
   isEnded = false;
   /** The ids of QoS 2 messages from the client that wait for its PUBREL. */
   readonly received = new Set<number>();
@@ -51,7 +51,7 @@ export class MqttSession {
   readonly releasing = new Set<number>();
   /** Its shared subscriptions, by their queues. */
   readonly shares = new Map<string, SubscriptionOptions>();
-  delayedWill: DueWill | undefined = undefined;
+  will: Will | undefined = undefined;
   timer: Alarm | undefined = undefined;
   /** Kept, so that asking for it twice before a commit is one write. */
   write: (() => void) | undefined = undefined;
@@ -70,7 +70,10 @@ export class MqttSession {
       leftAt: state.leftAt,
       hasQueue: state.hasQueue,
       isUserListed: state.isUserListed,
+      will: state.will,
+      isResetUnheard: state.isResetUnheard === true,
       isStored: true,
+      hasRecord: true,
     });
     for (const id of state.received) session.received.add(id);
     for (const id of state.releasing) session.releasing.add(id);
@@ -89,14 +92,20 @@ export class MqttSession {
       : (this.leftAt ?? now) + this.expiry * 1000;
   }
 
+  /** Nothing while it is connected, or if it has no will. */
+  get willDueAt(): number | undefined {
+    return this.will && this.leftAt !== undefined ? this.leftAt + this.will.delayMs : undefined;
+  }
+
   /** A client that is told of no session starts its ids again, and an old one would pass for a repeat. */
-  forgetPacketIds(): void {
+  reset(): void {
+    this.isResetUnheard = true;
     this.received.clear();
     this.releasing.clear();
   }
 
   state(): SessionState {
-    const { clientId, user, isUserListed, expiry, leftAt, hasQueue } = this;
+    const { clientId, user, isUserListed, expiry, leftAt, hasQueue, will, isResetUnheard } = this;
     return {
       clientId,
       user,
@@ -107,6 +116,8 @@ export class MqttSession {
       received: [...this.received],
       releasing: [...this.releasing],
       shares: [...this.shares],
+      will,
+      isResetUnheard,
     };
   }
 }

@@ -3,9 +3,10 @@ import type { Session } from '../../broker/session.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { AbsentSessions } from './absent-sessions.js';
 import { MqttError, Reason } from './reasons.js';
-import { type DueWill, MqttSession, type SessionState } from './session.js';
+import { MqttSession, type SessionState } from './session.js';
 import { Shares } from './shares.js';
 import type { SubscriptionOptions } from './subscription-set.js';
+import type { Will, WillPublisher } from './will.js';
 
 /** A session with no subscription and no message lasts no longer, so that clients with random ids leave nothing behind. */
 const EMPTY_LASTS_MS = 86_400_000;
@@ -29,6 +30,7 @@ export class Sessions {
   constructor(
     private readonly vhost: Vhost,
     private readonly isKnownUser: (name: string) => boolean,
+    private readonly wills: WillPublisher,
   ) {
     this.absent = new AbsentSessions(vhost.context.budget.limit / 4);
     for (const { state } of vhost.topology.storedClients.splice(0)) {
@@ -36,10 +38,20 @@ export class Sessions {
       this.byClientId.set(session.clientId, session);
       for (const queue of session.shares.keys()) this.shares.join(queue, session);
     }
+  }
+
+  get hasRetainedWill(): boolean {
+    return [...this.byClientId.values()].some(({ will }) => will?.isRetained);
+  }
+
+  /** Takes up the stored sessions. Those that were connected when the vhost stopped have lost their clients now. */
+  start(): void {
+    const { vhost } = this;
+    if (!this.isRunning) return;
     const now = vhost.context.clock.now();
     const oldestFirst = [...this.byClientId.values()].sort((a, b) => (a.leftAt ?? now) - (b.leftAt ?? now));
     for (const session of oldestFirst) {
-      if (session.leftAt === undefined) this.leave(session, undefined);
+      if (session.leftAt === undefined) this.leave(session);
       else this.watch(session);
     }
     for (const { name, declaration } of vhost.topology.queues.values())
@@ -62,6 +74,7 @@ export class Sessions {
   open(
     client: Session,
     { clientId, isClean, expiry }: SessionRequest,
+    will: Will | undefined,
   ): { session: MqttSession; isPresent: boolean } {
     const { queues } = this.vhost.topology;
     const known = this.byClientId.get(clientId);
@@ -83,20 +96,20 @@ export class Sessions {
     Object.assign(session, {
       expiry,
       leftAt: undefined,
-      delayedWill: undefined,
       isUserListed: this.isKnownUser(session.user),
     });
     this.byClientId.set(clientId, session);
     this.save(session);
-    return { session, isPresent: (session === known && !hasLostQueue) || session.hasQueue };
+    this.setWill(session, will);
+    const isKept = (session === known && !hasLostQueue) || session.hasQueue;
+    return { session, isPresent: isKept && !session.isResetUnheard };
   }
 
   /** Its connection is over. */
-  leave(session: MqttSession, will: DueWill | undefined): void {
+  leave(session: MqttSession): void {
     session.holder = undefined;
     if (!this.isRunning) return;
     session.leftAt = this.vhost.context.clock.now();
-    session.delayedWill = will;
     this.save(session);
     this.watch(session);
   }
@@ -105,8 +118,13 @@ export class Sessions {
   save(session: MqttSession): void {
     if (session.expiry === 0 && !session.isStored) return;
     session.isStored = true;
-    session.write ??= () => session.isEnded || this.vhost.saveClient(session.storageId, session.state());
-    this.vhost.stores.durable.beforeCommit(session.write);
+    this.writeRecord(session);
+  }
+
+  setWill(session: MqttSession, will: Will | undefined): void {
+    if (session.will === will) return;
+    session.will = will;
+    if (this.vhost.isRunning) this.writeRecord(session);
   }
 
   addShare(session: MqttSession, queue: string, options: SubscriptionOptions): void {
@@ -131,6 +149,12 @@ export class Sessions {
     return this.vhost.isRunning && !this.isStopped;
   }
 
+  private writeRecord(session: MqttSession): void {
+    session.hasRecord = true;
+    session.write ??= () => session.isEnded || this.vhost.saveClient(session.storageId, session.state());
+    this.vhost.stores.durable.beforeCommit(session.write);
+  }
+
   private watch(session: MqttSession): void {
     const now = this.vhost.context.clock.now();
     const isEmpty = !this.needsOwnQueue(session) && this.sharedQueuesOf(session).length === 0;
@@ -142,13 +166,13 @@ export class Sessions {
       this.end(session);
       return;
     }
-    if (session.delayedWill && session.delayedWill.due <= now) this.publishWill(session);
+    if ((session.willDueAt ?? endsAt) <= now) this.publishWill(session);
     session.timer ??= new Alarm(
       this.vhost.context.clock,
       () => this.isRunning && this.vhost.guard(() => this.watch(session)),
     );
     // It looks daily in any case, since its queues may be deleted or emptied.
-    session.timer.ringBy(Math.min(endsAt, session.delayedWill?.due ?? endsAt, now + EMPTY_LASTS_MS));
+    session.timer.ringBy(Math.min(endsAt, session.willDueAt ?? endsAt, now + EMPTY_LASTS_MS));
     this.charge(session);
     for (let oldest = this.absent.surplus; oldest; oldest = this.absent.surplus) this.endOrSpare(oldest, now);
   }
@@ -189,15 +213,17 @@ export class Sessions {
     for (const queue of session.shares.keys()) this.removeShare(session, queue);
     if (session.hasQueue) this.deleteQueue(session.queueName);
     session.isEnded = true;
-    if (session.isStored) this.vhost.saveClient(session.storageId, undefined);
+    if (session.hasRecord) this.vhost.saveClient(session.storageId, undefined);
     this.publishWill(session);
   }
 
   /** After this step, which may be in the middle of deleting a queue or changing a user. */
   private publishWill(session: MqttSession): void {
-    const will = session.delayedWill;
-    session.delayedWill = undefined;
-    if (will) queueMicrotask(() => this.isRunning && this.vhost.guard(will.publish));
+    const { will, clientId } = session;
+    if (!will) return;
+    this.setWill(session, undefined);
+    const { vhost, wills } = this;
+    queueMicrotask(() => vhost.isRunning && vhost.guard(() => wills.publish(will, clientId)));
   }
 
   private deleteQueue(name: string): void {

@@ -1,71 +1,100 @@
 import type { IConnectPacket } from 'mqtt-packet';
 import { Chunk } from '../../base/chunk.js';
 import { BrokerError, preconditionFailed } from '../../base/errors.js';
+import { type CarriedUser, carriedUser, carry } from '../../broker/access/users.js';
 import type { Broker } from '../../broker/broker.js';
 import { explainHold } from '../../broker/publish-gate.js';
 import { Publisher } from '../../broker/publisher.js';
 import type { Session } from '../../broker/session.js';
+import type { Vhost } from '../../broker/vhost.js';
 import { Message } from '../../message/message.js';
 import { encodeProperties } from './properties.js';
 import { malformed } from './reasons.js';
 import type { RetainedMessages } from './retained.js';
-import type { DueWill } from './session.js';
 import { LONGEST_ADDRESS, TOPIC_EXCHANGE, writeAddress } from './topics.js';
+import type { UserProperty } from './user-properties.js';
 
-/** What is published for a client that goes without saying so. */
-export class Will {
-  private readonly delayMs: number;
-  private readonly message: Message;
-  private readonly isRetained: boolean;
+/** As a CONNECT asks for it. The parts of the message are in base64. */
+export interface WillRequest {
+  readonly address: string;
+  readonly properties: string;
+  readonly body: string;
+  readonly isRetained: boolean;
+  readonly delayMs: number;
+}
 
-  constructor({ topic, payload, qos = 0, retain = false, properties }: NonNullable<IConnectPacket['will']>) {
-    if (qos > 2) throw malformed('a will has a bad QoS');
-    const [name, address] = [new Chunk(Buffer.from(topic)), Chunk.allocate(LONGEST_ADDRESS)];
-    const addressSize = writeAddress(name, 0, name.bytes.length, address);
-    const head = Buffer.concat([
-      address.bytes.subarray(0, addressSize),
-      encodeProperties({ qos, retain, properties }).bytes,
-    ]);
-    const chunk = Chunk.allocate(head.length + payload.length);
-    chunk.bytes.set(Buffer.concat([head, Buffer.from(payload)]));
-    this.message = Message.contiguous(chunk, addressSize, head.length - addressSize, chunk.bytes.length);
-    this.isRetained = retain;
-    this.delayMs = (properties?.willDelayInterval ?? 0) * 1000;
-  }
+/** What is published for a client that goes without saying so. It is stored with the session. */
+export interface Will extends WillRequest {
+  readonly user: CarriedUser;
+  /** Whether its vhost took publishes when the client connected. */
+  readonly hadRoom: boolean;
+}
 
-  /** At the login, while the client can still be told. */
-  assertAllowed({ access }: Session): void {
-    access.require('write', 'exchange', TOPIC_EXCHANGE);
-    access.requireTopic('write', TOPIC_EXCHANGE, this.message.routingKey());
-  }
+export function willRequestOf(
+  { topic, payload, qos = 0, retain = false, properties }: NonNullable<IConnectPacket['will']>,
+  userProperties: readonly UserProperty[],
+): WillRequest {
+  if (qos > 2) throw malformed('a will has a bad QoS');
+  const [name, address] = [new Chunk(Buffer.from(topic)), Chunk.allocate(LONGEST_ADDRESS)];
+  return {
+    address: address.bytes.toString('base64', 0, writeAddress(name, 0, name.bytes.length, address)),
+    properties: encodeProperties({ qos, retain, properties, userProperties }).bytes.toString('base64'),
+    body: Buffer.from(payload).toString('base64'),
+    isRetained: retain,
+    delayMs: (properties?.willDelayInterval ?? 0) * 1000,
+  };
+}
 
-  /** Its client has just gone. What it gives may wait long, and holds nothing of the connection. */
-  fallDue(broker: Broker, session: Session, retained: RetainedMessages): DueWill {
-    return {
-      due: session.vhost.context.clock.now() + this.delayMs,
-      size: this.message.size,
-      publish: () => this.publish(broker, session, retained),
-    };
-  }
+/** Checks the permissions at the login, while the client can still be told. */
+export function acceptWill(request: WillRequest, { access, user, vhost }: Session): Will {
+  access.require('write', 'exchange', TOPIC_EXCHANGE);
+  access.requireTopic('write', TOPIC_EXCHANGE, messageOf(request).routingKey());
+  return { ...request, user: carry(user), hadRoom: vhost.gate.noRoom === undefined };
+}
 
-  /** Under the permissions that its user has now. */
-  private publish(
-    { logins, connections }: Broker,
-    { user: loggedIn, vhost, access }: Session,
-    retained: RetainedMessages,
-  ): void {
-    const { message } = this;
-    const user = logins.current(loggedIn);
+export function sizeOfWill({ address, properties, body }: Will): number {
+  return address.length + properties.length + body.length;
+}
+
+/** Publishes a vhost's wills, each under the permissions that its user has by then. */
+export class WillPublisher {
+  constructor(
+    private readonly broker: Broker,
+    private readonly vhost: Vhost,
+    private readonly retained: RetainedMessages,
+  ) {}
+
+  publish(will: Will, clientId: string): void {
+    const { broker, vhost, retained } = this;
+    const user = carriedUser(will.user, broker.users);
+    if (!user) return;
+    const message = messageOf(will);
+    let outcome = 'published';
     try {
-      if (!user) return;
-      if (vhost.gate.noRoom) throw preconditionFailed(explainHold(vhost.gate.noRoom));
-      const queues = new Publisher(connections.visit(user, vhost, access.clientId)).route(message);
-      if (this.isRetained) retained.assertRoomFor(message);
+      this.assertRoomFor(will);
+      const queues = new Publisher(broker.connections.visit(user, vhost, clientId)).route(message);
       vhost.intake.publish(message, queues);
-      if (this.isRetained) retained.keep(message);
+      if (!will.isRetained) return;
+      outcome = 'retained';
+      retained.assertRoomFor(message);
+      retained.keep(message);
     } catch (error) {
       if (!(error instanceof BrokerError)) throw error;
-      vhost.warn({ user: loggedIn.name, reason: error.message }, 'an MQTT will was not published');
+      vhost.warn({ user: user.name, reason: error.message }, `an MQTT will was not ${outcome}`);
     }
   }
+
+  /** A will passes a hold on publishers, or it would be lost. Clients that connect during one cannot do that without end. */
+  private assertRoomFor({ hadRoom }: Will): void {
+    const { noRoom, isFarOver } = this.vhost.gate;
+    if (noRoom && !hadRoom && (noRoom === 'disk' || isFarOver)) throw preconditionFailed(explainHold(noRoom));
+  }
+}
+
+function messageOf(will: WillRequest): Message {
+  const [address, properties] = [Buffer.from(will.address, 'base64'), Buffer.from(will.properties, 'base64')];
+  const bytes = Buffer.concat([address, properties, Buffer.from(will.body, 'base64')]);
+  const chunk = Chunk.allocate(bytes.length);
+  chunk.bytes.set(bytes);
+  return Message.contiguous(chunk, address.length, properties.length, bytes.length);
 }

@@ -222,6 +222,21 @@ test('a session whose queue is deleted is closed, and then not present', async (
   expect((await connected(broker, LASTING)).connack.sessionPresent).toBe(false);
 });
 
+test('a client is told that no session is present until it shows that it has heard, also after a crash', async () => {
+  const dataDir = await temporaryFolder();
+  const broker = await start({ dataDir });
+  await (await connected(broker, LASTING)).subscribe('t');
+  await apiAs(broker).delete('queues/%2F/mqtt-subscription-rawqos1');
+  for (const _lost of range(0, 2))
+    expect((await connected(broker, LASTING)).connack.sessionPresent).toBe(false);
+
+  const next = await afterCrash(dataDir);
+  const client = await connected(next, LASTING);
+  expect(client.connack.sessionPresent).toBe(false);
+  await client.settle();
+  expect((await connected(next, LASTING)).connack.sessionPresent).toBe(true);
+});
+
 /** An absent session with the open QoS 2 id 7 and a message in each of its queues, of which one is then deleted. */
 async function afterDeleting(queue) {
   const broker = await start();
@@ -298,7 +313,7 @@ test("no client id makes a shared subscription's queue its own", async () => {
 /** Its will waits, and makes four such sessions all that a quarter of 1 MiB holds. Tells whether it was present. */
 async function comeAndGo(broker, clientId, topic?, sessionExpiryInterval = 3600) {
   const properties = { willDelayInterval: 3600 };
-  const will = { topic: `wills/${clientId}`, payload: Buffer.alloc(60_000), properties };
+  const will = { topic: `wills/${clientId}`, payload: Buffer.alloc(45_000), properties };
   const client = await connected(broker, {
     clean: false,
     properties: { sessionExpiryInterval },
@@ -372,6 +387,7 @@ test('a client id is taken over by its own user, and never by another or from an
   expect([second.connack.sessionPresent, (await first.next('disconnect')).reasonCode]).toEqual([true, 0x8e]);
   await disconnect(second);
   expect((await as('shop')).connack.reasonCode).toBe(0x85);
+  await apiAs(broker).put('users/shop', { tags: 'administrator' });
   await apiAs(broker).delete('users/guest');
   expect((await as('shop')).connack).toMatchObject({ reasonCode: 0, sessionPresent: false });
 });
