@@ -14,18 +14,25 @@ export interface SourceBinding {
   readonly key: string;
 }
 
+/** Where a shovel had a queue of its own before an edit, until that queue is emptied. */
+export interface FormerSource {
+  readonly uris: readonly string[];
+  readonly leftAt: number;
+}
+
 export interface ShovelRecord {
   readonly name: string;
   /** It outlasts an edit, but not a deletion. */
   readonly id: string;
   /** RabbitMQ's parameter, as it was given. */
   readonly value: Readonly<Record<string, Json>>;
-  /** Whose permissions its local ends have. */
-  readonly user: string;
+  /** Whose permissions its local ends have. With none, they have every permission. */
+  readonly user?: string;
   /** If a plugin let that user in, and gave these. */
   readonly vouchedTags?: readonly string[];
   /** Of its earlier definitions. AMQP cannot list what its queue at the source is still bound with. */
   readonly formerBindings?: readonly SourceBinding[];
+  readonly formerSources?: readonly FormerSource[];
 }
 
 /** How far a shovel has come. It changes too often for the catalog, so it lies in the vhost's own store. */

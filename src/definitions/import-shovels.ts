@@ -1,11 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { BrokerError, preconditionFailed } from '../base/errors.js';
+import { BrokerError } from '../base/errors.js';
 import { hasRole } from '../broker/access/roles.js';
-import type { User } from '../broker/access/users.js';
+import { fullPermission, INTERNAL_USER, type User } from '../broker/access/users.js';
 import type { CatalogDraft } from '../broker/catalog-draft.js';
 import type { DefinitionsFile, Entry } from './definitions-file.js';
 import { name, table } from './shapes.js';
-import { draftShovel } from './shovel-draft.js';
+import { draftShovel, urisOf } from './shovel-draft.js';
+import { relocated } from './shovel-relocation.js';
 
 /** `user` is Leveret's own, so that a tenant's shovel does not come back with an administrator's permissions. */
 export const shovelEntry = z.object({ vhost: name.optional(), name, value: table, user: name.optional() });
@@ -23,9 +25,10 @@ export function draftShovels(
   draft: CatalogDraft,
 ): void {
   for (const { entry, vhost } of shovels) {
-    const { name, value, user } = entry.value;
+    const { name, user } = entry.value;
     try {
-      const creator = user === undefined ? (importer ?? administratorOf(vhost, draft)) : draft.user(user);
+      const value = valueIn(vhost, entry, file, draft);
+      const creator = user === undefined ? ownerFor(value, importer, draft) : draft.user(user);
       draftShovel(draft, { vhost, name, value, creator });
     } catch (error) {
       if (!(error instanceof BrokerError)) throw error;
@@ -34,11 +37,25 @@ export function draftShovels(
   }
 }
 
-/** For the import at the start, which is nobody's. */
-function administratorOf(vhost: string, draft: CatalogDraft): User {
-  const found = [...draft.users.values()].find(
-    (user) => hasRole(user, 'administrator') && user.permissions.some((each) => each.vhost === vhost),
-  );
-  if (found) return found;
-  throw preconditionFailed('it names no user to run as, and no administrator has permissions in its vhost');
+/** A file that a person wrote, and that names no vhost for the shovel, means its URIs as they are. */
+function valueIn(vhost: string, entry: ShovelToImport['entry'], file: DefinitionsFile, draft: CatalogDraft) {
+  const original = file.json.original_vhost_name;
+  const from = entry.value.vhost ?? (typeof original === 'string' ? original : undefined);
+  if (from === undefined && file.version === '') return entry.value.value;
+  return relocated(entry.value.value, { from, to: vhost, exists: (name) => draft.vhosts.has(name) });
+}
+
+/**
+ * In RabbitMQ a shovel has no owner and every permission. Here it gets the importer, or at the start an
+ * administrator, if that user has every permission at the shovel's local ends.
+ */
+function ownerFor(value: unknown, importer: User | undefined, draft: CatalogDraft): User {
+  const needed = urisOf(value).filter(({ isLocal, user }) => isLocal && user === undefined);
+  const candidates = importer ? [importer] : [...draft.users.values()];
+  const isFit = (user: User): boolean =>
+    hasRole(user, 'administrator') &&
+    needed.every(({ vhost }) =>
+      draft.users.get(user.name)?.permissions.some((each) => isDeepStrictEqual(each, fullPermission(vhost))),
+    );
+  return candidates.find(isFit) ?? INTERNAL_USER;
 }

@@ -109,6 +109,11 @@ export function shovelFrom(value: unknown) {
   return settings;
 }
 
+/** The queue that gets every message, if the destination is one. */
+export function soleQueueOf({ queue, exchange, key }: ShovelSettings['destination']): string | undefined {
+  return queue ?? ((exchange === '' && key) || undefined);
+}
+
 export function bindingOf({ exchange, key = '' }: ShovelSettings['source']): SourceBinding | undefined {
   return exchange === undefined ? undefined : { exchange, key };
 }

@@ -8,6 +8,11 @@ const URI =
 const MECHANISMS = ['PLAIN', 'AMQPLAIN', 'EXTERNAL'] as const;
 const LARGEST_PORT = 65_535;
 
+/** `amqp://` alone would mean the vhost `/`. */
+export function localUri(vhost: string, user?: string): string {
+  return `amqp://${user === undefined ? '' : `${encodeURIComponent(user)}@`}/${encodeURIComponent(vhost)}`;
+}
+
 /** One end of a shovel, in RabbitMQ's URI form. With no host it is this broker. */
 export class ShovelUri {
   readonly isLocal: boolean;
@@ -50,6 +55,16 @@ export class ShovelUri {
     const mechanism = MECHANISMS.find((each) => each === asked);
     if (!mechanism) throw preconditionFailed('auth_mechanism must be plain, amqplain or external');
     this.mechanism = mechanism;
+  }
+
+  /** The same for two URIs of one vhost at one address. */
+  get place(): string {
+    return `${this.isLocal ? '' : `${this.host.toLowerCase()}:${this.port}`}/${this.vhost}`;
+  }
+
+  /** For a local one. */
+  inVhost(vhost: string): string {
+    return localUri(vhost, this.user);
   }
 
   /** The option `password` is that of a TLS key. */

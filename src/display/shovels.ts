@@ -1,9 +1,6 @@
 import type { ShovelView } from '../http/views/shovel-views.js';
-
-/** `amqp://` alone would mean the vhost `/`. */
-export function localUri(vhost: string): string {
-  return `amqp:///${encodeURIComponent(vhost)}`;
-}
+import type { RedriveResult } from '../shovels/status.js';
+import { counted } from './format.js';
 
 export function stateOf({ state, blocked_status }: ShovelView): ShovelView['state'] | 'blocked' {
   return blocked_status === 'blocked' ? 'blocked' : state;
@@ -16,6 +13,11 @@ export function endOf(shovel: ShovelView, side: 'src' | 'dest'): string {
   if (queue !== undefined) return `queue ${queue} at ${uri}`;
   const name = exchange === undefined ? 'the same exchange' : `exchange ${exchange || 'amq.default'}`;
   return `${name}${key ? ` (${key})` : ''} at ${uri}`;
+}
+
+export function redriveOutcome({ forwarded, parked }: RedriveResult): string {
+  const left = parked > 0 ? ` The destination refused ${counted(parked, 'message')} again.` : '';
+  return `Forwarded ${counted(forwarded, 'parked message')}.${left}`;
 }
 
 /** Such as `amqp://ada@host`. */

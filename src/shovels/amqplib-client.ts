@@ -11,6 +11,7 @@ interface Connection {
   readonly unparsed: { readonly bytes: Buffer; keepOnly(rest: Buffer): void };
   readonly maxFrameSize: number;
   readonly frameMax: number;
+  readonly serverProperties: { product?: unknown; version?: unknown; capabilities?: Record<string, unknown> };
   open(fields: object, done: (error: Error | null) => void): void;
   recvFrame(): object | false;
   checkRecv(): boolean;
@@ -32,6 +33,7 @@ const CAPABILITIES = {
   consumer_cancel_notify: true,
   'connection.blocked': true,
   authentication_failure_close: true,
+  confirms_before_close: true,
 };
 
 /** An amqplib connection over any stream. It leaves the properties of messages as bytes, and can stop reading. */
@@ -43,7 +45,7 @@ export class AmqplibClient extends Connection {
     super(input);
   }
 
-  logIn(uri: ShovelUri, connectionName: string): Promise<void> {
+  logIn(uri: ShovelUri, connectionName: string, stopsAtNack: boolean): Promise<void> {
     const { user = 'guest', password = 'guest' } = uri;
     const mechanism = uri.isLocal ? 'EXTERNAL' : uri.mechanism;
     const login = {
@@ -56,7 +58,7 @@ export class AmqplibClient extends Connection {
         product: `${PRODUCT_NAME} shovel`,
         version: PRODUCT_VERSION,
         connection_name: connectionName,
-        capabilities: CAPABILITIES,
+        capabilities: { ...CAPABILITIES, stop_at_nack: stopsAtNack },
       },
       mechanism,
       response: login[mechanism](user, password).response(),

@@ -3,12 +3,13 @@ import { readFile } from 'node:fs/promises';
 import { connect as connectTcp, isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect as connectTls } from 'node:tls';
-import { carriedUser, type User } from '../broker/access/users.js';
+import type { User } from '../broker/access/users.js';
 import type { Broker } from '../broker/broker.js';
 import type { Peer } from '../broker/client.js';
 import type { ShovelRecord } from '../broker/vhost-record.js';
 import type { ShovelUri } from '../definitions/shovel-uri.js';
 import { LocalStream } from './local-stream.js';
+import { localUser } from './local-user.js';
 
 /** What shovels need of the node that they run on. */
 export interface ShovelHost {
@@ -17,9 +18,15 @@ export interface ShovelHost {
   accept(stream: Duplex, peer: Peer): void;
 }
 
-export async function dial(host: ShovelHost, shovel: ShovelRecord, uri: ShovelUri): Promise<Duplex> {
+export async function dial(
+  host: ShovelHost,
+  shovel: ShovelRecord,
+  role: 'source' | 'destination',
+  uri: ShovelUri,
+  chosen?: User,
+): Promise<Duplex> {
   if (!uri.isLocal) return dialRemote(uri);
-  const user = userFor(host.broker, shovel, uri);
+  const user = chosen ?? localUser(host.broker.users, shovel, role, uri);
   if (!host.broker.vhosts.has(uri.vhost) || !host.broker.rights.of(user, uri.vhost).hasVhost())
     throw new Error(`user '${user.name}' has no access to vhost '${uri.vhost}'`);
   const [near, far] = LocalStream.pair();
@@ -34,15 +41,6 @@ export async function dial(host: ShovelHost, shovel: ShovelRecord, uri: ShovelUr
     user,
   });
   return near;
-}
-
-function userFor({ users }: Broker, shovel: ShovelRecord, { user: name = shovel.user }: ShovelUri): User {
-  const record = carriedUser(
-    { name, vouchedTags: name === shovel.user ? shovel.vouchedTags : undefined },
-    users,
-  );
-  if (!record) throw new Error(`user '${name}' does not exist`);
-  return record;
 }
 
 async function dialRemote({ host, port, isTls, options }: ShovelUri): Promise<Duplex> {

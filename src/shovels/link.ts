@@ -1,8 +1,17 @@
 import type { Duplex } from 'node:stream';
 import type { Channel } from 'amqplib';
 import { codeOf, messageOf, REPLY_CODES } from '../base/errors.js';
+import { PRODUCT_NAME } from '../base/product.js';
 import type { ShovelUri } from '../definitions/shovel-uri.js';
 import { AmqplibClient } from './amqplib-client.js';
+
+export const LARGEST_PREFETCH = 0xffff;
+
+export interface QueueState {
+  /** The ready ones. */
+  messageCount: number;
+  consumerCount: number;
+}
 
 /** The connection to one end of a shovel. Whatever goes wrong with it goes to `onFailure`, with the end named. */
 export class Link {
@@ -34,26 +43,60 @@ export class Link {
     this.destroy();
   };
 
-  async logIn(shovel: string): Promise<void> {
+  async logIn(shovel: string, stopsAtNack: boolean): Promise<void> {
     const { timeoutMs } = this.uri;
     const timer =
       timeoutMs > 0 ? setTimeout(this.fail, timeoutMs, `no answer in ${timeoutMs} ms`) : undefined;
-    await this.client.logIn(this.uri, `Shovel ${shovel}, ${this.role}`).finally(() => clearTimeout(timer));
+    await this.client
+      .logIn(this.uri, `Shovel ${shovel}, ${this.role}`, stopsAtNack)
+      .finally(() => clearTimeout(timer));
   }
 
-  async channel(confirms = false): Promise<Channel> {
-    const { model } = this.client;
-    const channel = await (confirms ? model.createConfirmChannel() : model.createChannel());
-    return channel.on('error', this.fail);
+  get isLeveret(): boolean {
+    return this.client.serverProperties.product === PRODUCT_NAME;
   }
 
-  /** A queue that exists is taken as it is, whatever its arguments. Gives the number of its ready messages. */
-  async ensureQueue(name: string, args: object, isPredeclared: boolean): Promise<number> {
+  /** Of this version or a later one. */
+  isRabbitMq(major: number, minor: number): boolean {
+    const { product, version } = this.client.serverProperties;
+    const [itsMajor = 0, itsMinor = 0] = String(version).split('.').map(Number);
+    return product === 'RabbitMQ' && (itsMajor > major || (itsMajor === major && itsMinor >= minor));
+  }
+
+  offers(capability: 'confirms_before_close' | 'stop_at_nack'): boolean {
+    return this.client.serverProperties.capabilities?.[capability] === true;
+  }
+
+  /** amqplib would swallow what a listener throws, or report it under another name. */
+  blaming<T>(listener: (event: T) => unknown): (event: T) => void {
+    return (event) => {
+      try {
+        listener(event);
+      } catch (error) {
+        this.fail(error);
+      }
+    };
+  }
+
+  async channel(): Promise<Channel> {
+    return (await this.client.model.createChannel()).on('error', this.fail);
+  }
+
+  /** Gives nothing if there is no such queue. RabbitMQ also answers 404 for one whose node is down, which is thrown. */
+  findQueue(name: string): Promise<QueueState | undefined> {
+    return this.apart((channel) => channel.checkQueue(name)).catch((error) => {
+      if (codeOf(error) === REPLY_CODES.NOT_FOUND && messageOf(error).includes('no queue')) return undefined;
+      throw error;
+    });
+  }
+
+  /** A queue that exists is taken as it is, whatever its arguments. */
+  async ensureQueue(name: string, args: object, isPredeclared: boolean): Promise<QueueState> {
     try {
-      return (await this.apart((channel) => channel.checkQueue(name))).messageCount;
+      return await this.apart((channel) => channel.checkQueue(name));
     } catch (error) {
       if (isPredeclared || codeOf(error) !== REPLY_CODES.NOT_FOUND) throw error;
-      return (await this.apart((channel) => channel.assertQueue(name, { arguments: args }))).messageCount;
+      return this.apart((channel) => channel.assertQueue(name, { arguments: args }));
     }
   }
 
@@ -88,5 +131,5 @@ export class Link {
 
 export function failureAt(role: string, uri: ShovelUri, cause: unknown): Error {
   // A name with several addresses fails with an error that has only a code.
-  return new Error(`${role} ${uri.bare}: ${messageOf(cause) || codeOf(cause)}`);
+  return new Error(`${role} ${uri.bare}: ${messageOf(cause) || codeOf(cause)}`, { cause });
 }

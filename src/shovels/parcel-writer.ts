@@ -6,6 +6,7 @@ import type { Parcel } from './parcel.js';
 
 /** Publishes with the broker's own encoder, which takes properties as bytes. A run of messages is one write. */
 export class ParcelWriter {
+  isOpen = true;
   private readonly writer = new FrameWriter();
   private readonly methods = new FrameWriter();
   private last: { exchange: string; routingKey: string; frame: Buffer } | undefined;
@@ -13,7 +14,6 @@ export class ParcelWriter {
   constructor(
     private readonly link: Link,
     private readonly channel: number,
-    private readonly mandatory: boolean,
   ) {
     this.writer.frameMax = link.client.frameMax;
   }
@@ -22,7 +22,7 @@ export class ParcelWriter {
     const { writer } = this;
     const { properties, body } = parcel;
     const method = this.methodFor(parcel);
-    if (writer.pendingBytes === 0) process.nextTick(() => this.link.send(writer.take()));
+    if (writer.pendingBytes === 0) process.nextTick(() => this.isOpen && this.link.send(writer.take()));
     const chunk = new Chunk(Buffer.concat([properties, body]));
     writer.raw(method);
     writer.content(
@@ -31,9 +31,14 @@ export class ParcelWriter {
     );
   }
 
+  /** A frame on a channel that is closed would end the whole connection. */
+  close(): void {
+    this.isOpen = false;
+  }
+
   private methodFor({ exchange, routingKey }: Parcel): Buffer {
     if (this.last?.exchange !== exchange || this.last.routingKey !== routingKey) {
-      this.methods.method(this.channel, 'basic.publish', { exchange, routingKey, mandatory: this.mandatory });
+      this.methods.method(this.channel, 'basic.publish', { exchange, routingKey, mandatory: true });
       this.last = { exchange, routingKey, frame: Buffer.concat(this.methods.take()) };
     }
     return this.last.frame;

@@ -8,6 +8,10 @@ import { FieldValue } from '../message/field-value.js';
 import { Properties, Property, TEXT_PROPERTIES } from '../message/properties.js';
 import { rawPropertiesOf } from './amqplib-client.js';
 
+/** The header's name, after its length. */
+const CC = Buffer.from('\x02CC');
+const SHORTEST_WITH_CC = 10;
+
 export interface Parcel {
   readonly exchange: string;
   readonly routingKey: string;
@@ -28,16 +32,30 @@ export function parcelOf(message: Message): Parcel {
   return { exchange, routingKey, properties: rawPropertiesOf(message), body: message.content };
 }
 
+export function propertiesOf({ properties }: Pick<Parcel, 'properties'>): Properties {
+  return Properties.decode(new Chunk(properties), 0, properties.length);
+}
+
 /** Gives a delivery its new address, and the properties that the shovel sets. The others keep their bytes. */
-export function readdresser(settings: ShovelSettings, origin: Origin): (message: Message) => Parcel {
+export function readdresser(settings: ShovelSettings, origin: Origin): (delivery: Parcel) => Parcel {
   const { queue, exchange, key } = settings.destination;
   const edit = propertyEditor(settings, origin);
-  return (message) => ({
-    exchange: queue === undefined ? (exchange ?? message.fields.exchange) : '',
-    routingKey: queue ?? key ?? message.fields.routingKey,
-    properties: edit(rawPropertiesOf(message)),
-    body: message.content,
+  const replacesKey = (queue ?? key) !== undefined;
+  return (delivery) => ({
+    exchange: queue === undefined ? (exchange ?? delivery.exchange) : '',
+    routingKey: queue ?? key ?? delivery.routingKey,
+    properties: edit(replacesKey ? withoutExtraKeys(delivery.properties) : delivery.properties),
+    body: delivery.body,
   });
+}
+
+/** `CC` holds more routing keys, which would route the message again. It is kept under another name. */
+function withoutExtraKeys(bytes: Buffer): Buffer {
+  if (bytes.length < SHORTEST_WITH_CC || !bytes.includes(CC)) return bytes;
+  const properties = propertiesOf({ properties: bytes });
+  const { headers } = properties;
+  const keys = headers.get('CC');
+  return keys ? properties.setHeaders(headers.without('CC').with('x-shovelled-cc', keys)).encode() : bytes;
 }
 
 function propertyEditor(settings: ShovelSettings, origin: Origin): (bytes: Buffer) => Buffer {
@@ -46,7 +64,7 @@ function propertyEditor(settings: ShovelSettings, origin: Origin): (bytes: Buffe
   if (!addsForwardHeaders && !addsTimestamp && overrides.length === 0) return (bytes) => bytes;
   const hop = hopOf(settings, origin);
   return (bytes) => {
-    const properties = Properties.decode(new Chunk(bytes), 0, bytes.length);
+    const properties = propertiesOf({ properties: bytes });
     for (const [name, value] of overrides) {
       if (typeof value === 'string')
         properties.setText(TEXT_PROPERTIES[name as keyof typeof TEXT_PROPERTIES], value);

@@ -1,133 +1,133 @@
 import { Deque } from '../base/deque.js';
+import { messageOf } from '../base/errors.js';
 import type { Parcel } from './parcel.js';
-import { RetryLine } from './retry-line.js';
-import { type Refusal, Unconfirmed } from './unconfirmed.js';
 
 const BYTES_PER_MESSAGE = 512;
+const PARK_AGAIN_MS = 1000;
 
-interface Item {
+/** A delivery in hand. */
+export interface Item {
   readonly tag: number;
+  /** As it came. */
+  readonly delivery: Parcel;
+  /** As it is to be published. */
   parcel: Parcel;
-  wasRefused: boolean;
+  isAcked: boolean;
+  /** It is confirmed or parked. */
+  isSafe: boolean;
 }
 
 export interface RelayEnds {
-  publish(parcel: Parcel): void;
-  /** The destination has this delivery, or with `isUpTo` all up to it. */
+  /** The source may let go of this delivery, or with `isUpTo` of all up to it. */
   ack(tag: number, isUpTo: boolean): void;
   holdSource(isHeld: boolean): void;
-  onRefusal(refusal: Refusal, parcel: Parcel): void;
-  onSettled(forwarded: number): void;
+  /** Throws if there is no room. */
+  park(delivery: Parcel, reason: string): Promise<void>;
+  /** @param passed the latest delivery that has no unsafe one before it, if that has changed */
+  onSafe(count: number, passed: Parcel | undefined): void;
+  onFailure(error: unknown): void;
 }
 
-/** Keeps each delivery until the destination confirms it. One that is refused is sent again later, and the rest go on. */
+/** Keeps each delivery until it is confirmed by the destination or parked, and then acks it at the source. */
 export class Relay {
-  /** Those that were refused, until they are taken. */
-  refusedCount = 0;
-  private readonly waiting = new Deque<Item>();
-  private readonly unconfirmed = new Unconfirmed<Item>();
-  /** A nacked message may have reached other queues, which get a copy at each try. So one goes ahead alone. */
-  private readonly nacked = new RetryLine<Item>(1, (batch) => this.sendAgain(batch));
-  private readonly unroutable = new RetryLine<Item>(Number.POSITIVE_INFINITY, (batch) =>
-    this.sendAgain(batch),
-  );
+  /** Those that are not safe yet. */
+  pending = 0;
+  /** Those that are parked, and wait for the disk. */
+  readonly syncing = new Set<Item>();
+  /** Why messages cannot be parked, while that is so. */
+  parkingProblem: string | undefined;
+  private readonly inHand = new Deque<Item>();
+  private readonly newlySafe: Item[] = [];
+  private readonly toPark = new Deque<{ item: Item; reason: string }>();
+  private timer: NodeJS.Timeout | undefined;
   private bytes = 0;
-  /**
-   * Grows by one with each answer. A message that makes the destination close the channel takes the
-   * confirms of those before it along, and with a full window they would be repeated at every attempt.
-   */
-  private window = 1;
   private isStopped = false;
 
-  /**
-   * @param keepsRefused false for the ack modes in which the source has let go already
-   * @param mostBytes with more in hand the source is not read, since a prefetch counts messages of any size
-   */
+  /** @param mostBytes with more in hand the source is not read, since a prefetch counts messages of any size */
   constructor(
     private readonly ends: RelayEnds,
-    private readonly keepsRefused: boolean,
     private readonly mostBytes: number,
   ) {}
 
-  /** Those that are on their way, without those that wait for a retry. */
-  get moving(): number {
-    return this.waiting.length + this.unconfirmed.size;
+  get isFull(): boolean {
+    return this.bytes > this.mostBytes;
   }
 
-  get pending(): number {
-    return this.moving + this.nacked.size + this.unroutable.size;
+  take(tag: number, delivery: Parcel, isAcked: boolean): Item {
+    const item = { tag, delivery, parcel: delivery, isAcked, isSafe: false };
+    this.inHand.push(item);
+    this.pending++;
+    this.bytes += sizeOf(delivery);
+    if (this.isFull) this.ends.holdSource(true);
+    return item;
   }
 
-  take(tag: number, parcel: Parcel): void {
-    this.bytes += sizeOf(parcel);
-    if (this.bytes > this.mostBytes) this.ends.holdSource(true);
-    this.waiting.push({ tag, parcel, wasRefused: false });
-    this.send();
+  /** Call `flush` after a run of these. */
+  markSafe(item: Item): void {
+    item.isSafe = true;
+    this.pending--;
+    this.newlySafe.push(item);
   }
 
-  returned(parcel: Parcel): void {
-    this.unconfirmed.returned(parcel);
-  }
-
-  answered(tag: number, isMultiple: boolean, isNack: boolean): void {
+  flush(): void {
+    const { inHand, ends } = this;
+    const safe = this.newlySafe.splice(0);
+    if (this.isStopped) return;
+    let passed: Item | undefined;
     let upTo = 0;
-    let forwarded = 0;
-    this.unconfirmed.answer(tag, isMultiple, isNack);
-    this.unconfirmed.settle((item, refusal) => {
-      this.window++;
-      if (refusal && this.keepsRefused) return this.putAside(item, refusal);
-      forwarded++;
-      this.bytes -= sizeOf(item.parcel);
-      if (this.refusedCount === 0) upTo = item.tag;
-      else this.ends.ack(item.tag, false);
-      if (!item.wasRefused) return;
-      this.refusedCount--;
-      this.tellLines(item, undefined);
-    });
-    if (upTo > 0) this.ends.ack(upTo, true);
-    if (this.bytes <= this.mostBytes) this.ends.holdSource(false);
-    this.send();
-    this.ends.onSettled(forwarded);
+    while (inHand.first()?.isSafe) {
+      passed = inHand.shift() as Item;
+      this.bytes -= sizeOf(passed.delivery);
+      if (!passed.isAcked) upTo = passed.tag;
+    }
+    if (upTo > 0) ends.ack(upTo, true);
+    for (const item of safe) {
+      if (!item.isAcked && item.tag > upTo) ends.ack(item.tag, false);
+      item.isAcked = true;
+    }
+    if (!this.isFull) ends.holdSource(false);
+    ends.onSafe(safe.length, passed?.delivery);
   }
 
-  stopRetrying(): void {
-    this.nacked.stop();
-    this.unroutable.stop();
+  park(item: Item, reason: string): void {
+    this.toPark.push({ item, reason });
+    if (!this.timer) this.parkWaiting();
   }
 
-  stop(): void {
+  /** Gives the deliveries that are not safe, and that the source no longer has. */
+  stop(): Parcel[] {
+    const orphans = [];
     this.isStopped = true;
-    this.stopRetrying();
+    clearTimeout(this.timer);
+    for (let item = this.inHand.shift(); item; item = this.inHand.shift())
+      if (item.isAcked && !item.isSafe && !this.syncing.has(item)) orphans.push(item.delivery);
+    return orphans;
   }
 
-  private send(): void {
-    while (this.waiting.length > 0 && this.unconfirmed.size < this.window && !this.isStopped) {
-      const item = this.waiting.shift() as Item;
-      this.ends.publish(item.parcel);
-      this.unconfirmed.add(item);
+  private parkWaiting(): void {
+    this.timer = this.parkingProblem = undefined;
+    for (let next = this.toPark.first(); next && !this.isStopped; next = this.toPark.first()) {
+      const { item, reason } = next;
+      try {
+        this.awaitSync(item, this.ends.park(item.delivery, reason));
+        this.toPark.shift();
+      } catch (error) {
+        this.parkingProblem = `a message cannot be parked, since ${messageOf(error)}; it was refused: ${reason}`;
+        this.timer = setTimeout(() => this.parkWaiting(), PARK_AGAIN_MS);
+        return;
+      }
     }
   }
 
-  private putAside(item: Item, refusal: Refusal): void {
-    if (!item.wasRefused) {
-      const { parcel } = item;
-      // Copies, or it would pin the whole read that it came in.
-      item.parcel = { ...parcel, properties: Buffer.from(parcel.properties), body: Buffer.from(parcel.body) };
-      item.wasRefused = true;
-      this.refusedCount++;
-    }
-    this.ends.onRefusal(refusal, item.parcel);
-    this.tellLines(item, refusal);
-  }
-
-  private tellLines(item: Item, refusal: Refusal | undefined): void {
-    this.nacked.answered(item, refusal === 'nacked');
-    this.unroutable.answered(item, refusal === 'unroutable');
-  }
-
-  private sendAgain(batch: Item[]): void {
-    for (const item of batch.sort((a, b) => a.tag - b.tag)) this.waiting.push(item);
-    this.send();
+  private awaitSync(item: Item, synced: Promise<void>): void {
+    this.syncing.add(item);
+    synced
+      .then(() => {
+        this.syncing.delete(item);
+        this.markSafe(item);
+        this.flush();
+      })
+      .catch(this.ends.onFailure);
   }
 }
 

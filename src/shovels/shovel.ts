@@ -1,196 +1,218 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Logger } from 'pino';
-import { messageOf } from '../base/errors.js';
-import type { ShovelRecord, VhostRecord } from '../broker/vhost-record.js';
-import { type ShovelSettings, shovelFrom } from '../definitions/shovel-shape.js';
-import type { ShovelUri } from '../definitions/shovel-uri.js';
+import { messageOf, preconditionFailed } from '../base/errors.js';
+import type { Vhost } from '../broker/vhost.js';
+import type { FormerSource, ShovelRecord } from '../broker/vhost-record.js';
+import { forgetFormerSource } from '../definitions/shovel-draft.js';
+import { assertNoLoop, sharePlace } from '../definitions/shovel-ends.js';
+import { shovelFrom, soleQueueOf } from '../definitions/shovel-shape.js';
+import { ShovelUri } from '../definitions/shovel-uri.js';
 import { Attempt } from './attempt.js';
 import type { ShovelHost } from './dial.js';
-import { readdresser } from './parcel.js';
-import { SourceQueue } from './source-queue.js';
-import type { ShovelStatus } from './status.js';
-import { Transfer } from './transfer.js';
+import { FormerQueue } from './former-queue.js';
+import type { Link } from './link.js';
+import { ABANDONED_AFTER_MS, OwnQueue } from './own-queue.js';
+import type { Parcel } from './parcel.js';
+import { ParkingQueue } from './parking-queue.js';
+import { readingOf, SourceQueue } from './source-queue.js';
+import type { Redrive, RedriveResult, ShovelStatus } from './status.js';
+import { type Job, STOP_MS, Worker } from './worker.js';
 
-const LONGEST_WAIT_MS = 30_000;
-/** How long a stop waits for confirms, and for the far side's goodbye. */
-const STOP_MS = 2000;
-/** Of messages in hand. The shovels of a vhost share the second figure, as they are when each starts. */
-const MOST_BYTES = { each: 16 * 1024 * 1024, together: 64 * 1024 * 1024 };
+const CHECK_PARKED_MS = 250;
+const LOG_PARKING_EVERY_MS = 10_000;
 
-/** Runs one definition: connects, moves messages, and after a failure tries again, later each time. */
+/** Runs one definition: a worker for its source, one for each queue that an edit has left, and one for a redrive. */
 export class Shovel {
-  private readonly settings: ShovelSettings;
-  private readonly queue: SourceQueue;
-  private readonly logger: Logger;
+  private readonly job: Job;
+  private readonly source: SourceQueue;
+  private readonly parking: ParkingQueue;
+  private readonly main: Worker;
+  private readonly formerWorkers = new Set<Worker>();
+  private readonly sideJobs = new Set<Promise<unknown>>();
   private readonly stopping = new AbortController();
-  private attempt: Attempt | undefined;
-  private transfer: Transfer | undefined;
-  private uris: { source: ShovelUri; destination: ShovelUri };
-  private remaining: number;
-  private forwarded = 0;
-  private failures = 0;
-  private failure: string | undefined;
-  private since: number;
+  private redriver: Worker | undefined;
+  /** By workers that have ended. */
+  private forwardedAside = 0;
+  private lastParked: { reason: string; loggedAt: number } | undefined;
+  private finishedAt: number | undefined;
 
-  constructor(
-    private readonly host: ShovelHost,
-    private readonly vhost: VhostRecord,
-    private readonly record: ShovelRecord,
-  ) {
-    const { logger, clock } = host.broker.context;
-    this.settings = shovelFrom(record.value);
-    const { source, deleteAfter } = this.settings;
-    this.logger = logger.child({ vhost: vhost.name, shovel: record.name });
-    this.queue = new SourceQueue(record, source, this.logger);
-    this.uris = this.pickUris();
-    this.remaining = deleteAfter === 'never' ? Number.POSITIVE_INFINITY : Number(deleteAfter) || 0;
-    this.since = clock.now();
+  /** Throws if the definition must not run. */
+  constructor(host: ShovelHost, vhost: Vhost, record: ShovelRecord) {
+    const settings = shovelFrom(record.value);
+    assertNoLoop(settings, vhost.name, record.name);
+    const waitsForRoom = soleQueueOf(settings.destination) !== undefined;
+    const logger = host.broker.context.logger.child({ vhost: vhost.name, shovel: record.name });
+    this.job = {
+      host,
+      vhost,
+      record,
+      logger,
+      settings: { ...settings, destination: { ...settings.destination, waitsForRoom } },
+      park: (delivery, reason) => this.park(delivery, reason),
+    };
+    this.parking = new ParkingQueue(vhost, record.name);
+    this.source = new SourceQueue(vhost, record, settings, logger);
+    this.main = new Worker(this.job, this.source);
   }
 
   get status(): ShovelStatus {
-    const { transfer, failure, remaining } = this;
-    const refused = transfer?.relay.refusedCount ?? 0;
+    const { main, finishedAt } = this;
+    const { destination, transfer, failure } = main;
+    const { remaining } = this.source.countdown;
+    const workers = [main, ...this.formerWorkers, ...(this.redriver ? [this.redriver] : [])];
+    const hindrance =
+      transfer?.relay.parkingProblem ??
+      (transfer?.sender.isWaitingForRoom
+        ? 'the destination nacked a message; its queue may be full'
+        : undefined);
+    const hasEnded = failure !== undefined || finishedAt !== undefined;
     return {
-      state: transfer ? 'running' : failure === undefined ? 'starting' : 'terminated',
-      since: this.since,
-      reason: refused > 0 ? transfer?.refusal : failure,
-      isBlocked: refused > 0 || transfer?.destination.link.isBlocked === true,
-      sourceUri: this.uris.source.bare,
-      destinationUri: this.uris.destination.bare,
-      forwarded: this.forwarded,
-      pending: transfer?.relay.pending ?? 0,
+      state: destination ? 'running' : hasEnded ? 'terminated' : 'starting',
+      since: finishedAt ?? main.since,
+      reason: failure ?? hindrance ?? this.remark,
+      isBlocked: destination !== undefined && (hindrance !== undefined || destination.link.isBlocked),
+      sourceUri: main.sourceUri.bare,
+      destinationUri: main.destinationUri.bare,
+      forwarded: workers.reduce((sum, worker) => sum + worker.forwarded, this.forwardedAside),
+      pending: workers.reduce((sum, worker) => sum + (worker.transfer?.relay.pending ?? 0), 0),
       remaining: Number.isFinite(remaining) ? remaining : undefined,
-      failures: this.failures,
+      failures: main.failures,
     };
   }
 
-  /** Resolves with whether it has moved all that it was to move. */
+  /** Resolves with whether it has moved all that it was to move, and has nothing parked. */
   async run(): Promise<boolean> {
     const { signal } = this.stopping;
-    const { reconnectDelayMs } = this.settings;
-    let waitMs = 0;
-    while (!signal.aborted) {
-      const [forwardedBefore, startedAt] = [this.forwarded, performance.now()];
-      try {
-        await this.within(new Attempt(this.host, this.record), (attempt) => this.move(attempt));
-        return this.remaining === 0;
-      } catch (error) {
-        if (signal.aborted) break;
-        this.noteFailure(messageOf(error));
-      }
-      if (reconnectDelayMs === 0) break;
-      const wasWell = this.forwarded > forwardedBefore || performance.now() - startedAt > LONGEST_WAIT_MS;
-      waitMs = Math.max(reconnectDelayMs, wasWell ? 0 : Math.min(waitMs * 2, LONGEST_WAIT_MS));
-      await sleep(waitMs, undefined, { signal }).catch(() => {});
-      this.uris = this.pickUris();
+    for (const former of this.job.record.formerSources ?? []) {
+      this.aside(this.emptyFormer(former)).catch((error) =>
+        this.job.logger.warn({ reason: messageOf(error) }, 'shovel could not forget a former source'),
+      );
     }
-    return false;
+    if (!(await this.main.run())) return false;
+    this.main.failure = undefined;
+    this.finishedAt = this.job.vhost.context.clock.wall();
+    // To go now would look as if every message had arrived.
+    while (!signal.aborted && (this.parking.count > 0 || this.sideJobs.size > 0))
+      await sleep(CHECK_PARKED_MS, undefined, { signal }).catch(() => {});
+    return !signal.aborted;
   }
 
   /** Makes `run` end soon. */
   stop(): void {
-    const { attempt, transfer } = this;
     this.stopping.abort();
-    if (!transfer) attempt?.abort();
-    else {
-      transfer.finish();
-      setTimeout(() => attempt?.abort(), STOP_MS).unref();
-    }
+    for (const worker of [this.main, this.redriver, ...this.formerWorkers]) worker?.stop();
   }
 
-  /** The queue that it made for an exchange is deleted with the shovel, and left if `next` has another source. */
+  /** Tries each parked message once. One that is refused again is parked again, behind the others. */
+  async redrive({ count = Number.POSITIVE_INFINITY, queue }: Redrive): Promise<RedriveResult> {
+    if (this.redriver) throw preconditionFailed('a redrive of this shovel is under way');
+    const { job } = this;
+    const target = queue !== undefined && { queue, exchange: undefined, key: undefined, isPredeclared: true };
+    const destination = { ...job.settings.destination, ...target, waitsForRoom: false };
+    let parked = 0;
+    const worker = new Worker(
+      {
+        ...job,
+        settings: { ...job.settings, destination, ackMode: 'on-confirm', reconnectDelayMs: 0 },
+        logger: job.logger.child({ queue: this.parking.name }),
+        park: (delivery, reason) => job.park(delivery, reason).then(() => void parked++),
+      },
+      this.parking.asSource(count),
+    );
+    worker.destinationUri = this.main.destinationUri;
+    this.redriver = worker;
+    const isWhole = await this.aside(worker.run());
+    this.redriver = undefined;
+    this.forwardedAside += worker.forwarded;
+    if (isWhole) return { forwarded: worker.forwarded, parked };
+    const reason = worker.failure ?? 'the shovel was stopped';
+    throw preconditionFailed(`the redrive ended after ${worker.forwarded} messages: ${reason}`);
+  }
+
+  /** Removes what the shovel has made and no longer needs. `next` is its new definition, unless it is deleted. */
   async cleanUp(next: ShovelRecord | undefined): Promise<void> {
-    const { queue } = this;
-    const { isLocal, vhost } = this.uris.source;
-    if (!queue.isOwn || (isLocal && !this.host.broker.vhosts.has(vhost))) return;
-    const source = next && shovelFrom(next.value).source;
-    const isKept =
-      source?.exchange !== undefined &&
-      source.uris.some((uri) => uri.vhost === vhost && uri.isLocal === isLocal);
-    if (isKept) return;
-    const attempt = new Attempt(this.host, this.record);
-    const timer = setTimeout(attempt.abort, STOP_MS);
-    await this.within(attempt, async () => {
-      const link = await attempt.open('source', this.uris.source);
-      await attempt.at(link, next ? queue.abandon(link) : queue.delete(link));
-    })
-      .catch((error) =>
-        this.logger.warn({ queue: queue.name, reason: messageOf(error) }, 'shovel left its queue behind'),
-      )
-      .finally(() => clearTimeout(timer));
+    await Promise.allSettled(this.sideJobs);
+    const { source, parking } = this;
+    const { own } = source;
+    const { logger, settings } = this.job;
+    const nextSettings = next && shovelFrom(next.value);
+    if (!next) parking.deleteIfEmpty();
+    if (!next && parking.count > 0)
+      logger.warn({ queue: parking.name }, 'a deleted shovel has left parked messages');
+    if (source.hasGroup && (!nextSettings || readingOf(nextSettings) !== readingOf(settings)))
+      await this.atSource('its consumer group', (link) => source.deleteGroup(link));
+    if (!own) return;
+    if (!next || !nextSettings) return this.atSource('its queue', (link) => own.delete(link));
+    const heirs = (next.formerSources ?? []).flatMap(urisOf);
+    if (nextSettings.source.exchange !== undefined) heirs.push(...nextSettings.source.uris);
+    if (sharePlace(heirs, source.uris)) return;
+    // The user who has set the shovel now may not go there.
+    logger.warn({ queue: own.name }, 'shovel has another source, and left its queue with what it holds');
+    await this.atSource('a binding', (link) => own.stopCollecting(link));
   }
 
-  private async within(attempt: Attempt, work: (attempt: Attempt) => Promise<void>): Promise<void> {
-    this.attempt = attempt;
+  /** What an operator should know of a shovel that has no failure. */
+  private get remark(): string | undefined {
+    if (this.parking.count > 0) {
+      if (this.finishedAt !== undefined) return 'it has finished, and deletes itself once nothing is parked';
+      return `messages are parked${this.lastParked ? `, the latest because ${this.lastParked.reason}` : ''}`;
+    }
+    const failure = [...this.formerWorkers].find((worker) => worker.failure)?.failure;
+    return failure && `its queue at a former source is not emptied yet: ${failure}`;
+  }
+
+  private park(delivery: Parcel, reason: string): Promise<void> {
+    const synced = this.parking.park(delivery, reason);
+    const now = performance.now();
+    const loggedAt = this.lastParked?.loggedAt ?? Number.NEGATIVE_INFINITY;
+    const isLogged = now - loggedAt >= LOG_PARKING_EVERY_MS;
+    if (isLogged) this.job.logger.warn({ queue: this.parking.name, reason }, 'shovel has parked a message');
+    this.lastParked = { reason, loggedAt: isLogged ? now : loggedAt };
+    return synced;
+  }
+
+  private aside<T>(work: Promise<T>): Promise<T> {
+    this.sideJobs.add(work);
+    return work.finally(() => this.sideJobs.delete(work));
+  }
+
+  private async emptyFormer(former: FormerSource): Promise<void> {
+    const { job } = this;
+    const { host, vhost, record, settings } = job;
+    const queue = new OwnQueue(record, settings.source, job.logger);
+    const logger = job.logger.child({ queue: queue.name });
+    const worker = new Worker({ ...job, logger }, new FormerQueue(urisOf(former), queue, settings.source));
+    // By then the queue has expired, if nothing has reached it.
+    const isLate = () =>
+      Date.now() > former.leftAt + ABANDONED_AFTER_MS && worker.failure?.startsWith('source');
+    const timer = setInterval(() => isLate() && worker.stop(), 60_000).unref();
+    this.formerWorkers.add(worker);
+    const isEmptied = await worker.run();
+    clearInterval(timer);
+    this.formerWorkers.delete(worker);
+    this.forwardedAside += worker.forwarded;
+    if (isEmptied || isLate())
+      await host.broker.change((draft) => forgetFormerSource(draft, vhost.name, record, former));
+  }
+
+  private async atSource(what: string, work: (link: Link) => Promise<void>): Promise<void> {
+    const { host, record, logger } = this.job;
+    const uri = this.main.sourceUri;
+    if (uri.isLocal && !host.broker.vhosts.has(uri.vhost)) return;
+    const attempt = new Attempt(host, record);
+    const timer = setTimeout(attempt.abort, STOP_MS);
     try {
-      await work(attempt);
+      const link = await attempt.open('source', uri);
+      await attempt.at(link, work(link));
       await attempt.close();
+    } catch (error) {
+      logger.warn({ queue: this.source.name, reason: messageOf(error) }, `shovel left ${what} behind`);
     } finally {
-      this.transfer?.relay.stop();
-      this.attempt = this.transfer = undefined;
+      clearTimeout(timer);
       attempt.abort();
     }
   }
+}
 
-  private async move(attempt: Attempt): Promise<void> {
-    const { settings, queue, uris } = this;
-    const { clock } = this.host.broker.context;
-    // The source comes first, so that an exchange's messages are collected while the destination is away.
-    const from = await attempt.open('source', uris.source);
-    const ready = await attempt.at(from, queue.prepare(from));
-    // Acks may have gone down with the last connection, and their messages are then in the queue again.
-    if (settings.deleteAfter === 'queue-length') this.remaining = Math.max(this.remaining, ready);
-
-    const to = await attempt.open('destination', uris.destination);
-    const { queue: target, queueArguments, isPredeclared, exchange } = settings.destination;
-    if (target !== undefined) await attempt.at(to, to.ensureQueue(target, queueArguments, isPredeclared));
-    const destination = { link: to, channel: await attempt.at(to, to.channel(true)) };
-    if (exchange) await attempt.at(to, destination.channel.checkExchange(exchange));
-    if (this.remaining === 0) return;
-
-    const source = { link: from, channel: await attempt.at(from, from.channel()) };
-    const transfer = new Transfer(attempt, source, destination, {
-      settings,
-      queue: queue.name,
-      limit: this.remaining,
-      mostBytes: Math.min(MOST_BYTES.each, MOST_BYTES.together / (this.vhost.shovels?.length || 1)),
-      readdress: readdresser(settings, {
-        name: this.record.name,
-        vhost: this.vhost.name,
-        sourceUri: uris.source.bare,
-        destinationUri: uris.destination.bare,
-        now: () => clock.now(),
-      }),
-      onForwarded: (count) => {
-        this.forwarded += count;
-        this.remaining -= count;
-      },
-    });
-    await transfer.start().catch((error) => {
-      transfer.relay.stop();
-      throw error;
-    });
-    this.transfer = transfer;
-    this.failure = undefined;
-    this.since = clock.now();
-    this.logger.info('shovel is running');
-    await transfer.done();
-  }
-
-  /** Each attempt takes the next, and every source meets every destination in the end. */
-  private pickUris(): { source: ShovelUri; destination: ShovelUri } {
-    const [sources, destinations] = [this.settings.source.uris, this.settings.destination.uris];
-    const turn = this.failures;
-    return {
-      source: sources[turn % sources.length] as ShovelUri,
-      destination: destinations[Math.floor(turn / sources.length) % destinations.length] as ShovelUri,
-    };
-  }
-
-  private noteFailure(reason: string): void {
-    if (reason !== this.failure) this.logger.warn({ reason }, 'shovel has stopped');
-    if (this.failure === undefined) this.since = this.host.broker.context.clock.now();
-    this.failure = reason;
-    this.failures++;
-  }
+function urisOf({ uris }: FormerSource): ShovelUri[] {
+  return uris.map((text) => new ShovelUri(text));
 }

@@ -1,15 +1,19 @@
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf } from '../base/errors.js';
+import { messageOf, preconditionFailed } from '../base/errors.js';
 import type { Vhost } from '../broker/vhost.js';
 import { findShovel, type ShovelRecord } from '../broker/vhost-record.js';
 import type { ShovelHost } from './dial.js';
+import { ownerOf } from './local-user.js';
+import { forgetProgress } from './progress.js';
 import type { Shovel } from './shovel.js';
-import { idleStatus, type ShovelStatus } from './status.js';
+import { idleStatus, type Redrive, type RedriveResult, type ShovelStatus } from './status.js';
 
 /** One run of one definition. */
 interface Run {
   readonly vhost: Vhost;
   readonly record: ShovelRecord;
+  /** Of its user. A local end keeps those that it connected with. */
+  readonly tags: readonly string[] | undefined;
   shovel?: Shovel;
   /** Why it could not be started, or not be deleted when it was done. */
   fault?: string;
@@ -22,6 +26,8 @@ export class Shovels {
   private readonly runs = new Map<string, Run>();
   /** The end of the latest run under each key. The next waits for it, so two never move messages at once. */
   private readonly endings = new Map<string, Promise<void>>();
+  /** Those that have not ended, also if they are stopped. */
+  private readonly unended = new Set<Run>();
   private isClosed = false;
 
   constructor(private readonly host: ShovelHost) {}
@@ -34,12 +40,21 @@ export class Shovels {
   statusOf(vhost: Vhost, name: string): ShovelStatus {
     const run = this.runs.get(keyOf(vhost, name));
     const fault = vhost.isRunning ? run?.fault : vhost.downError().message;
-    return (fault === undefined && run?.shovel?.status) || idleStatus(vhost.context.clock.now(), fault);
+    return (fault === undefined && run?.shovel?.status) || idleStatus(vhost.context.clock.wall(), fault);
   }
 
   restart(vhost: Vhost, name: string): void {
     this.runs.get(keyOf(vhost, name))?.stop();
     this.review();
+  }
+
+  redrive(vhost: Vhost, name: string, request: Redrive): Promise<RedriveResult> {
+    const shovel = this.runs.get(keyOf(vhost, name))?.shovel;
+    if (!vhost.isRunning) throw vhost.downError();
+    if (shovel) return shovel.redrive(request);
+    throw preconditionFailed(
+      `the shovel has not started: ${this.statusOf(vhost, name).reason ?? 'try again'}`,
+    );
   }
 
   async close(): Promise<void> {
@@ -51,8 +66,9 @@ export class Shovels {
   private review(): void {
     if (this.isClosed) return;
     for (const run of this.runs.values())
-      if (!isDeepStrictEqual(this.successorOf(run), run.record)) run.stop();
+      if (!this.isCurrent(run) || !isDeepStrictEqual(this.tagsOf(run.record), run.tags)) run.stop();
     for (const vhost of this.host.broker.vhosts.values()) {
+      this.forgetDeleted(vhost);
       for (const record of (vhost.isRunning && vhost.record.shovels) || [])
         if (!this.runs.has(keyOf(vhost, record.name))) this.launch(vhost, record);
     }
@@ -67,6 +83,7 @@ export class Shovels {
     const run: Run = {
       vhost,
       record,
+      tags: this.tagsOf(record),
       isStopped: false,
       stop: () => {
         if (run.isStopped) return;
@@ -77,10 +94,15 @@ export class Shovels {
       },
     };
     this.runs.set(key, run);
+    this.unended.add(run);
     vhost.whileRunning(stopped).catch(run.stop);
     const ending = this.carryOut(run, this.endings.get(key), stopped)
       .catch((err) => this.noteFault(run, err))
-      .finally(() => this.endings.get(key) === ending && this.endings.delete(key));
+      .finally(() => {
+        if (this.endings.get(key) === ending) this.endings.delete(key);
+        this.unended.delete(run);
+        this.forgetDeleted(vhost);
+      });
     this.endings.set(key, ending);
   }
 
@@ -92,7 +114,7 @@ export class Shovels {
     // Only now, so that a broker with no shovel never loads amqplib.
     const [{ Shovel }] = await Promise.all([import('./shovel.js'), earlier]);
     const { vhost, record } = run;
-    run.shovel = new Shovel(this.host, vhost.record, record);
+    run.shovel = new Shovel(this.host, vhost, record);
     if (!run.isStopped && (await run.shovel.run())) await this.deleteFinished(run);
     await stopped;
     const successor = this.successorOf(run);
@@ -103,9 +125,23 @@ export class Shovels {
     const { vhost, record } = run;
     const { broker } = this.host;
     await broker.change((draft) => {
-      if (isDeepStrictEqual(this.successorOf(run), record)) draft.deleteShovel(vhost.name, record.name);
+      if (this.isCurrent(run)) draft.deleteShovel(vhost.name, record.name);
     });
     broker.context.logger.info({ vhost: vhost.name, shovel: record.name }, 'shovel has finished');
+  }
+
+  private forgetDeleted(vhost: Vhost): void {
+    forgetProgress(vhost, (id) => [...this.unended].some(({ record }) => record.id === id));
+  }
+
+  /** A shovel itself takes a former source out of its record, which is no reason to start again. */
+  private isCurrent(run: Run): boolean {
+    const defined = (record?: ShovelRecord) => ({ ...record, formerSources: undefined });
+    return isDeepStrictEqual(defined(this.successorOf(run)), defined(run.record));
+  }
+
+  private tagsOf(record: ShovelRecord): readonly string[] | undefined {
+    return ownerOf(this.host.broker.users, record)?.tags;
   }
 
   /** What the catalog now has in its place. */

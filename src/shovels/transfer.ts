@@ -1,164 +1,136 @@
 import type { Channel, ConsumeMessage, Message } from 'amqplib';
+import { messageOf } from '../base/errors.js';
 import type { ShovelSettings } from '../definitions/shovel-shape.js';
-import { numberOf } from './amqplib-client.js';
 import type { Attempt } from './attempt.js';
-import type { Link } from './link.js';
+import type { Destination } from './destination.js';
+import { LARGEST_PREFETCH, type Link } from './link.js';
 import { type Parcel, parcelOf } from './parcel.js';
-import { ParcelWriter } from './parcel-writer.js';
 import { Relay } from './relay.js';
-import type { Refusal } from './unconfirmed.js';
+import { Sender } from './sender.js';
+import type { Supply } from './source.js';
 
 const CONSUMER_TAG = 'shovel';
 
-export interface TransferPlan {
-  readonly settings: ShovelSettings;
-  readonly queue: string;
-  /** How many messages to take. It may be infinite. */
-  readonly limit: number;
+export interface TransferPlan extends Supply {
+  readonly ackMode: ShovelSettings['ackMode'];
+  /** 0 for no limit. */
+  readonly prefetch: number;
   readonly mostBytes: number;
-  readdress(message: Message): Parcel;
-  onForwarded(count: number): void;
+  readdress(delivery: Parcel): Parcel;
+  park(delivery: Parcel, reason: string): Promise<void>;
+  onForwarded(): void;
 }
 
-interface End {
-  readonly link: Link;
-  readonly channel: Channel;
-}
-
-/** Moves messages between two open channels: one consumer, one publisher, and a `Relay` between them. */
+/** One consumer at the source, and its messages until they are safe. It outlasts connections to the destination. */
 export class Transfer {
   readonly relay: Relay;
-  /** Why the destination last refused a message. */
-  refusal = '';
+  readonly sender: Sender;
   private taken = 0;
   private isFinishing = false;
   private cancelling: Promise<void> | undefined;
   private isCancelled = false;
-  private isDeclaring = false;
   private onIdle = (): void => {};
   private readonly idle = new Promise<void>((resolve) => {
     this.onIdle = resolve;
   });
-  private readonly acks: 'on-confirm' | 'on-publish' | 'no-ack';
+  private readonly acks: ShovelSettings['ackMode'];
+  private readonly prefetch: number;
 
   constructor(
     private readonly attempt: Attempt,
-    private readonly source: End,
-    readonly destination: End,
+    private readonly link: Link,
+    private readonly channel: Channel,
     private readonly plan: TransferPlan,
   ) {
-    const { ackMode } = plan.settings;
-    // With no acks, what is delivered past the limit would be lost.
-    this.acks = ackMode === 'no-ack' && Number.isFinite(plan.limit) ? 'on-publish' : ackMode;
-    const isSafe = this.acks === 'on-confirm';
-    const writer = new ParcelWriter(destination.link, numberOf(destination.channel), isSafe);
-    const relay = new Relay(
+    const { ackMode, prefetch, limit, reader, countdown } = plan;
+    // With no acks, what is delivered past the limit would be lost. A stream demands acks and a prefetch.
+    const isBounded = Number.isFinite(limit) || reader.isStream;
+    this.acks = ackMode === 'no-ack' && isBounded ? 'on-publish' : ackMode;
+    this.prefetch = isBounded ? Math.min(prefetch || LARGEST_PREFETCH, limit) : prefetch;
+    this.relay = new Relay(
       {
-        publish: (parcel) => writer.write(parcel),
-        ack: (tag, isUpTo) => isSafe && this.ack(tag, isUpTo),
-        holdSource: (isHeld) => source.link.client.hold(isHeld),
-        onRefusal: (refusal, parcel) => this.onRefusal(refusal, parcel),
-        onSettled: (forwarded) => {
-          plan.onForwarded(forwarded);
+        ack: (tag, isUpTo) => this.ack(tag, isUpTo),
+        holdSource: (isHeld) => link.client.hold(isHeld),
+        park: plan.park,
+        onSafe: (count, passed) => {
+          if (passed) reader.passed?.(passed);
+          if (count > 0) countdown?.count(count, async () => channel.prefetch(this.prefetch));
           this.checkIdle();
         },
+        onFailure: link.fail,
       },
-      isSafe,
       plan.mostBytes,
     );
-    this.relay = relay;
-    const onAnswer = (isNack: boolean) =>
-      blaming(destination.link, ({ deliveryTag, multiple }: { deliveryTag: number; multiple: boolean }) =>
-        relay.answered(deliveryTag, multiple, isNack),
-      );
-    destination.channel.on('ack', onAnswer(false)).on('nack', onAnswer(true));
-    destination.channel.on(
-      'return',
-      blaming(destination.link, (message: Message) => relay.returned(parcelOf(message))),
-    );
+    this.sender = new Sender(this.relay, plan.onForwarded);
   }
 
   async start(): Promise<void> {
-    const { link, channel } = this.source;
-    const { settings, queue, limit } = this.plan;
-    const prefetch = Number.isFinite(limit)
-      ? Math.min(settings.prefetch || 0xffff, limit)
-      : settings.prefetch;
+    const { attempt, link, channel } = this;
+    const { queue, reader } = this.plan;
     const options = {
       consumerTag: CONSUMER_TAG,
       noAck: this.acks === 'no-ack',
-      arguments: settings.consumerArguments,
+      arguments: reader.arguments(),
     };
-    await this.attempt.at(link, channel.prefetch(prefetch));
-    await this.attempt.at(link, channel.consume(queue, blaming(link, this.onDelivery), options));
+    await attempt.at(link, channel.prefetch(this.prefetch));
+    await attempt.at(link, channel.consume(queue, link.blaming(this.onDelivery), options));
   }
 
   /** Resolves once the limit is reached, or after `finish`, when the source has had every ack. */
-  async done(): Promise<void> {
-    const { link, channel } = this.source;
-    await this.attempt.unlessFailed(this.idle);
-    await this.attempt.at(link, channel.close());
+  async sendTo(destination: Destination): Promise<void> {
+    await Promise.race([this.idle, this.sender.sendTo(destination)]);
+    await this.attempt.at(this.link, this.channel.close());
+    this.plan.countdown?.noteClosed();
   }
 
   /** Takes no more, and sees through what is on its way, so that a clean stop repeats nothing. */
   finish(): void {
     this.isFinishing = true;
-    this.relay.stopRetrying();
     this.cancel();
     this.checkIdle();
   }
 
+  /** Gives the deliveries that only this transfer has, as in the ack modes where the source lets go first. */
+  stop(): Parcel[] {
+    this.sender.stop();
+    return this.relay.stop();
+  }
+
   private readonly onDelivery = (message: ConsumeMessage | null): void => {
-    if (!message) throw new Error(`the consumer was cancelled; queue '${this.plan.queue}' may be deleted`);
+    const { queue, limit, reader } = this.plan;
+    if (!message) throw new Error(`the consumer was cancelled; queue '${queue}' may be deleted`);
     // Left unacked, it goes back when the channel closes.
-    if (this.taken >= this.plan.limit) return;
+    if (this.taken >= limit) return;
     const tag = message.fields.deliveryTag;
-    this.relay.take(tag, this.plan.readdress(message));
+    const delivery = reader.restore ? reader.restore(parcelOf(message)) : parcelOf(message);
+    const item = this.relay.take(tag, delivery, this.acks !== 'on-confirm');
     if (this.acks === 'on-publish') this.ack(tag, false);
-    if (++this.taken === this.plan.limit) this.cancel();
+    if (++this.taken === limit) this.cancel();
+    try {
+      item.parcel = this.plan.readdress(delivery);
+    } catch (error) {
+      this.relay.park(item, `its properties cannot be changed: ${messageOf(error)}`);
+      return;
+    }
+    this.sender.add(item);
   };
 
   private cancel(): void {
-    const { link, channel } = this.source;
-    this.cancelling ??= channel.cancel(CONSUMER_TAG).then(() => {
+    this.cancelling ??= this.channel.cancel(CONSUMER_TAG).then(() => {
       this.isCancelled = true;
       this.checkIdle();
-    }, link.fail);
+    }, this.link.fail);
   }
 
   private checkIdle(): void {
-    const { moving, pending } = this.relay;
-    if (!this.isCancelled || (this.isFinishing ? moving : pending) > 0) return;
-    this.relay.stop();
+    const { relay, sender } = this;
+    const left = this.isFinishing ? sender.moving + relay.syncing.size : relay.pending;
+    if (!this.isCancelled || left > 0) return;
+    sender.stop();
     this.onIdle();
   }
 
   private ack(deliveryTag: number, isUpTo: boolean): void {
-    this.source.channel.ack({ fields: { deliveryTag } } as Message, isUpTo);
+    this.channel.ack({ fields: { deliveryTag } } as Message, isUpTo);
   }
-
-  private onRefusal(refusal: Refusal, { exchange, routingKey }: Parcel): void {
-    this.refusal =
-      refusal === 'nacked'
-        ? 'the destination nacked a message; its queue may be full'
-        : `no queue of the destination takes the key '${routingKey}' from exchange '${exchange}'`;
-    const { queue, queueArguments, isPredeclared } = this.plan.settings.destination;
-    if (refusal === 'nacked' || queue === undefined || isPredeclared || this.isDeclaring) return;
-    const { link } = this.destination;
-    this.isDeclaring = true;
-    link.ensureQueue(queue, queueArguments, false).then(() => {
-      this.isDeclaring = false;
-    }, link.fail);
-  }
-}
-
-/** amqplib would swallow what a listener throws, or report it under another name. */
-function blaming<T>(link: Link, listener: (event: T) => void): (event: T) => void {
-  return (event) => {
-    try {
-      listener(event);
-    } catch (error) {
-      link.fail(error);
-    }
-  };
 }

@@ -1,6 +1,7 @@
 import type { Parcel } from './parcel.js';
 
-export type Refusal = 'nacked' | 'unroutable';
+/** `full` is a nack with `requeue` set, by which Leveret says that it has room for the message later and ignores all after it. */
+export type Refusal = 'nacked' | 'full' | 'unroutable';
 
 interface Sent<Item> {
   readonly item: Item;
@@ -23,22 +24,22 @@ export class Unconfirmed<Item extends { readonly parcel: Parcel }> {
     this.sent.set(this.next++, { item, isAnswered: false, refusal: undefined });
   }
 
-  answer(tag: number, isMultiple: boolean, isNack: boolean): void {
+  answer(tag: number, isMultiple: boolean, nack: 'nacked' | 'full' | undefined): void {
     const last = Math.min(tag, this.next - 1);
     for (let number = isMultiple ? this.first : tag; number <= last; number++) {
       const sent = this.sent.get(number);
       if (!sent || sent.isAnswered) continue;
       sent.isAnswered = true;
-      if (!isNack) continue;
+      if (!nack) continue;
       // It did reach a queue, so the return was that of a later twin.
       if (sent.refusal) this.markReturned(sent.item.parcel, number);
-      sent.refusal = 'nacked';
+      sent.refusal = nack;
     }
   }
 
   /**
    * A return has no number, but returns come in order, and each before its confirm. Taking an identical
-   * earlier message for it does no harm: that one is sent again in its place.
+   * earlier message for it does no harm: that one is refused in its place.
    */
   returned(parcel: Parcel): void {
     if (this.markReturned(parcel, this.lastReturned)) return;
@@ -56,6 +57,15 @@ export class Unconfirmed<Item extends { readonly parcel: Parcel }> {
       this.sent.delete(this.first++);
       take(sent.item, sent.refusal);
     }
+  }
+
+  /** Hands over all that have their answer, and gives the others. */
+  drain(take: (item: Item, refusal: Refusal | undefined) => void): Item[] {
+    const all = [...this.sent.values()];
+    this.sent.clear();
+    this.first = this.next;
+    for (const { item, isAnswered, refusal } of all) if (isAnswered) take(item, refusal);
+    return all.filter(({ isAnswered }) => !isAnswered).map(({ item }) => item);
   }
 
   private markReturned(parcel: Parcel, after: number): boolean {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { openChannel, testBroker, until } from '../support/broker.js';
-import { apiAs } from '../support/http.js';
-import { numberedBody, publishNumbered, range } from '../support/numbered.js';
+import { openChannel, temporaryFolder, testBroker, until } from '../support/broker.js';
+import { ALL, apiAs } from '../support/http.js';
+import { consumeNumbered, numberedBody, publishNumbered, range } from '../support/numbered.js';
 import { drain, reachesDepth, shovelsOf, sorted } from '../support/shovels.js';
 import { holdWrites } from '../support/slow-disk.js';
 
@@ -87,7 +87,7 @@ test('bodies larger than a frame pass, and only so many bytes are taken while th
   expect((await api.get('queues/%2F/a')).messages_ready).toBeGreaterThan(10);
   await channel.deleteQueue('b');
   await shovels.reaches('s', { forwarded: 40, failures: 0 });
-  expect(sorted(await drain(channel, 'b'))).toEqual(range(0, 40));
+  expect(await drain(channel, 'b')).toEqual(range(0, 40));
 });
 
 test('the source is acked only after the confirm', async () => {
@@ -103,55 +103,6 @@ test('the source is acked only after the confirm', async () => {
   expect(await api.get('queues/%2F/transient')).toMatchObject({ messages_unacknowledged: 1 });
   disk.release();
   await expect.poll(() => api.get('queues/%2F/transient')).toMatchObject({ messages: 0 });
-});
-
-test('what a full queue nacks is sent again, once there is room', async () => {
-  const { channel, shovels, api } = await setUp(300);
-  await channel.assertQueue('b', { maxLength: 100, overflow: 'reject-publish' });
-  await shovels.put('s', A_TO_B);
-  await shovels.reaches('s', { forwarded: 100, pending: 200, reason: expect.stringContaining('nacked') });
-  await expect.poll(() => api.get('queues/%2F/a')).toMatchObject({ messages: 200 });
-  const received = [];
-  await channel.consume('b', ({ content }) => received.push(Number.parseInt(content, 10)), { noAck: true });
-  await shovels.reaches('s', { forwarded: 300, blocked_status: 'running' });
-  await expect.poll(() => sorted(received)).toEqual(range(0, 300));
-});
-
-test('nacked messages are tried singly and in turn, so a queue beside the full one gets few copies', async () => {
-  const { channel, shovels, api } = await setUp();
-  const full = { 'max-length': 0, overflow: 'reject-publish' };
-  for (const queue of ['stuck', 'freed']) {
-    await api.put(`policies/%2F/${queue}`, { pattern: queue, definition: full });
-    await channel.assertQueue(queue);
-    await channel.bindQueue(queue, 'amq.match', '', { to: queue });
-  }
-  await channel.assertQueue('beside');
-  await channel.bindQueue('beside', 'amq.match', '');
-  const to = (number) => ({ headers: { to: number === 0 ? 'stuck' : 'freed' } });
-  await publishNumbered(channel, 'a', range(0, 201), to);
-  await shovels.put('s', { 'src-queue': 'a', 'dest-exchange': 'amq.match' });
-  const copies = async () => (await channel.checkQueue('beside')).messageCount;
-  await until(async () => (await copies()) > 202);
-  await api.delete('policies/%2F/freed');
-  await shovels.reaches('s', { forwarded: 200, pending: 1, blocked_status: 'blocked' });
-  // Each has come once when it was nacked and once when it was taken. The rest are the tries.
-  expect(await copies()).toBeLessThan(2 * 201 + 30);
-  expect(sorted(await drain(channel, 'freed'))).toEqual(range(1, 201));
-});
-
-test('an unroutable message is kept, and holds up and repeats no other, even of the same body', async () => {
-  const { channel, shovels, api } = await setUp();
-  await channel.assertQueue('b');
-  await channel.bindQueue('b', 'amq.match', '', { kind: 'known' });
-  for (const number of range(0, 200))
-    channel.sendToQueue('a', numberedBody(0), { headers: { kind: number % 10 === 3 ? 'new' : 'known' } });
-  await shovels.put('s', { 'src-queue': 'a', 'dest-exchange': 'amq.match' });
-  await shovels.reaches('s', { forwarded: 180, pending: 20, reason: expect.stringContaining('no queue') });
-  await shovels.restart('s');
-  await shovels.reaches('s', { forwarded: 0, pending: 20 });
-  await channel.bindQueue('b', 'amq.match', '', { kind: 'new' });
-  await expect.poll(() => api.get('queues/%2F/a'), { timeout: 10_000 }).toMatchObject({ messages: 0 });
-  await reachesDepth(channel, 'b', 200);
 });
 
 test('a missing exchange is waited for, and so is a queue that is said to be declared', async () => {
@@ -171,20 +122,6 @@ test('a missing exchange is waited for, and so is a queue that is said to be dec
   await channel.bindQueue('b', 'x', 'k');
   await shovels.reaches('t', { forwarded: 5 });
   expect(sorted(await drain(channel, 'c'))).toEqual(range(0, 5));
-});
-
-test('a message that closes the channel stays, and those before it are not repeated for ever', async () => {
-  const { channel, shovels, api } = await setUp(50, { persistent: true });
-  await api.put('users/guest', { tags: 'administrator,impersonator' });
-  await publishNumbered(channel, 'a', [50], { userId: 'another' });
-  await api.put('users/guest', { tags: 'administrator' });
-  await shovels.put('s', { ...A_TO_B, 'reconnect-delay': 0.01 });
-  await shovels.reaches('s', { forwarded: 50, reason: expect.stringContaining('user_id') });
-  const [{ failures }, { messageCount }] = [await shovels.status('s'), await channel.checkQueue('b')];
-  await until(async () => (await shovels.status('s')).failures > failures + 2);
-  await api.put('users/guest', { tags: 'administrator,impersonator' });
-  await shovels.reaches('s', { forwarded: 51 });
-  await reachesDepth(channel, 'b', messageCount + 1);
 });
 
 test("an exchange's messages are collected while the destination is away, in a queue that goes with the shovel", async () => {
@@ -258,13 +195,95 @@ test('a shovel that is deleted and made again at once starts with nothing of the
   expect((await api.get('queues')).map((queue) => queue.name)).not.toContain(name);
 });
 
-test('an edit to another source leaves what was collected in its queue, which takes no more', async () => {
-  const { channel, shovels, api, publish } = await withCollected();
-  const { name } = (await api.get('queues')).find(({ name }) => name.startsWith('shovel.s.'));
+test('an edit to another source moves what was collected, and deletes its queue', async () => {
+  const { channel, shovels, api } = await withCollected();
   await shovels.put('s', A_TO_B);
-  await shovels.reaches('s', { state: 'running' });
-  await publish(2, 'old');
-  expect(await drain(channel, name)).toEqual([1]);
+  await expect.poll(() => api.get('queues?columns=name')).toEqual([{ name: 'a' }, { name: 'b' }]);
+  expect(await drain(channel, 'b')).toEqual([1]);
+});
+
+test.each(['another broker', 'the same broker'])(
+  'an edit to another address, which leads to %s, loses nothing that was collected',
+  async (which) => {
+    const { broker, channel, shovels, api, publish } = await withCollected();
+    const other = which === 'another broker' ? await testBroker() : broker;
+    const value = { 'src-uri': other.url, 'src-exchange': 'amq.topic', 'src-exchange-key': 'old' };
+    await shovels.put('s', { ...value, 'dest-queue': 'b' });
+    await shovels.reaches('s', { state: 'running', forwarded: 1 });
+    const hasQueue = async () => (await api.get('queues')).some(({ name }) => name.startsWith('shovel.s.'));
+    await until(async () => (await api.get('connections')).length === (other === broker ? 3 : 2));
+    await expect.poll(hasQueue).toBe(other === broker);
+    await publish(2, 'old');
+    (await openChannel(other)).channel.publish('amq.topic', 'old', numberedBody(3));
+    await reachesDepth(channel, 'b', other === broker ? 3 : 2);
+    expect(await shovels.status('s')).toMatchObject({ failures: 0 });
+  },
+);
+
+test('a CC header does not route a message again once the shovel has replaced its key', async () => {
+  const { channel, shovels } = await setUp();
+  await channel.assertQueue('copy');
+  await publishNumbered(channel, 'a', [1], { CC: ['copy', 'a'] });
+  await shovels.put('s', A_TO_B);
+  await shovels.reaches('s', { forwarded: 1, pending: 0 });
+  expect((await channel.get('b')).properties.headers).toEqual({ 'x-shovelled-cc': ['copy', 'a'] });
+  expect(await drain(channel, 'copy')).toEqual([1]);
+});
+
+test('dead letters that a shovel takes back to a deduplicating queue arrive there', async () => {
+  const { channel, shovels } = await setUp();
+  await channel.assertQueue('b', {
+    deadLetterExchange: '',
+    deadLetterRoutingKey: 'a',
+    arguments: { 'x-deduplication-window': 600_000 },
+  });
+  await publishNumbered(channel, 'b', range(0, 10), (number) => ({ messageId: `${number}` }));
+  for (const { message } of await consumeNumbered(channel, 'b', 10, () => false))
+    channel.reject(message, false);
+  await reachesDepth(channel, 'a', 10);
+  await shovels.put('s', { ...A_TO_B, 'src-delete-after': 'queue-length' });
+  await shovels.isGone('s');
+  expect(await drain(channel, 'b')).toEqual(range(0, 10));
+});
+
+test("a destination that fails again and again does not use up the source's delivery limit", async () => {
+  const { channel, shovels } = await setUp();
+  const far = await testBroker();
+  await apiAs(far).put('permissions/%2F/guest', { ...ALL, write: '' });
+  await channel.assertQueue('limited', { arguments: { 'x-queue-type': 'quorum', 'x-delivery-limit': 1 } });
+  await publishNumbered(channel, 'limited', range(0, 20));
+  await shovels.put('s', {
+    'src-queue': 'limited',
+    'dest-uri': far.url,
+    'dest-queue': 'b',
+    'reconnect-delay': 0.01,
+  });
+  await until(async () => (await shovels.status('s')).failures > 3);
+  await apiAs(far).put('permissions/%2F/guest', ALL);
+  await shovels.reaches('s', { forwarded: 20, parked: 0 });
+  expect(await drain((await openChannel(far)).channel, 'b')).toEqual(range(0, 20));
+});
+
+test.each([30, 'queue-length'])('a count of %s goes on through a restart of the broker', async (count) => {
+  const dataDir = await temporaryFolder();
+  const first = await testBroker({ dataDir });
+  const { channel } = await openChannel(first);
+  await channel.assertQueue('a');
+  await channel.assertQueue('b');
+  await apiAs(first).put('policies/%2F/full', {
+    pattern: '^b$',
+    definition: { 'max-length': 10, overflow: 'reject-publish' },
+  });
+  await publishNumbered(channel, 'a', range(0, 30), { persistent: true });
+  await shovelsOf(first).put('s', { ...A_TO_B, 'src-delete-after': count });
+  await shovelsOf(first).reaches('s', { remaining: 20, blocked_status: 'blocked' });
+  await publishNumbered(channel, 'a', range(30, 60), { persistent: true });
+  await first.close();
+
+  const second = await testBroker({ dataDir });
+  await apiAs(second).delete('policies/%2F/full');
+  await shovelsOf(second).isGone('s');
+  expect(await drain((await openChannel(second)).channel, 'b')).toEqual(range(0, 30));
 });
 
 test.each([

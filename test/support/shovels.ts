@@ -1,7 +1,10 @@
-import { expect } from 'vitest';
+import { once } from 'node:events';
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { expect, onTestFinished } from 'vitest';
 import { until } from './broker.js';
 import { apiAs, path } from './http.js';
 import { consumeNumbered, numbersOf } from './numbered.js';
+import { HOST } from './processes.js';
 
 /** The shovels of one vhost, through the API. An end with no URI is that vhost. */
 export function shovelsOf(broker, vhost = '/', api = apiAs(broker)) {
@@ -17,10 +20,45 @@ export function shovelsOf(broker, vhost = '/', api = apiAs(broker)) {
     attempt: (name, value) => api.call('PUT', at(name), body(value)),
     delete: (name) => api.delete(at(name)),
     restart: (name) => api.delete(path`shovels/vhost/${vhost}/${name}/restart`),
+    redrive: (name, request = {}) => api.post(path`shovels/vhost/${vhost}/${name}/redrive`, request),
     reaches: (name, facts) =>
       expect.poll(() => status(name), { timeout: 30_000, interval: 10 }).toMatchObject(facts),
     isGone: (name) => until(async () => (await api.call('GET', at(name))).status === 404),
   };
+}
+
+/** A way to a broker that can be cut, so that a shovel loses one end while the test keeps its own connections. */
+export async function lineTo(broker) {
+  const url = new URL(broker.url);
+  const port = Number(url.port);
+  const sockets = new Set<Socket>();
+  let isCut = false;
+  const server = createServer({ noDelay: true }, (near) => {
+    if (isCut) return near.destroy();
+    const far = connect({ host: HOST, port, noDelay: true });
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ]) {
+      sockets.add(from);
+      from.on('error', () => {}).on('close', () => to.destroy());
+      from.pipe(to);
+    }
+  }).listen(0, HOST);
+  await once(server, 'listening');
+  const cut = () => {
+    isCut = true;
+    for (const socket of sockets) socket.destroy();
+  };
+  onTestFinished(() => {
+    cut();
+    server.close();
+  });
+  url.port = `${(server.address() as AddressInfo).port}`;
+  const mend = () => {
+    isCut = false;
+  };
+  return { url: url.href, cut, mend };
 }
 
 export function reachesDepth(channel, queue, depth) {

@@ -1,8 +1,10 @@
 import { execFile } from 'node:child_process';
 import { readFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { LEVERET_BIN } from '../../bench/leveret-process.js';
+import { refusalCases } from '../shovels/refusal-cases.js';
+import { streamCases } from '../shovels/stream-cases.js';
 import { openChannel, temporaryFolder, testBroker, until } from '../support/broker.js';
 import { ALL, apiAs } from '../support/http.js';
 import { numberedBody, numberOf, publishNumbered, range } from '../support/numbered.js';
@@ -11,6 +13,7 @@ import { PROMPT_STATISTICS, startRabbitMq } from '../support/rabbitmq.js';
 import { drain, shovelsOf, sorted } from '../support/shovels.js';
 
 const PASSWORD = 'p@ss/word';
+const SIZE_LIMIT = 'max_message_size = 100000';
 const QUEUES = ['orders', 'invoices'];
 
 let rabbitMq: BrokerProcess;
@@ -19,7 +22,7 @@ beforeAll(async () => {
   rabbitMq = await startRabbitMq({
     management: true,
     plugins: ['rabbitmq_shovel'],
-    config: PROMPT_STATISTICS,
+    config: [...PROMPT_STATISTICS, SIZE_LIMIT],
   });
 });
 afterAll(() => rabbitMq?.stop());
@@ -147,18 +150,25 @@ test("RabbitMQ runs Leveret's exported shovel with the same result, and Leveret 
   expect(ours).toEqual(theirs);
 });
 
-test('what RabbitMQ returns or nacks stays in the source until it is taken', async () => {
-  const broker = await testBroker();
-  const [here, there] = [(await openChannel(broker)).channel, (await openChannel(rabbitMq)).channel];
-  await here.assertQueue('a');
-  await publishNumbered(here, 'a', range(0, 30), { headers: { kept: 1 } });
-  const shovels = shovelsOf(broker);
-  await shovels.put('s', { 'src-queue': 'a', 'dest-uri': rabbitMq.url, 'dest-exchange': 'amq.fanout' });
-  await shovels.reaches('s', { pending: 30, reason: expect.stringContaining('no queue') });
-  await there.assertQueue('small', { maxLength: 20, overflow: 'reject-publish' });
-  await there.bindQueue('small', 'amq.fanout', '');
-  await shovels.reaches('s', { forwarded: 20, reason: expect.stringContaining('nacked') });
-  await shovels.delete('s');
-  await until(async () => (await here.checkQueue('a')).messageCount === 10);
-  expect(sorted([...(await drain(there, 'small')), ...(await drain(here, 'a'))])).toEqual(range(0, 30));
+describe.each([3, 4] as const)('with RabbitMQ %i at one end', (series) => {
+  let far: BrokerProcess;
+  beforeAll(async () => {
+    far = series === 3 ? rabbitMq : await startRabbitMq({ series, config: [SIZE_LIMIT] });
+  });
+  afterAll(() => (far === rabbitMq ? undefined : far?.stop()));
+
+  streamCases(async () => far);
+  refusalCases(async () => far);
+
+  test('a body that is too large is parked, and those around it arrive once', async () => {
+    const broker = await testBroker();
+    const [here, there] = [(await openChannel(broker)).channel, (await openChannel(far)).channel];
+    await here.assertQueue('a');
+    for (const number of range(0, 200))
+      here.sendToQueue('a', numberedBody(number, number === 150 ? 200_000 : 100), { persistent: true });
+    const shovels = shovelsOf(broker);
+    await shovels.put('s', { 'src-queue': 'a', 'dest-uri': far.url, 'dest-queue': 'sized' });
+    await shovels.reaches('s', { forwarded: 199, parked: 1, reason: expect.stringContaining('larger than') });
+    expect(await drain(there, 'sized')).toEqual(range(0, 200).filter((number) => number !== 150));
+  });
 });

@@ -1,15 +1,16 @@
 import type { Vhost } from '../../broker/vhost.js';
 import type { Shovels } from '../../shovels/shovels.js';
-import type { ShovelStatus } from '../../shovels/status.js';
+import { parkedCount, type ShovelStatus } from '../../shovels/status.js';
 import { shovelsOf } from '../views/shovel-views.js';
 import { type Exposition, labels } from './exposition.js';
 
 /** The name after `leveret_shovel_`, the help, and the figure. */
-const SHOVEL_METRICS: [string, string, (status: ShovelStatus) => number][] = [
+const SHOVEL_METRICS: [string, string, (status: ShovelStatus & { parked: number }) => number][] = [
   ['up', 'Whether both ends are connected', ({ state }) => Number(state === 'running')],
   ['blocked', 'Whether the destination refuses or holds messages', ({ isBlocked }) => Number(isBlocked)],
   ['messages_forwarded_total', 'Messages that the destination has confirmed', ({ forwarded }) => forwarded],
   ['messages_pending', 'Messages taken from the source and not yet confirmed', ({ pending }) => pending],
+  ['messages_parked', 'Messages that the destination would not take', ({ parked }) => parked],
   ['failures_total', 'Connections lost, and attempts that failed', ({ failures }) => failures],
 ];
 
@@ -17,7 +18,7 @@ export function addShovels(out: Exposition, vhosts: readonly Vhost[], shovels: S
   const all = vhosts.flatMap((vhost) =>
     shovelsOf(vhost).map(({ name }) => ({
       named: labels({ vhost: vhost.name, shovel: name }),
-      status: shovels.statusOf(vhost, name),
+      status: { ...shovels.statusOf(vhost, name), parked: parkedCount(vhost, name) },
     })),
   );
   for (const [name, help, measure] of SHOVEL_METRICS)

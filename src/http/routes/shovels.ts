@@ -1,13 +1,15 @@
 import { z } from 'zod';
+import { hasRole } from '../../broker/access/roles.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { findShovel, type ShovelRecord } from '../../broker/vhost-record.js';
-import { table } from '../../definitions/shapes.js';
+import { name, table } from '../../definitions/shapes.js';
 import { assertMayDefine, draftShovel } from '../../definitions/shovel-draft.js';
+import { parkingNameOf } from '../../definitions/shovel-parking.js';
 import { shovelShape } from '../../definitions/shovel-shape.js';
 import { onAnyNode } from '../cluster/serving.js';
 import { listedAsIs } from '../lists.js';
 import { jsonSchema } from '../openapi.js';
-import { notFound } from '../refusals.js';
+import { notAuthorised, notFound } from '../refusals.js';
 import { type ApiContext, type ApiRequest, NO_CONTENT, putReply, type Route, route } from '../route.js';
 import { maskedShovelJson, shovelsOf, shovelView } from '../views/shovel-views.js';
 import { listRoutes } from './list-routes.js';
@@ -20,6 +22,8 @@ const role = 'policymaker';
 const body = z.object({
   value: table.meta(jsonSchema(shovelShape)),
 });
+
+const redriveShape = z.object({ count: z.int().positive().optional(), queue: name.optional() });
 
 const definition: View = (_, vhost, shovel) => ({ vhost: vhost.name, ...maskedShovelJson(shovel) });
 const status: View = ({ shovels }, vhost, shovel) => shovelView(shovels, vhost, shovel);
@@ -39,6 +43,13 @@ function lists(base: `/${string}`, needs: Route['role'], summary: string, view: 
 
 function remove({ broker, params }: Named) {
   return broker.change((draft) => (draft.deleteShovel(params.vhost, params.name) ? NO_CONTENT : notFound()));
+}
+
+/** Otherwise a policymaker could publish as the shovel's user, or take over a shovel to read what it has parked. */
+function assertMayRedrive({ broker, caller: { user } }: Named, vhost: Vhost, shovel: ShovelRecord): void {
+  if (hasRole(user, 'administrator')) return;
+  if (shovel.user !== user.name) notAuthorised("Only an administrator may redrive another user's shovel");
+  broker.rights.of(user, vhost.name).require('read', 'queue', parkingNameOf(shovel.name));
 }
 
 export const shovelRoutes = [
@@ -81,6 +92,15 @@ export const shovelRoutes = [
       const [vhost, { name }] = find(request);
       request.shovels.restart(vhost, name);
       return NO_CONTENT;
+    },
+  ),
+  route(
+    'POST /api/shovels/vhost/:vhost/:name/redrive',
+    { role, summary: "Send a shovel's parked messages to its destination", body: redriveShape },
+    (request) => {
+      const [vhost, shovel] = find(request);
+      assertMayRedrive(request, vhost, shovel);
+      return request.shovels.redrive(vhost, shovel.name, request.body);
     },
   ),
 ];

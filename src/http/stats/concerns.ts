@@ -1,6 +1,6 @@
 // Why a queue may need an operator's attention.
 
-import { RETAINED_QUEUE } from '../../broker/names.js';
+import { RETAINED_QUEUE, SHOVEL_PARKING_PREFIX } from '../../broker/names.js';
 import { deadLetterTargets } from '../../broker/routing-map.js';
 import type { Topology } from '../../broker/topology.js';
 import type { Vhost } from '../../broker/vhost.js';
@@ -74,7 +74,7 @@ function concernsAboutGroups({ groups }: Stream, now: number): Concern[] {
 
 /** A queue with a dead-letter exchange of its own is more likely the one that a retry loop leads back to. */
 function keepsDeadLetters(topology: Topology, queue: Queue): boolean {
-  if (queue.name.endsWith(PARKING_SUFFIX)) return true;
+  if (queue.name.endsWith(PARKING_SUFFIX) || queue.name.startsWith(SHOVEL_PARKING_PREFIX)) return true;
   return queue.settings.deadLetterExchange === undefined && targetsIn(topology).has(queue);
 }
 

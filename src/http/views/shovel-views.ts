@@ -1,8 +1,10 @@
 import type { Vhost } from '../../broker/vhost.js';
 import type { ShovelRecord } from '../../broker/vhost-record.js';
+import { parkingNameOf } from '../../definitions/shovel-parking.js';
 import { mapUris, shovelFrom } from '../../definitions/shovel-shape.js';
 import { shovelJson } from '../../definitions/to-json.js';
 import type { Shovels } from '../../shovels/shovels.js';
+import { parkedCount } from '../../shovels/status.js';
 import { byName } from '../lists.js';
 
 export type ShovelView = ReturnType<typeof shovelView>;
@@ -40,6 +42,8 @@ export function shovelView(shovels: Shovels, vhost: Vhost, { name, value, user }
     dest_exchange_key: destination.key,
     forwarded: status.forwarded,
     pending: status.pending,
+    parked: parkedCount(vhost, name),
+    parking_queue: parkingNameOf(name),
     remaining: status.remaining,
     failures: status.failures,
   };

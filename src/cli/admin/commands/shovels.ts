@@ -1,8 +1,10 @@
+import { localUri } from '../../../definitions/shovel-uri.js';
 import { quoted } from '../../../display/format.js';
 import { printable } from '../../../display/printable.js';
-import { endOf, lacksPassword, localUri, stateOf, withPassword } from '../../../display/shovels.js';
-import { pairsOf, tableOf } from '../../../display/values.js';
+import { endOf, lacksPassword, redriveOutcome, stateOf, withPassword } from '../../../display/shovels.js';
+import { pairsOf, tableOf, wholeNumber } from '../../../display/values.js';
 import type { ShovelView } from '../../../http/views/shovel-views.js';
+import type { RedriveResult } from '../../../shovels/status.js';
 import { below, collection, inVhost, type Resource, vhostOf } from '../client/resources.js';
 import { command, type Group } from '../command.js';
 import type { CommonArgs } from '../options.js';
@@ -49,6 +51,7 @@ export const shovels: Group = {
         to: 'to',
         forwarded: 'forwarded',
         pending: 'pending',
+        parked: 'parked',
         reason: 'reason',
       },
       examples: [['shovels list --vhost shop', 'The shovels of one vhost, and why any has stopped']],
@@ -90,6 +93,24 @@ export const shovels: Group = {
         const shovel = shovelAt('shovels/vhost', args);
         await api.delete(below(shovel, '/restart'));
         await output.done(`Restarted ${shovel.label}.`);
+      },
+    }),
+    command({
+      usage: 'redrive <name>',
+      describe: 'Send the messages that a shovel has parked to its destination',
+      options: {
+        count: { type: 'string', describe: 'At most this many messages' },
+        queue: { type: 'string', describe: 'Send them to this queue of the destination alone' },
+      },
+      examples: [
+        ['shovels redrive orders', 'Try each parked message once more'],
+        ['shovels redrive orders --queue audit', 'Give them only to the queue that was full'],
+      ],
+      async run(args, { api, output }) {
+        const count = args.count === undefined ? undefined : wholeNumber('--count', args.count, 1);
+        const action = below(shovelAt('shovels/vhost', args), '/redrive');
+        const result = await api.post<RedriveResult>(action, { count, queue: args.queue }, { isSlow: true });
+        await output.done(redriveOutcome(result), result);
       },
     }),
     command({

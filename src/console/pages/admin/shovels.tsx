@@ -1,5 +1,7 @@
+import { localUri } from '../../../definitions/shovel-uri.js';
 import { quoted } from '../../../display/format.js';
-import { endOf, localUri, stateOf, withPassword } from '../../../display/shovels.js';
+import { endOf, redriveOutcome, stateOf, withPassword } from '../../../display/shovels.js';
+import type { RedriveResult } from '../../../shovels/status.js';
 import { createNew, path, request } from '../../api/client.js';
 import type { ShovelView } from '../../api/shapes.js';
 import { type Action, ActionButton, Actions } from '../../forms/action.js';
@@ -42,11 +44,16 @@ export function ShovelsPage() {
             { title: 'To', cell: (shovel) => endOf(shovel, 'dest') },
             numeric('Forwarded', ({ forwarded }) => forwarded, 'forwarded'),
             numeric('Pending', ({ pending }) => pending, 'pending', true),
+            numeric('Parked', ({ parked }) => parked, 'parked'),
             mayChange && {
               title: 'Actions',
               kind: 'actions',
               cell: (shovel) =>
-                vhosts.includes(shovel.vhost) && <Actions of={[restart(shovel), remove(shovel)]} />,
+                vhosts.includes(shovel.vhost) && (
+                  <Actions
+                    of={[...(shovel.parked > 0 ? [redrive(shovel)] : []), restart(shovel), remove(shovel)]}
+                  />
+                ),
             },
           ]}
           empty="There is no shovel. One moves messages from a queue or an exchange to another, here or on another broker."
@@ -60,7 +67,8 @@ function State({ of }: { of: ShovelView }) {
   const state = stateOf(of);
   return (
     <>
-      <Badge tone={TONES[state]}>{state}</Badge> {of.reason && <Text of={of.reason} />}
+      <Badge tone={TONES[state]}>{state}</Badge> {of.parked > 0 && <Badge tone="warn">parked</Badge>}{' '}
+      {of.reason && <Text of={of.reason} />}
     </>
   );
 }
@@ -118,11 +126,28 @@ function endFrom(side: Side, answers: Answers): Record<string, string> {
   };
 }
 
+function redrive({ vhost, name, parking_queue }: ShovelView): Action {
+  return {
+    label: 'Redrive',
+    title: `Send on what the shovel ${quoted(name)} has parked?`,
+    verb: 'Send',
+    explain: `Each message in ${quoted(parking_queue)} is tried once, and parked again if it is refused. An exchange routes it to all its queues, also to those that took it before.`,
+    fields: [{ name: 'queue', label: 'Only to this queue', hint: "Empty for the shovel's destination." }],
+    async run(answers) {
+      const body = { queue: answers.text('queue') || undefined };
+      return redriveOutcome(
+        await request<RedriveResult>('POST', path`shovels/vhost/${vhost}/${name}/redrive`, body),
+      );
+    },
+  };
+}
+
 function restart({ vhost, name }: ShovelView): Action {
   return {
     label: 'Restart',
     title: `Restart the shovel ${quoted(name)}?`,
-    explain: 'It connects again at once, and its counts start from zero.',
+    explain:
+      'It connects again at once, and goes on where it was. Its counts of forwarded messages and failures start from zero.',
     run: () =>
       request('DELETE', path`shovels/vhost/${vhost}/${name}/restart`).then(
         () => `Restarted ${quoted(name)}.`,

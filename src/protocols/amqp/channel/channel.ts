@@ -3,6 +3,7 @@ import { BrokerError, REPLY_CODES } from '../../../base/errors.js';
 import type { HoldReason } from '../../../broker/publish-gate.js';
 import { withoutBlindCopies } from '../../../broker/publisher.js';
 import type { Message } from '../../../message/message.js';
+import type { Queue } from '../../../queues/queue.js';
 import { BaseChannel } from '../../common/base-channel.js';
 import { FrameType } from '../codec/frame.js';
 import { BASIC_ACK, BASIC_PUBLISH, readAckMultiple, readAckTag, readMethodId } from '../codec/hot-methods.js';
@@ -120,9 +121,13 @@ export class Channel extends BaseChannel {
   }
 
   /** A queue has refused the latest publish. */
-  refusePublish(): void {
-    this.confirms?.refuseLatest();
-    if (this.confirms && this.connection.facts.traits.stopsAtNack) this.release();
+  refusePublish({ bodySize }: Message, queues: readonly Queue[]): void {
+    if (!this.confirms) return;
+    const stops =
+      this.connection.facts.traits.stopsAtNack &&
+      queues.every(({ settings }) => bodySize <= settings.maxBytes);
+    this.confirms.refuseLatest(stops);
+    if (stops) this.release();
   }
 
   /** Answers the client's channel.close. */

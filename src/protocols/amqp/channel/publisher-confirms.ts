@@ -23,9 +23,9 @@ export class PublisherConfirms extends Confirms {
   }
 
   /** Nacks the latest publish. */
-  refuseLatest(): void {
+  refuseLatest(requeue: boolean): void {
     this.refused.push(this.lastTag);
-    this.channel.send('basic.nack', { deliveryTag: this.lastTag });
+    this.channel.send('basic.nack', { deliveryTag: this.lastTag, requeue });
   }
 
   /** The latest publish has reached no queue. A mandatory one is returned when its ack is due. */

@@ -37,7 +37,10 @@ export interface ClientTraits {
   readonly wantsBlockNotice: boolean;
   /** A channel error waits for the confirms of all earlier publishes, so that none has to be sent twice. */
   readonly wantsConfirmsBeforeClose: boolean;
-  /** After a nack, a channel ignores all but its close, so that no later publish overtakes the nacked one. */
+  /**
+   * After the nack of a message that may fit later, a channel ignores all but its close, so that no
+   * later publish overtakes that one. Such a nack has `requeue` set.
+   */
   readonly stopsAtNack: boolean;
   /** Celery expects this of any broker that is not named RabbitMQ. */
   readonly qosReachesRunningConsumers: boolean;

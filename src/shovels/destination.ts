@@ -1,0 +1,69 @@
+import type { Channel } from 'amqplib';
+import { codeOf, messageOf, REPLY_CODES } from '../base/errors.js';
+import { type ShovelSettings, soleQueueOf } from '../definitions/shovel-shape.js';
+import type { ShovelUri } from '../definitions/shovel-uri.js';
+import type { Attempt } from './attempt.js';
+import type { Link, QueueState } from './link.js';
+
+const CONTENT_TOO_LARGE = 311;
+const CAUSED_BY_CONTENT: unknown[] = [
+  CONTENT_TOO_LARGE,
+  REPLY_CODES.PRECONDITION_FAILED,
+  REPLY_CODES.FRAME_ERROR,
+  REPLY_CODES.SYNTAX_ERROR,
+];
+
+export interface Target extends Readonly<ShovelSettings['destination']> {
+  /** Whether a nack means that its one queue is full, and is waited out. Otherwise the message is parked. */
+  readonly waitsForRoom: boolean;
+}
+
+/** One connection to the destination. It can fail and be replaced while the source keeps its own. */
+export class Destination {
+  /** Whether all that came before a message which closes the channel is confirmed first. */
+  readonly confirmsBeforeClose: boolean;
+  /** Whether the channel ignores all that follows a nacked message. */
+  readonly stopsAtNack: boolean;
+
+  private constructor(
+    readonly attempt: Attempt,
+    readonly link: Link,
+    readonly target: Target,
+  ) {
+    this.confirmsBeforeClose = link.offers('confirms_before_close');
+    this.stopsAtNack = target.waitsForRoom && link.offers('stop_at_nack');
+  }
+
+  static async open(attempt: Attempt, uri: ShovelUri, target: Target): Promise<Destination> {
+    const link = await attempt.open('destination', uri, { stopsAtNack: target.waitsForRoom });
+    const destination = new Destination(attempt, link, target);
+    const { exchange } = target;
+    if (soleQueueOf(target) !== undefined) await destination.ensureQueue();
+    else if (exchange) await destination.at(link.apart((channel) => channel.checkExchange(exchange)));
+    return destination;
+  }
+
+  at<T>(work: Promise<T>): Promise<T> {
+    return this.attempt.at(this.link, work);
+  }
+
+  ensureQueue(): Promise<QueueState> {
+    const { queue, queueArguments, isPredeclared } = this.target;
+    const name = soleQueueOf(this.target) as string;
+    return this.at(this.link.ensureQueue(name, queueArguments, isPredeclared || queue === undefined));
+  }
+
+  openChannel(): Promise<Channel> {
+    return this.at(this.link.client.model.createConfirmChannel());
+  }
+
+  /** Whether other messages may fare better. A missing exchange or permission that all of them need is waited for. */
+  isCausedByMessage(error: unknown): boolean {
+    const code = codeOf(error);
+    const { queue, exchange, key } = this.target;
+    if (code !== REPLY_CODES.ACCESS_REFUSED && code !== REPLY_CODES.NOT_FOUND)
+      return CAUSED_BY_CONTENT.includes(code);
+    if (queue !== undefined) return false;
+    return exchange === undefined || (key === undefined && messageOf(error).includes('access to topic'));
+  }
+}

@@ -1,0 +1,59 @@
+import { preconditionFailed } from '../base/errors.js';
+import { INTERNAL_USER } from '../broker/access/users.js';
+import { parkingQueues } from '../broker/parking.js';
+import { explainHold } from '../broker/publish-gate.js';
+import type { Vhost } from '../broker/vhost.js';
+import { parkingNameOf } from '../definitions/shovel-parking.js';
+import { localUri, ShovelUri } from '../definitions/shovel-uri.js';
+import type { Parcel } from './parcel.js';
+import { parkedMessage, unparked } from './parked-message.js';
+import { queueReader, type Source } from './source.js';
+import { parkedCount } from './status.js';
+
+/** Keeps what a shovel's destination will not take. It is in the shovel's own vhost, which is open wherever the shovel runs. */
+export class ParkingQueue {
+  readonly name: string;
+
+  constructor(
+    private readonly vhost: Vhost,
+    private readonly shovel: string,
+  ) {
+    this.name = parkingNameOf(shovel);
+  }
+
+  get count(): number {
+    return parkedCount(this.vhost, this.shovel);
+  }
+
+  /** Throws if there is no room. The message is safe once the promise resolves. */
+  park(delivery: Parcel, reason: string): Promise<void> {
+    const { vhost, name } = this;
+    if (!vhost.isRunning) throw vhost.downError();
+    if (vhost.gate.noRoom) throw preconditionFailed(explainHold(vhost.gate.noRoom));
+    const queues = parkingQueues(vhost, { name, owner: undefined });
+    if (queues.length === 0) throw preconditionFailed('the vhost has reached its max-queues limit');
+    const message = parkedMessage(delivery, reason);
+    vhost.guard(() => vhost.intake.publish(message, queues));
+    return vhost.whileRunning(vhost.whenSaved());
+  }
+
+  /** The first `count` of those that are parked now. */
+  asSource(count: number): Source {
+    const { name } = this;
+    return {
+      uris: [new ShovelUri(localUri(this.vhost.name))],
+      user: INTERNAL_USER,
+      prepare: async (link) => ({
+        queue: name,
+        limit: Math.min(count, (await link.findQueue(name))?.messageCount ?? 0),
+        reader: { ...queueReader(), restore: unparked },
+      }),
+    };
+  }
+
+  deleteIfEmpty(): void {
+    const { vhost } = this;
+    const queue = vhost.topology.queues.get(this.name);
+    if (queue && vhost.isRunning && this.count === 0) vhost.guard(() => vhost.topology.delete(queue));
+  }
+}
