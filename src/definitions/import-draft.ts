@@ -40,8 +40,10 @@ export class ImportDraft {
     if (intoVhost === undefined) {
       draftVhosts(file, this.catalog);
       draftUsers(file, users, this.catalog);
+      for (const { name, raw } of file.entries('vhosts')) this.noteLimits(name, Object(raw).limits);
     } else {
       draftSingleVhost(file, intoVhost, this.catalog);
+      this.noteLimits(intoVhost, file.json.limits);
       for (const section of ['users', 'vhosts', 'permissions', 'topic_permissions'] as const) {
         for (const entry of file.entries(section))
           file.skip(entry, 'an import into one vhost does not change these');
@@ -80,8 +82,12 @@ export class ImportDraft {
     } else if (component === 'vhost-limits') {
       const vhost = this.vhostOf(entry);
       draftLimitsParameter(file, entry, vhost, this.catalog);
-      this.vhostsGivenLimits.add(vhost);
+      this.noteLimits(vhost, value);
     } else file.skip(entry, `${component} parameters are not provided`);
+  }
+
+  private noteLimits(vhost: string, limits: unknown): void {
+    if ('max-queues' in Object(limits)) this.vhostsGivenLimits.add(vhost);
   }
 
   private addContent(kind: ContentKind, entry: Entry<{ vhost?: string }>): void {

@@ -105,6 +105,9 @@ describe('queues and exchanges', () => {
     expect(await load({ parameters, queues: ['a', 'b'].map((name) => ({ vhost, name })) })).toEqual([]);
     expect(await api.get('queues')).toHaveLength(2);
     expect(await load({ queues: [{ vhost, name: 'c' }] })).toEqual(lines(/queue limit/));
+    expect(
+      await load({ vhosts: [{ name: vhost, limits: { 'max-queues': 2 } }], queues: [{ vhost, name: 'c' }] }),
+    ).toEqual([]);
   });
 });
 
