@@ -1,6 +1,6 @@
 import { SHAPE_NAMES } from '../src/cli/perf/shapes.js';
 import { CLUSTER_RATE_TRIALS } from './cluster/rates.js';
-import { recoveryTrial } from './cluster/recovery.js';
+import { handoverTrial, recoveryTrial } from './cluster/recovery.js';
 import { DELAY_TRIALS } from './delivery/delays.js';
 import { featureRatesTrial } from './delivery/rates.js';
 import { measure } from './measure.js';
@@ -33,7 +33,7 @@ export const SUITES: Record<string, Record<string, Trial>> = {
   delivery: { ...DELAY_TRIALS, features: featureRatesTrial },
   streams: STREAM_TRIALS,
   protocols: PROTOCOL_TRIALS,
-  cluster: { ...CLUSTER_RATE_TRIALS, 'cluster-recovery': recoveryTrial },
+  cluster: { ...CLUSTER_RATE_TRIALS, 'cluster-recovery': recoveryTrial, 'cluster-handover': handoverTrial },
   management: {
     polled: {
       isPatient: true,

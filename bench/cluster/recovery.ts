@@ -8,6 +8,7 @@ import type { Trial } from '../trial.js';
 
 const RATE = 20_000;
 const OUTAGE_MS = 5000;
+const SMALL_BACKLOG = 1000;
 
 /** Publishes one at a time and connects again at once, as a client would. Gives the longest wait for a confirm. */
 async function longestGap(url: string, during: () => Promise<unknown>): Promise<number> {
@@ -40,6 +41,10 @@ async function timeOf(work: () => Promise<unknown>): Promise<number> {
   const startedAt = performance.now();
   await work();
   return performance.now() - startedAt;
+}
+
+function figuresOf(times: Record<string, number>): Figure[] {
+  return Object.entries(times).map(([label, value]) => ({ label, unit: 'ms', value }));
 }
 
 /** Each on a vhost that holds the backlog. */
@@ -77,9 +82,32 @@ export const recoveryTrial: Trial = {
         await cluster.settled(2);
         await now.leader.start();
       }
-      return {
-        figures: Object.entries(times).map(([label, value]): Figure => ({ label, unit: 'ms', value })),
-      };
+      return { figures: figuresOf(times) };
+    } finally {
+      await cluster.stop();
+    }
+  },
+};
+
+/** The leader gets SIGTERM with a small and then with a large backlog of transient messages. */
+export const handoverTrial: Trial = {
+  brokers: ['leveret'],
+  isPatient: true,
+  async measure({ options, signal }) {
+    const cluster = await startCluster();
+    try {
+      const times: Record<string, number> = {};
+      for (const count of [SMALL_BACKLOG, options.backlog]) {
+        const { leader, others } = await cluster.settled();
+        const backlog = { shape: 'backlog', persistent: 'false', queue: 'backlog', count };
+        await runPerf(leader.url, { ...backlog, phase: 'fill' }, signal);
+        times[`no confirms, with ${count} transient messages`] = await longestGap(others[0].url, async () => {
+          times[`stopped, with ${count} transient messages`] = await timeOf(() => leader.kill('SIGTERM'));
+        });
+        await runPerf(others[0].url, { ...backlog, phase: 'drain' }, signal);
+        await leader.start();
+      }
+      return { figures: figuresOf(times) };
     } finally {
       await cluster.stop();
     }
