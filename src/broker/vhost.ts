@@ -40,6 +40,8 @@ interface VhostHost {
   readonly diskAlarm: DiskAlarm;
 }
 
+type Rejections = Set<(error: BrokerError) => void>;
+
 /** A separate world of exchanges and queues, with its own stores. */
 export class Vhost implements TopologyHost {
   readonly name: string;
@@ -60,7 +62,8 @@ export class Vhost implements TopologyHost {
   hasLoadedIds = false;
   tracer: Tracer | undefined = undefined;
 
-  private readonly onStop = new Set<(error: BrokerError) => void>();
+  private readonly onStop: Rejections = new Set();
+  private readonly onClose: Rejections = new Set();
   private readonly time: VhostTime;
   private closing: Promise<void> | undefined;
 
@@ -184,13 +187,12 @@ export class Vhost implements TopologyHost {
 
   /** A stopped vhost calls nothing back, so what has no connection to be closed waits through this. */
   whileRunning<T>(waiting: Promise<T> | T): Promise<T> {
-    return new Promise((resolve, reject) => {
-      void Promise.resolve(waiting)
-        .then(resolve, reject)
-        .finally(() => this.onStop.delete(reject));
-      if (!this.isRunning) throw this.downError();
-      this.onStop.add(reject);
-    });
+    return this.unless(this.onStop, waiting);
+  }
+
+  /** The same for `whenSaved`, which a clean stop lets finish. A client that got an error would repeat its change. */
+  whenSavedOrClosed(): Promise<void> {
+    return this.unless(this.onClose, this.whenSaved());
   }
 
   whenDefinitionsSaved(): Promise<void> | undefined {
@@ -261,6 +263,16 @@ export class Vhost implements TopologyHost {
     for (const client of this.clients.values()) client.evict(reason);
   }
 
+  private unless<T>(end: Rejections, waiting: Promise<T> | T): Promise<T> {
+    return new Promise((resolve, reject) => {
+      void Promise.resolve(waiting)
+        .then(resolve, reject)
+        .finally(() => end.delete(reject));
+      if (!this.isRunning) throw this.downError();
+      end.add(reject);
+    });
+  }
+
   private switchTracer(): void {
     if (this.record.tracing && this.isRunning) this.tracer ??= new Tracer(this);
     else {
@@ -280,6 +292,7 @@ export class Vhost implements TopologyHost {
 
   private shutDown(flush: boolean): Promise<void> {
     this.stopQueues();
+    for (const reject of this.onClose) reject(this.downError());
     this.time.stop(flush);
     const { durable, spill, release } = this.stores;
     this.closing ??= durable

@@ -69,7 +69,7 @@ export class Caller {
     const vhost = this.vhost(name);
     const result = await work(this.broker.connections.visit(this.user, vhost));
     vhost.stores.durable.requireProof();
-    await vhost.whileRunning(vhost.whenSaved());
+    await vhost.whenSavedOrClosed();
     return result;
   }
 

@@ -4,10 +4,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { DiskAlarm } from '../../../src/broker/disk-alarm.js';
+import { Vhost } from '../../../src/broker/vhost.js';
 import { Peers } from '../../../src/cluster/peers/peers.js';
+import { CopyFolder } from '../../../src/cluster/replication/copy.js';
 import { HANDOVER } from '../../../src/cluster/replication/frames.js';
 import { SpillSender } from '../../../src/cluster/replication/spill-sender.js';
-import { Ticks } from '../../../src/cluster/timing.js';
+import { TICK_MS, Ticks } from '../../../src/cluster/timing.js';
+import { GroupCommit } from '../../../src/storage/commits/group-commit.js';
+import { DurableStore } from '../../../src/storage/durable-store.js';
 import { openChannel, temporaryFolder, until } from '../../support/broker.js';
 import { numbersBelow, placementOf, takeNumbers, testCluster } from '../../support/cluster.js';
 import { LASTING, mqttClient, rawMqtt } from '../../support/mqtt.js';
@@ -341,6 +345,41 @@ test('a leader stays while no successor has the disk for its transient messages'
   await until(() => log.filter(({ reason }) => reason?.includes('more than the disk has')).length >= 2);
   expect(await leaderOf(a, '/')).toBe('a');
   expect(await takeNumbers(a, 'jobs')).toEqual(numbersBelow(9000));
+});
+
+test('a successor that is slow to bid is not overtaken by a node that lacks the transient messages', async () => {
+  const { a, drain } = await threeNodes();
+  await fill(a, 'jobs', 6, 0);
+  spyOn(CopyFolder.prototype, 'probe').mockImplementationOnce(() => sleep(2 * Ticks.candidate * TICK_MS));
+  expect(await takeNumbers(await drain(a), 'jobs')).toEqual(numbersBelow(6));
+});
+
+test('a publish over HTTP that was taken just before a handover is answered', async () => {
+  const { a, drain } = await threeNodes();
+  await fill(a, 'jobs', 1, 0);
+  const waits = spyOn(GroupCommit.prototype, 'afterCommit').mockImplementationOnce(function (callback) {
+    const stops = spyOn(Vhost.prototype, 'stopQueues').mockImplementationOnce(() => {
+      stops.mock.contexts[0].stopQueues();
+      this.afterCommit(callback);
+    });
+  });
+  const message = { routing_key: 'jobs', payload: '1', payload_encoding: 'string', properties: {} };
+  const answer = a.api.call('POST', 'exchanges/%2F/amq.default/publish', message);
+  await until(() => waits.mock.calls.length > 0);
+  expect(await takeNumbers(await drain(a), 'jobs')).toEqual([0, 1]);
+  expect((await answer).body).toEqual({ routed: true });
+});
+
+test('when a leader fails, it and the next one log that transient messages are lost', async () => {
+  const { a, losses } = await threeNodes();
+  await fill(a, 'jobs', 6, 0);
+  spyOn(DurableStore.prototype, 'commit').mockRejectedValueOnce(new Error('the disk has failed'));
+  await a.api.call('PUT', 'queues/%2F/brief', { durable: false });
+  await until(() => losses().length === 2);
+  expect(losses()).toMatchObject([
+    { msg: LOST, messages: 4, queues: 1, reason: 'its storage has failed' },
+    { msg: expect.stringContaining('the last leader has handed nothing over') },
+  ]);
 });
 
 test('a rolling restart keeps transient messages, and a kill does not bring back old ones', async () => {
