@@ -12,6 +12,7 @@ import { type Destination, Exchange } from '../routing/exchange.js';
 import { effectiveArguments } from './effective-arguments.js';
 import { RETAINED_QUEUE, SHOVEL_PARKING_PREFIX } from './names.js';
 import { overrules, POLICY_KEYS, type PolicyKey } from './policy-keys.js';
+import { PolicyPatterns } from './policy-patterns.js';
 
 export const POLICY_TARGETS = [
   'all',
@@ -110,6 +111,7 @@ function wouldHarmParked({ policy, matches }: Entry, { name, isParking }: QueueD
 
 /** A vhost's policies and operator policies. Of each kind, only the fitting one of highest priority applies. */
 export class Policies {
+  readonly patterns = new PolicyPatterns();
   /** Highest priority first. */
   private entries: Entry[] = [];
 
@@ -134,10 +136,20 @@ export class Policies {
       );
   }
 
+  /** Runs `change`, which sets or removes this policy, once the patterns have been matched against the names. */
+  whenMatched<T>(policy: Policy, names: () => string[], change: () => T): Promise<T> {
+    const ask = () => ({
+      names: names(),
+      changed: [policy.pattern, (this.find(policy.kind, policy.name) ?? policy).pattern],
+      others: this.entries.map((entry) => entry.policy.pattern),
+    });
+    return this.patterns.withAnswers(ask, change);
+  }
+
   put(policy: Policy): void {
     this.remove(policy);
     const suitedTypes = QUEUE_TYPES.filter((type) => suits(policy, type));
-    this.entries.push({ policy, matches: compilePattern(policy.pattern), suitedTypes });
+    this.entries.push({ policy, matches: this.patterns.compile(policy.pattern), suitedTypes });
     this.entries.sort(
       (a, b) => b.policy.priority - a.policy.priority || (a.policy.name < b.policy.name ? -1 : 1),
     );

@@ -1,5 +1,4 @@
 import { messageOf } from '../base/errors.js';
-import { compilePattern } from '../base/pattern.js';
 import { FieldTable } from '../message/field-table.js';
 import type { FieldValue } from '../message/field-value.js';
 import { Queue, type QueueDeclaration } from '../queues/queue.js';
@@ -193,11 +192,12 @@ export class Topology {
     this.changed(storedBinding(binding, ++this.lastBindingOrder), true);
   }
 
-  unbind(like: Binding): void {
+  /** @param keepsSource for taking back a bind, which must not use up an auto-delete exchange */
+  unbind(like: Binding, keepsSource = false): void {
     const binding = like.source.bindings.get(bindingId(like));
     if (!binding) return;
     this.unlink(binding);
-    if (isSpent(binding.source)) this.delete(binding.source);
+    if (!keepsSource && isSpent(binding.source)) this.delete(binding.source);
   }
 
   /** Deletes a queue or an exchange with its bindings, and the auto-delete exchanges that this leaves unused. */
@@ -252,7 +252,7 @@ export class Topology {
     }
     // For one policy, only what it had or now matches can change, and the others' patterns need not run.
     const [only] = policies.length === 1 ? policies : [];
-    const matches = only && compilePattern(only.pattern);
+    const matches = only && this.policies.patterns.compile(only.pattern);
     for (const target of [...this.exchanges.values(), ...this.queues.values()]) {
       const applied = this.appliedPolicies.get(target);
       const hadIt = only?.name === applied?.policy || only?.name === applied?.operatorPolicy;

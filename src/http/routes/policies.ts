@@ -15,6 +15,15 @@ function policyView(vhost: Vhost, policy: Policy): object {
   return { vhost: vhost.name, ...policyJson(policy) };
 }
 
+function whenMatched<T>(vhost: Vhost, policy: Policy, change: () => T): Promise<T> {
+  const { policies, exchanges, queues } = vhost.topology;
+  const names = () => (vhost.isRunning ? [...exchanges.keys(), ...queues.keys()] : []);
+  return policies.whenMatched(policy, names, () => {
+    if (!vhost.isRunning) throw vhost.downError();
+    return change();
+  });
+}
+
 function routesFor(kind: PolicyKind, base: '/api/policies' | '/api/operator-policies', role: Role): Route[] {
   const noun = kind.replace('_', ' ');
   const find = (vhost: Vhost, name: string): Policy => vhost.topology.policies.find(kind, name) ?? notFound();
@@ -40,7 +49,8 @@ function routesFor(kind: PolicyKind, base: '/api/policies' | '/api/operator-poli
       `PUT ${base}/:vhost/:name`,
       { role, summary: `Set one ${noun}`, body: policyShape },
       ({ caller, params, body }) =>
-        caller.inVhost(params.vhost, ({ vhost: { topology } }) => {
+        caller.inVhost(params.vhost, ({ vhost }) => {
+          const { topology } = vhost;
           const policy = policyFrom(kind, nameToDeclare(params.name), body);
           if (Object.keys(policy.definition).length === 0)
             throw preconditionFailed('the definition has no keys');
@@ -52,17 +62,26 @@ function routesFor(kind: PolicyKind, base: '/api/policies' | '/api/operator-poli
           if (unknown.length > 0)
             throw preconditionFailed(`${unknown.join(', ')}: not recognised ${noun} settings`);
           checkPolicy(policy);
-          if (!hasRole(caller.user, 'administrator')) topology.policies.assertRoomFor(policy);
-          topology.changePolicies([policy], 'put');
-          return putReply(!existing);
+          const assertRoom = () =>
+            hasRole(caller.user, 'administrator') || topology.policies.assertRoomFor(policy);
+          // Also after the wait, in which other policies may have come.
+          assertRoom();
+          return whenMatched(vhost, policy, () => {
+            assertRoom();
+            const isNew = !topology.policies.find(kind, policy.name);
+            topology.changePolicies([policy], 'put');
+            return putReply(isNew);
+          });
         }),
     ),
 
     route(`DELETE ${base}/:vhost/:name`, { role, summary: `Delete one ${noun}` }, ({ caller, params }) =>
-      caller.inVhost(params.vhost, ({ vhost }) => {
-        vhost.topology.changePolicies([find(vhost, params.name)], 'remove');
-        return NO_CONTENT;
-      }),
+      caller.inVhost(params.vhost, ({ vhost }) =>
+        whenMatched(vhost, find(vhost, params.name), () => {
+          vhost.topology.changePolicies([find(vhost, params.name)], 'remove');
+          return NO_CONTENT;
+        }),
+      ),
     ),
   ];
 }

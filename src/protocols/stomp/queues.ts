@@ -2,9 +2,10 @@
 import { createHash } from 'node:crypto';
 import { preconditionFailed } from '../../base/errors.js';
 import { generatedName } from '../../broker/names.js';
-import type { BindingRequest, Session } from '../../broker/session.js';
+import type { Session } from '../../broker/session.js';
 import { FieldTable } from '../../message/field-table.js';
 import type { Queue } from '../../queues/queue.js';
+import type { Binding } from '../../routing/exchange.js';
 import { type Destination, shortText } from './destinations.js';
 import { flag, type HeaderMap, queueArguments } from './headers.js';
 
@@ -41,17 +42,17 @@ export function subscribeTo<Result>(
   const { topology } = session.vhost;
   const name = destination.kind === 'queue' ? destination.name : ownQueueName(destination.name, headers);
   const isNew = !topology.queues.has(name);
-  let newBinding: BindingRequest | undefined;
+  let newBinding: Binding | undefined;
   try {
     if (destination.kind === 'exchange' && isNew) declareOwn(session, name, headers);
     if (destination.kind === 'queue' && destination.isDeclared)
       declareIfMissing(session, name, headers, false);
     const queue = session.queueToRead(name);
     if (destination.kind === 'exchange')
-      newBinding = bind(session, name, destination.exchange, destination.key);
+      newBinding = bind(session, queue, destination.exchange, destination.key);
     return subscribe(queue);
   } catch (error) {
-    if (newBinding) session.unbind(newBinding);
+    if (newBinding) topology.unbind(newBinding, true);
     const made = isNew && topology.queues.get(name);
     if (made) topology.delete(made);
     throw error;
@@ -76,23 +77,14 @@ function declareOwn(session: Session, name: string, headers: HeaderMap): void {
 }
 
 /** Returns the binding, unless it was there already. */
-function bind(
-  session: Session,
-  queue: string,
-  source: string,
-  routingKey: string,
-): BindingRequest | undefined {
+function bind(session: Session, queue: Queue, source: string, routingKey: string): Binding | undefined {
   const { topology } = session.vhost;
   const { version } = topology;
-  const binding: BindingRequest = {
-    source,
-    destinationKind: 'queue',
-    destination: queue,
-    routingKey,
-    arguments: FieldTable.EMPTY,
-  };
-  session.bind(binding);
-  return topology.version === version ? undefined : binding;
+  const terms = { routingKey, arguments: FieldTable.EMPTY };
+  session.bind({ ...terms, source, destinationKind: 'queue', destination: queue.name });
+  return topology.version === version
+    ? undefined
+    : { ...terms, source: session.exchange(source), destination: queue };
 }
 
 /** RabbitMQ's name for it, the MD5 of an Erlang term, so that imported subscriptions go on. */

@@ -282,6 +282,7 @@ test('a refused SUBSCRIBE leaves no queue and no binding, and takes none away', 
   await channel.assertQueue('taken');
   await channel.bindQueue('taken', 'amq.topic', 'old');
   await channel.consume('taken', () => {}, { exclusive: true });
+  await channel.assertExchange('unused', 'topic', { autoDelete: true });
   const before = await api.get('bindings');
   const durable = { destination: '/topic/new', durable: true };
   for (const [headers, problem] of [
@@ -290,6 +291,8 @@ test('a refused SUBSCRIBE leaves no queue and no binding, and takes none away', 
     [{ ...durable, 'x-priority': 'high' }, 'x-priority'],
     [{ ...WORK, 'x-queue-type': 'stream' }, 'automatic acknowledgement'],
     [{ destination: '/topic/new', 'x-queue-name': 'taken' }, 'exclusive use'],
+    [{ destination: '/exchange/unused/key', 'x-priority': 'high' }, 'x-priority'],
+    [{ destination: '/exchange/unused/key', 'x-queue-name': 'taken' }, 'exclusive use'],
     [{ destination: '/topic/old', 'x-queue-name': 'taken' }, 'exclusive use'],
   ]) {
     const client = await stompClient(broker);
@@ -297,6 +300,7 @@ test('a refused SUBSCRIBE leaves no queue and no binding, and takes none away', 
     // Each queue shows here too, by its binding to the default exchange.
     expect(await api.get('bindings'), problem).toEqual(before);
   }
+  await channel.checkExchange('unused');
 });
 
 test.each([
