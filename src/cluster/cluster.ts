@@ -63,6 +63,7 @@ export class Cluster implements LocalNode, SharedCatalog {
     this.name = settings.nodeName;
     this.peers = new Peers(this.name, key, state, broker.context.logger);
     this.pulse = new Pulse(broker, state, this.peers, this.life, this.stopping.signal);
+    state.isRunning = (node, life) => life === this.life || life === this.pulse.beats.get(node)?.life;
     this.replicas = new Replicas(this);
     this.forwarding = new Forwarding(this, accept);
     this.operations = new Operations(state);

@@ -61,7 +61,12 @@ export class Membership {
 
   private async renew(record: MemberRecord, stopped: AbortSignal): Promise<void> {
     const { state } = this;
-    const isAlive = this.lease !== undefined && (await state.etcd.renewLease(this.lease));
+    const isAlive =
+      this.lease !== undefined &&
+      (await state.etcd.renewLease(this.lease).catch((error) => {
+        state.writeAlarm.onFailedWrite(error);
+        throw error;
+      }));
     if (stopped.aborted || (isAlive && this.isListed(record))) return;
     this.reportLoss(isAlive ? 'its entry was removed from etcd' : 'it had ended before it was renewed');
     if (state.refusal) throw new Error(state.refusal);
@@ -78,7 +83,7 @@ export class Membership {
   }
 
   private isListed({ life }: MemberRecord): boolean {
-    return this.state.view.members.get(this.name)?.life === life;
+    return this.state.view.find('members', this.name).record?.life === life;
   }
 
   /** An entry with the address that this process now listens on is from its last run. */

@@ -3,9 +3,9 @@ import { Bell } from '../../base/bell.js';
 import { messageOf } from '../../base/errors.js';
 import { Compactor } from '../etcd/compactor.js';
 import { isCompacted } from '../etcd/errors.js';
-import type { Etcd, Write } from '../etcd/etcd.js';
+import type { Entry, Etcd, Write } from '../etcd/etcd.js';
 import { LEASE_SECONDS, pause, RETRY_MS } from '../timing.js';
-import type { Placement, Records } from './records.js';
+import type { MemberRecord, Placement, Records } from './records.js';
 import { View } from './view.js';
 import { WriteAlarm } from './write-alarm.js';
 
@@ -25,11 +25,13 @@ export class SharedState {
   /** Runs before a view becomes the current one, and may refuse it. */
   prepare: (view: View) => Promise<void> = async () => {};
   onChange = (): void => {};
+  /** Whether that process is this one, or is heard by it. */
+  isRunning = (_node: string, _life: string): boolean => false;
   /** How long etcd takes to find that a node has died. */
   leaseMs = LEASE_SECONDS * 1000;
   readonly compactor: Compactor;
+  readonly writeAlarm: WriteAlarm;
 
-  private readonly writeAlarm: WriteAlarm;
   private readAt = Number.NEGATIVE_INFINITY;
   private reading: Promise<unknown> = Promise.resolve();
   private nextRead: Promise<View> | undefined;
@@ -133,10 +135,23 @@ export class SharedState {
     return this.read().catch((error) => (isCompacted(error) ? this.readAnew() : Promise.reject(error)));
   }
 
+  /**
+   * While etcd refuses writes, a node can get no new lease, and may not be allowed to renew its own.
+   * Nothing can fail over either, so clients and leaders go on with the nodes that still answer.
+   */
+  private unleasedMembers(entries: readonly Entry[]): [string, MemberRecord][] {
+    if (this.writeAlarm.reason === undefined) return [];
+    const keys = new Set(entries.map(({ key }) => key));
+    return [...this.view.members].filter(
+      ([node, { life }]) => !keys.has(`members/${node}`) && this.isRunning(node, life),
+    );
+  }
+
   private async read(): Promise<View> {
     const { revision, entries } = await this.etcd.read(FOLDER);
-    if (revision !== this.view.revision) {
-      const view = new View(revision, entries);
+    const unleased = this.unleasedMembers(entries);
+    if (revision !== this.view.revision || unleased.length !== this.view.unleased.length) {
+      const view = new View(revision, entries, unleased);
       await this.prepare(view);
       this.view = view;
       this.onChange();

@@ -9,9 +9,11 @@ export class View {
   readonly vhosts: ReadonlyMap<string, Placement>;
   private readonly entries: Map<string, Entry>;
 
+  /** @param unleased nodes that count as members although their entries have ended */
   constructor(
     readonly revision: number,
     entries: readonly Entry[],
+    readonly unleased: readonly [string, MemberRecord][] = [],
   ) {
     const all = (kind: keyof Records) =>
       new Map(
@@ -21,7 +23,7 @@ export class View {
       );
     this.entries = new Map(entries.map((entry) => [entry.key, entry]));
     this.nodes = all('nodes');
-    this.members = all('members');
+    this.members = new Map([...all('members'), ...unleased]);
     this.vhosts = all('vhosts');
     this.cluster = all('cluster').get('settings');
     this.catalogSequence = all('catalog').get('version')?.sequence ?? 0;

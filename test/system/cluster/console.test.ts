@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { expectText } from '../../support/browser.js';
-import { nodeOptions } from '../../support/cluster.js';
+import { nodeOptions, testEtcd } from '../../support/cluster.js';
 import { useConsole } from '../console/rig.js';
+import { fill, SMALL } from './etcd-rig.js';
 import { nodesInProcess, settled } from './nodes-in-process.js';
 
 const newConsole = useConsole();
@@ -24,6 +25,16 @@ test('the console shows the cluster, drains a node, and raises an alarm for one 
   await rig.follow('Overview');
   await rig.sees('Nodes down: mq-2');
   await rig.sees('Short of copies: /, billing, shop');
+});
+
+test('the console raises an alarm for an etcd that is full', async () => {
+  const etcd = await testEtcd({ flags: SMALL });
+  const rig = await newConsole({ ...nodeOptions(etcd, 'mq-1'), replicas: 1 });
+  await fill(etcd);
+  await rig.start();
+  await rig.sees('etcd refuses writes');
+  await rig.follow('Cluster');
+  await rig.sees('database space exceeded');
 });
 
 test("a single node's console has no such page", async () => {

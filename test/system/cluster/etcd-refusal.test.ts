@@ -2,17 +2,8 @@ import { once } from 'node:events';
 import { expect, test } from 'vitest';
 import { openChannel, until } from '../../support/broker.js';
 import { numbersBelow, publishNumbers, takeNumbers, testEtcd } from '../../support/cluster.js';
-import { AS_ROOT, LOGIN, lineTo, loggingNode, requireLogin, revisionOf } from './etcd-rig.js';
+import { AS_ROOT, fill, LOGIN, lineTo, loggingNode, requireLogin, revisionOf, SMALL } from './etcd-rig.js';
 import { leaderOf, settled, statusOf } from './nodes-in-process.js';
-
-const SMALL = ['--quota-backend-bytes=1000000'];
-
-async function fill(etcd) {
-  for (;;) {
-    const error = await etcd.control('put', 'other', 'x'.repeat(120_000)).catch((error) => error);
-    if (error instanceof Error) return expect(error.stderr).toContain('database space exceeded');
-  }
-}
 
 /** The steps in docs/etcd.md. */
 async function makeRoom(etcd) {
@@ -76,6 +67,26 @@ test.each(FAULTS)(
     expect(leader.logged('etcd takes writes again')).toHaveLength(1);
   },
 );
+
+test('nodes whose leases end while etcd refuses writes go on serving, and join again', async () => {
+  const etcd = await testEtcd({ flags: SMALL });
+  const nodes = [await loggingNode(etcd, 'a'), await loggingNode(etcd, 'b')];
+  await settled(nodes[0], 2);
+  await fill(etcd);
+  for (const node of nodes) await until(() => node.metric('etcd_refuses_writes'));
+  const [, ...leases] = (await etcd.control('lease', 'list')).trim().split('\n');
+  for (const lease of leases) await etcd.control('lease', 'revoke', lease);
+
+  for (const [first, node] of nodes.entries()) {
+    await until(() => node.logged('cannot join again').length > 0);
+    expect(await statusOf(node, '/healthz')).toBe(200);
+    await publishNumbers(node, 'jobs', 1, { first });
+  }
+  await makeRoom(etcd);
+  for (const node of nodes) await until(() => node.logged('has joined again').length > 0);
+  await settled(nodes[0], 2);
+  expect(await takeNumbers(nodes[1], 'jobs')).toEqual([0, 1]);
+});
 
 test('a node waits at its start for a full etcd, and its probes store nothing', async () => {
   const etcd = await testEtcd({ flags: SMALL });

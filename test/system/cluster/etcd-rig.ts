@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { pino } from 'pino';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { testBroker } from '../../support/broker.js';
 import { leveret } from '../../support/cli.js';
 import { nodeOptions } from '../../support/cluster.js';
@@ -86,4 +86,14 @@ export async function lineTo(etcd) {
   onTestFinished(() => void server.close());
   line.url = `http://127.0.0.1:${server.address().port}`;
   return line;
+}
+
+/** Flags for an etcd that `fill` soon fills. */
+export const SMALL = ['--quota-backend-bytes=1000000'];
+
+export async function fill(etcd) {
+  for (;;) {
+    const error = await etcd.control('put', 'other', 'x'.repeat(120_000)).catch((error) => error);
+    if (error instanceof Error) return expect(error.stderr).toContain('database space exceeded');
+  }
 }
