@@ -3,6 +3,9 @@ import { type Content, encodeAddress } from '../message/content.js';
 import { FieldTable } from '../message/field-table.js';
 import { Message } from '../message/message.js';
 import type { Queue } from '../queues/queue.js';
+import { parkedBy, withGroup } from '../queues/streams/group-letters.js';
+import { parkingQueueOf } from '../queues/streams/group-retries.js';
+import type { Stream } from '../queues/streams/stream.js';
 import type { Track } from '../storage/tracks/track.js';
 import type { Session } from './session.js';
 
@@ -18,7 +21,7 @@ export interface MoveResult {
 }
 
 /** Where a message goes, or whether to pass over it or to leave it and all behind it. */
-type Plan = (content: Content) => { queue: Queue; address?: Buffer } | 'skip' | 'stop';
+type Plan = (content: Content) => { queue: Queue; address?: Buffer; group?: string } | 'skip' | 'stop';
 
 /** A move never makes its target drop a message. */
 function hasRoom(queue: Queue, content: Content): boolean {
@@ -34,7 +37,7 @@ export function moveMessages(session: Session, from: string, to: string, count =
   return move(session, source, count, (content) => (hasRoom(queue, content) ? { queue } : 'stop'));
 }
 
-/** Sends dead letters back to the queue that they last died in, under the address that they had there. */
+/** Sends dead letters back to the queue that they last died in, under the address that they had there. In a stream, to their group. */
 export function redriveMessages(session: Session, from: string, count = ALL): Promise<MoveResult> {
   const source = session.queueToTakeFrom(from, 'moving messages');
   session.access.require('write', 'exchange', '');
@@ -42,6 +45,8 @@ export function redriveMessages(session: Session, from: string, count = ALL): Pr
     const death = FieldTable.fromValue(content.properties().headers.get('x-death')?.asArray()?.[0]);
     const queue = session.vhost.topology.queues.get(death?.get('queue')?.asText() ?? '');
     if (!queue || queue === source || !hasRoom(queue, content)) return 'skip';
+    const group = queue.stream && groupToReturnTo(queue.stream, content, source);
+    if (queue.stream && group === undefined) return 'skip';
     const exchange = death?.get('exchange')?.asText();
     const key = death?.get('routing-keys')?.asArray()?.[0];
     // The header may be a client's, and so of any shape.
@@ -50,8 +55,15 @@ export function redriveMessages(session: Session, from: string, count = ALL): Pr
       Buffer.byteLength(exchange) < 256 &&
       key?.tag === 'S' &&
       key.payload.length < 256;
-    return { queue, address: hasAddress ? encodeAddress(exchange, key.payload) : undefined };
+    return { queue, address: hasAddress ? encodeAddress(exchange, key.payload) : undefined, group };
   });
+}
+
+/** One that version 0.2.0 parked names no group, so the parking queue has to tell. */
+function groupToReturnTo(stream: Stream, letter: Content, source: Queue): string | undefined {
+  const named = parkedBy(letter, stream.queue.name);
+  if (named !== undefined) return stream.groups.get(named)?.name;
+  return [...stream.groups.values()].find((group) => parkingQueueOf(group) === source.name)?.name;
 }
 
 /** Each message leaves the source and enters its target in one step, and so in one commit. */
@@ -88,9 +100,10 @@ async function move(session: Session, source: Queue, count: number, plan: Plan):
         skipped.push({ track, position });
         continue;
       }
-      const message = target.address
+      const addressed = target.address
         ? Message.compose(target.address, content.properties(), content.body())
         : Message.from(content);
+      const message = target.group === undefined ? addressed : withGroup(addressed, target.group);
       vhost.tracer?.moved(source, track, position, message, target.queue, session.user.name);
       source.remove(track, position);
       vhost.intake.publish(message.republished(track.isDurable), [target.queue]);

@@ -43,9 +43,14 @@ export function deleteGroup(session: Session, name: string, group: string): void
   stream.remove(idleGroup(stream, group));
 }
 
-function idleGroup({ groups, queue }: Stream, name: string): ReaderGroup {
+export function groupOf({ groups, queue }: Stream, name: string): ReaderGroup {
   const group = groups.get(name);
   if (!group) throw new BrokerError('NOT_FOUND', `no group '${name}' in stream '${queue.name}'`);
+  return group;
+}
+
+function idleGroup(stream: Stream, name: string): ReaderGroup {
+  const group = groupOf(stream, name);
   if (group.isInUse) throw preconditionFailed(`group '${name}' is in use: stop its consumers first`);
   return group;
 }

@@ -21,6 +21,7 @@ import type { Router } from '../routing/router.js';
 import { UnavailableRouter } from '../routing/unavailable-router.js';
 import type { DurableStore } from '../storage/durable-store.js';
 import type { Store } from '../storage/store.js';
+import type { Track } from '../storage/tracks/track.js';
 import { createHolder } from './delayed-exchange.js';
 import { effectiveArguments } from './effective-arguments.js';
 import type { Intake } from './intake.js';
@@ -149,17 +150,26 @@ export class Topology {
     const bindings = definitions.filter((stored) => stored.kind === 'binding');
     for (const stored of bindings.sort((a, b) => (a.order ?? 0) - (b.order ?? 0)))
       this.restoreBinding(stored);
+    const groups = definitions.filter((stored) => stored.kind === 'group');
+    const retryTracks = new Map<number | undefined, Track[]>();
+    for (const { queueId, retriesId } of groups)
+      if (queuesById.get(queueId)?.stream) retryTracks.set(retriesId, []);
     for (const track of stores.flatMap((store) => store.storedTracks())) {
       const queue = queuesById.get(queueIdOf(track));
       this.nextQueueId = Math.max(this.nextQueueId, queueIdOf(track) + 1);
       if (queue) queue.adopt(track);
-      else track.retire();
+      else if (!retryTracks.get(queueIdOf(track))?.push(track)) track.retire();
     }
-    for (const stored of definitions.filter((each) => each.kind === 'group')) {
+    for (const stored of groups) {
+      this.nextQueueId = Math.max(this.nextQueueId, (stored.retriesId ?? 0) + 1);
       const stream = queuesById.get(stored.queueId)?.stream;
-      if (stream) stream.restoreGroup(stored.name, stored);
+      if (stream) stream.restoreGroup(stored.name, stored, retryTracks.get(stored.retriesId) ?? []);
       else this.store.writeDefinition(groupKey(stored.queueId, stored.name), undefined, true);
     }
+  }
+
+  takeQueueId(): number {
+    return this.nextQueueId++;
   }
 
   queuesOwnedBy(owner: object): Set<Queue> {
@@ -413,5 +423,5 @@ function isValid(args: FieldTable): boolean {
 }
 
 function isSpent(exchange: Exchange): boolean {
-  return exchange.declaration.isAutoDelete && exchange.bindings.size === 0;
+  return exchange.declaration.isAutoDelete && exchange.bindings.size === 0 && !exchange.holder?.waitingCount;
 }

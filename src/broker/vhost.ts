@@ -208,6 +208,10 @@ export class Vhost implements TopologyHost {
     return (isDurable ? this.stores.durable : this.stores.spill).createTrack(id);
   }
 
+  takeQueueId(): number {
+    return this.topology.takeQueueId();
+  }
+
   beforeCommit(write: () => void): void {
     this.stores.durable.beforeCommit(write);
   }

@@ -37,17 +37,18 @@ export async function checkVhost(path: string, copy?: NewDatabase): Promise<Vhos
       definition.kind === 'queue' ? [[definition.id, definition] as const] : [],
     ),
   );
-  const delayedExchanges = new Map(
-    stored.flatMap(({ definition }) =>
-      definition.kind === 'exchange' ? [[definition.queueId, holderName(definition.name)] as const] : [],
-    ),
-  );
+  const otherOwners = new Map<number | undefined, string>();
+  for (const { definition: it } of stored) {
+    if (it.kind === 'exchange') otherOwners.set(it.queueId, holderName(it.name));
+    const stream = it.kind === 'group' ? queues.get(it.queueId) : undefined;
+    if (it.kind === 'group' && stream) otherOwners.set(it.retriesId, `${stream.name}.${it.name}`);
+  }
   const tracks = Array.from(salvage.tracks, ([id, { rebuilt }]) => ({ id, count: rebuilt.count }));
   const withHeldLetters = new Set(
     tracks.filter((track) => roleOf(track) === Role.held && track.count > 0).map(queueIdOf),
   );
   let lastQueueId = 0;
-  for (const id of [...queues.keys(), ...delayedExchanges.keys(), ...tracks.map(queueIdOf)])
+  for (const id of [...queues.keys(), ...otherOwners.keys(), ...tracks.map(queueIdOf)])
     lastQueueId = Math.max(lastQueueId, id ?? 0);
   const puts: Put[] = [];
 
@@ -55,7 +56,7 @@ export async function checkVhost(path: string, copy?: NewDatabase): Promise<Vhos
   for (const [id, { stored: summary, rebuilt, unreadable }] of salvage.tracks) {
     const queueId = queueIdOf({ id });
     // In sound data, messages with no queue are the last of one that was deleted.
-    if (!queues.has(queueId) && !delayedExchanges.has(queueId) && rebuilt.count > 0 && !isSound) {
+    if (!queues.has(queueId) && !otherOwners.has(queueId) && rebuilt.count > 0 && !isSound) {
       const made = recoveredQueues(queueId, withHeldLetters.has(queueId) ? ++lastQueueId : undefined);
       for (const queue of made) {
         queues.set(queue.id, queue);
@@ -64,7 +65,7 @@ export async function checkVhost(path: string, copy?: NewDatabase): Promise<Vhos
       const places = made.map(({ name }) => `the queue ${name}`).join(' and ');
       report(`messages of a queue with no definition: a repair puts them in ${places}`);
     }
-    const name = queues.get(queueId)?.name ?? delayedExchanges.get(queueId);
+    const name = queues.get(queueId)?.name ?? otherOwners.get(queueId);
     const areIds = roleOf({ id }) === Role.seen;
     const lost = Math.max(unreadable, (summary?.count ?? 0) - rebuilt.count);
     if (lost > 0)

@@ -113,7 +113,7 @@ export class Arrivals {
     const { queue } = this;
     if (queue.stream) {
       this.host.tracer?.ready(queue, message);
-      queue.stream.append(message);
+      queue.stream.take(message);
       return true;
     }
     const { deduplicationWindow, deliverAfter, obeysExchangeDelay } = queue.settings;

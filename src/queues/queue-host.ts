@@ -61,6 +61,8 @@ export interface QueueHost {
   /** Each is called once before the transaction's step ends. */
   readonly atEndOfTransaction: Set<() => void>;
   createTrack(id: number, isDurable: boolean): Track;
+  /** For tracks that belong to no queue. */
+  takeQueueId(): number;
   /** Calls `write` once, as the commit that holds the current step is cut. */
   beforeCommit(write: () => void): void;
   /** Stores a stream's group in the next commit. No state removes it. */

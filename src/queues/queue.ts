@@ -107,6 +107,11 @@ export class Queue implements Settler {
     return [this.delays?.timetable, this.retries?.timetable].filter((each) => each !== undefined);
   }
 
+  /** Whether any is delayed or waits for a retry. */
+  get hasTimedMessages(): boolean {
+    return this.timetables.some(({ lanes }) => lanes.count > 0);
+  }
+
   get heldLetters(): SideTracks | undefined {
     return this.deadLetters?.held?.tracks;
   }
@@ -292,6 +297,7 @@ export class Queue implements Settler {
   /** Deliveries start at the end of the turn, after the protocol has answered. */
   subscribe(consumer: Consumer, reading?: Reading): Subscription {
     const member = reading && this.stream?.join(consumer, reading);
+    if (this.idleWatch) this.idleWatch.isAbandoned = false;
     this.dispatcher.schedule();
     return Object.assign(this.consumers.add(consumer), { member });
   }
@@ -319,7 +325,7 @@ export class Queue implements Settler {
     subscription.member?.group.leave(subscription.member);
     this.markUsed();
     if (this.consumers.size > 0) this.dispatcher.schedule();
-    else if (this.declaration.isAutoDelete && !keepsQueue) this.host.deleteUnused(this);
+    else if (this.declaration.isAutoDelete && !keepsQueue) this.abandon();
   }
 
   /** Removes all messages that are not out with consumers, and returns how many there were. */
@@ -336,7 +342,7 @@ export class Queue implements Settler {
 
   /** Starts the time of `x-expires` again. */
   markUsed(): void {
-    if (this.settings.expires === UNLIMITED) return;
+    if (this.settings.expires === UNLIMITED && !this.idleWatch) return;
     this.idleWatch ??= new IdleWatch(this, this.host);
     this.idleWatch.restart();
   }
@@ -376,6 +382,16 @@ export class Queue implements Settler {
       host.createTrack(sideTrackId(id, Role.seen, 0), declaration.isDurable),
     );
     return this.seenIds;
+  }
+
+  /** Its last consumer has left. An exclusive queue is its own client's to give up, with all that it holds. */
+  private abandon(): void {
+    if (this.declaration.owner || !this.hasTimedMessages) this.host.deleteUnused(this);
+    else {
+      this.idleWatch ??= new IdleWatch(this, this.host);
+      this.idleWatch.isAbandoned = true;
+      this.idleWatch.restart();
+    }
   }
 
   private addTrack(rank: number, isDurable: boolean): Track {

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { openChannel, temporaryFolder, until } from '../support/broker.js';
 import { collect, HOUR, withQueue } from '../support/deliveries.js';
 import { range } from '../support/numbered.js';
+import { controlTime } from '../support/time.js';
 import { commit, selectTransaction } from '../support/transactions.js';
 
 const delayedBy = (ms, more = {}) => ({ headers: { 'x-deliver-after': ms }, ...more });
@@ -260,4 +261,59 @@ test("a change of the queue's delay reaches the messages that wait, and leaves t
   await rig.api.delete('policies/%2F/later');
   expect(await (await collect(rig.channel)).first(1)).toEqual(['plain']);
   await expect.poll(hoursLeft).toEqual([['own', 2]]);
+});
+
+describe('a queue that would be deleted as unused', () => {
+  const exists = async ({ api }, name = 'work') =>
+    (await api.call('GET', `queues/%2F/${name}`)).status === 200;
+  const later = (ms) => ({ headers: { 'x-deliver-after': ms } });
+
+  test('stays for its delayed messages, collects no others meanwhile, and goes once they are cancelled', async () => {
+    const rig = await withQueue();
+    await rig.publish('x', { ...later(HOUR), messageId: 'm' });
+    await rig.publish('ready');
+    await rig.api.put('policies/%2F/brief', { pattern: '', definition: { expires: 50 } });
+    await expect
+      .poll(rig.figures, { timeout: 30_000 })
+      .toMatchObject({ messages_delayed: 1, messages_ready: 0 });
+    await rig.api.post('queues/%2F/work/cancel', { message_id: 'm' });
+    await until(async () => !(await exists(rig)));
+  });
+
+  test('is not kept by messages that are delayed after its time', async () => {
+    const { pass } = controlTime();
+    const rig = await withQueue();
+    await rig.publish('x', later(HOUR));
+    await rig.publish('ready');
+    await rig.api.put('policies/%2F/brief', { pattern: '', definition: { expires: 50 } });
+    await until(async () => (await rig.figures()).messages_ready === 0);
+    await rig.publish('y', later(5 * HOUR));
+    pass(2 * HOUR);
+    await until(async () => !(await exists(rig)));
+  });
+
+  test('as auto-delete keeps a delayed message for the next consumer, and goes with that one', async () => {
+    const rig = await withQueue();
+    await rig.channel.assertQueue('auto', { autoDelete: true });
+    const { consumerTag } = await rig.channel.consume('auto', () => {});
+    await rig.publish('x', later(1000), 'auto');
+    await rig.channel.cancel(consumerTag);
+    await until(async () => (await rig.figures('auto')).messages_ready === 1);
+    const next = await collect(rig.channel, 'auto');
+    await next.first(1);
+    await rig.channel.cancel(next.seen[0].fields.consumerTag);
+    expect(await exists(rig, 'auto')).toBe(false);
+  });
+});
+
+test('an auto-delete delayed exchange keeps its messages when its last binding goes', async () => {
+  const { channel } = await withQueue();
+  await channel.assertExchange('later', 'x-delayed-message', {
+    autoDelete: true,
+    arguments: { 'x-delayed-type': 'fanout' },
+  });
+  await channel.bindQueue('work', 'later', '');
+  channel.publish('later', '', Buffer.from('x'), { headers: { 'x-delay': HOUR } });
+  await channel.unbindQueue('work', 'later', '');
+  await expect(channel.checkExchange('later')).resolves.toBeDefined();
 });

@@ -17,6 +17,8 @@ import { numberedBody, numberOf } from '../support/numbered.js';
 /** A vhost on real LevelDB with no network, a tiny budget, and a clock that the test moves. */
 export class QueueRig {
   now = 1_000_000;
+  /** How far the wall clock has been set forward. */
+  stepped = 0;
   broker;
   vhost;
   session;
@@ -31,7 +33,7 @@ export class QueueRig {
     const scheduler = new Scheduler();
     this.budget = new MemoryBudget(this.budgetLimit, scheduler);
     const context = {
-      clock: new Clock({ wall: () => this.now, monotonic: () => this.now }),
+      clock: new Clock({ wall: () => this.now + this.stepped, monotonic: () => this.now }),
       scheduler,
       budget: this.budget,
       logger: pino({ level: 'silent' }),

@@ -29,12 +29,19 @@ const steps = fc.array(
   { minLength: 8, maxLength: 20 },
 );
 
-/** Both kinds of timed message come out of `target`, by time and then by arrival. */
+/** All kinds of timed message come out of `target`, by time and then by arrival. */
 const KINDS = {
   'delayed messages': {
     args: {},
     target: 'main',
     timed: (ms) => ({ headers: { 'x-deliver-after': ms } }),
+    isDue: (due, now) => due < now,
+  },
+  'messages with dates and waits, across steps of the wall clock,': {
+    args: {},
+    target: 'main',
+    hasDates: true,
+    timed: (ms, date) => ({ headers: date ? { 'x-deliver-at': date } : { 'x-deliver-after': ms } }),
     isDue: (due, now) => due < now,
   },
   'messages that expire': {
@@ -45,7 +52,7 @@ const KINDS = {
   },
 };
 
-async function compare(rig, { args, target, timed, isDue }, steps) {
+async function compare(rig, { args, target, timed, isDue, hasDates = false }, steps) {
   let waiting = [];
   let published = 0;
   const start = async () => {
@@ -59,12 +66,16 @@ async function compare(rig, { args, target, timed, isDue }, steps) {
         const number = published++;
         const ms = least + ((number * 2_654_435_761) % spread);
         const isPersistent = !isMixed || number % 3 > 0;
-        rig.publish(['main'], { number, size, isPersistent, ...timed(ms) });
-        waiting.push({ number, due: rig.now + ms, isPersistent });
+        const date = hasDates && number % 4 > 0 ? rig.now + rig.stepped + ms : undefined;
+        rig.publish(['main'], { number, size, isPersistent, ...timed(ms, date) });
+        waiting.push({ number, due: rig.now + ms, isPersistent, date });
       }
     },
     async pass({ span, part }) {
       rig.now += Math.ceil((span * part) / 10);
+      if (hasDates && part < 7) rig.stepped += part % 2 ? span : -Math.min(span, rig.now / 100) | 0;
+      for (const each of waiting) if (each.date) each.due = each.date - rig.stepped;
+      rig.vhost.context.clock.now();
       await rig.rest();
       const due = waiting.filter(({ due }) => isDue(due, rig.now)).sort((a, b) => a.due - b.due);
       waiting = waiting.filter(({ due }) => !isDue(due, rig.now));

@@ -13,7 +13,7 @@ import { commit, selectTransaction } from '../support/transactions.js';
 const G = { ...FIRST, 'x-consumer-group': 'g' };
 const positionsOf = ({ positions }) => positions.map(({ position }) => position);
 
-test('each group gets every message, and resumes at its first unacked one after a restart', async () => {
+test('each group gets every message, and after a restart only what it had not acked', async () => {
   const rig = await withStream({}, { dataDir: await temporaryFolder() });
   await rig.append(0, 10);
   const other = await rig.read({ ...G, 'x-consumer-group': 'other' });
@@ -24,11 +24,8 @@ test('each group gets every message, and resumes at its first unacked one after 
   await rig.append(10, 11);
   expect(await rig.group()).toMatchObject({ lag: 7, members: [], positions: [{ position: 4 }] });
   const resumed = await rig.read(G);
-  expect(await resumed.numbers(7)).toEqual(range(4, 11));
-  expect(resumed.seen.map(({ fields }) => fields.redelivered)).toEqual([
-    ...range(0, 6).map(() => true),
-    false,
-  ]);
+  expect(await resumed.numbers(2)).toEqual([4, 10]);
+  expect(resumed.seen.map(({ fields }) => fields.redelivered)).toEqual([true, false]);
 });
 
 test('a partition moves only once its deliveries are settled, or its owner is gone', async () => {
@@ -181,13 +178,13 @@ test('a group that retention has overtaken goes on at the oldest message, and th
   const rig = await withStream({ 'x-max-length-bytes': 20_000 });
   await (await rig.read(G)).close();
   await rig.append(0, 100, undefined, 1000);
-  await until(async () => (await rig.partitions())[0].stored_bytes <= 20_000);
+  await until(async () => (await rig.figures()).messages <= 20);
   const [{ first_offset: oldest }] = await rig.partitions();
   expect(await (await rig.read(G)).numbers(100 - oldest)).toEqual(range(oldest, 100));
   expect(await rig.group()).toMatchObject({ missed: oldest });
 });
 
-test('what a group had not settled counts as missed, and is logged, when retention drops it after a restart', async () => {
+test('a group keeps what it had not settled when retention drops it after a restart, and the gap after that is logged', async () => {
   const lines = [];
   const logger = pino({ level: 'warn' }, { write: (line) => lines.push(JSON.parse(line)) });
   const rig = await withStream(
@@ -199,11 +196,11 @@ test('what a group had not settled counts as missed, and is logged, when retenti
   await until(async () => (await rig.group()).unacknowledged === 6);
   await rig.restart();
   await rig.append(10, 100, undefined, 1000);
-  await until(async () => (await rig.partitions())[0].stored_bytes <= 20_000);
+  await until(async () => (await rig.figures()).messages <= 20);
   const [{ first_offset: oldest }] = await rig.partitions();
-  await (await rig.read(G)).first(100 - oldest);
+  expect(await (await rig.read(G)).numbers(106 - oldest)).toEqual([...range(4, 10), ...range(oldest, 100)]);
   expect((await rig.api.call('GET', '/metrics')).text).toContain(
-    `leveret_stream_group_missed_total{vhost="/",queue="work",group="g"} ${oldest - 4}\n`,
+    `leveret_stream_group_missed_total{vhost="/",queue="work",group="g"} ${oldest - 10}\n`,
   );
   expect(lines).toContainEqual(
     expect.objectContaining({ stream: 'work', group: 'g', missed: expect.any(Number) }),

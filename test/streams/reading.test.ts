@@ -115,10 +115,23 @@ describe('retention', () => {
   test('by size keeps the newest over all partitions', async () => {
     const rig = await withStream({ 'x-max-length-bytes': 100_000, 'x-partitions': 2 });
     await rig.append(0, 1000, undefined, 1000);
-    await until(async () => (await rig.api.get('vhosts/%2F')).stored_bytes <= 100_000);
-    const { messages } = await rig.figures();
-    expect(messages).toBeGreaterThan(90);
-    expect((await (await rig.read(FIRST)).numbers(messages)).sort()).toEqual(range(1000 - messages, 1000));
+    await until(async () => (await rig.figures()).messages <= 100);
+    expect(await rig.figures()).toMatchObject({ messages: 100 });
+    expect((await (await rig.read(FIRST)).numbers(100)).sort()).toEqual(range(900, 1000));
+  });
+
+  test('by size keeps a segment more, if the stream names its size', async () => {
+    const rig = await withStream({ 'x-max-length-bytes': 20_000, 'x-stream-max-segment-size-bytes': 10_000 });
+    await rig.append(0, 100, undefined, 1000);
+    await until(async () => (await rig.figures()).messages <= 30);
+    expect(await rig.figures()).toMatchObject({ messages: 30 });
+  });
+
+  test('by size also bounds messages that are nearly all headers', async () => {
+    const rig = await withStream({ 'x-max-length-bytes': 10_000 });
+    await rig.append(0, 100, () => ({ headers: { filler: 'x'.repeat(1000) } }));
+    await until(async () => (await rig.partitions())[0].stored_bytes <= 40_000);
+    expect((await rig.figures()).messages).toBeGreaterThan(30);
   });
 
   test('by age, from a policy, can empty a stream, whose offsets go on after a restart', async () => {
@@ -126,7 +139,7 @@ describe('retention', () => {
     await rig.append(0, 3);
     await rig.api.put('policies/%2F/brief', {
       pattern: '',
-      definition: { 'max-age': '1s', 'message-ttl': 0 },
+      definition: { 'max-age': '1s' },
     });
     await rig.channel.assertQueue('classic');
     await until(async () => (await rig.figures()).messages === 0);

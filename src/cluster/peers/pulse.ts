@@ -1,4 +1,5 @@
 import { messageOf } from '../../base/errors.js';
+import type { TimeReading } from '../../base/steady-time.js';
 import type { Broker } from '../../broker/broker.js';
 import type { Usage } from '../../broker/connections.js';
 import type { SharedState } from '../state/shared-state.js';
@@ -19,6 +20,8 @@ export interface Beat {
   catalogSequence: number;
   /** Of the users that have limits. */
   usage: [user: string, usage: Usage][];
+  /** For the node that takes over its vhosts. Version 0.2.0 sends none. */
+  time?: TimeReading;
 }
 
 /** Listens to every other node, and drops all connections with one that falls silent. */
@@ -46,6 +49,7 @@ export class Pulse {
           isRefusedByEtcd: state.refusal !== undefined,
           catalogSequence: state.view.catalogSequence,
           usage: broker.connections.limitedUsage(),
+          time: broker.context.clock.steady.reading(),
         } satisfies Beat);
         await pause(BEAT_MS, stopped);
       }
@@ -96,6 +100,7 @@ export class Pulse {
         throw new Error('it has fallen silent');
       }
       const beat = await next;
+      this.broker.context.clock.steady.hear(beat.time);
       this.catalogSequence = Math.max(this.catalogSequence, beat.catalogSequence);
       this.beats.set(node, { ...beat, heardAt: performance.now() });
       this.broker.connections.usageElsewhere.set(node, new Map(beat.usage));

@@ -181,7 +181,7 @@ export interface Partition {
 }
 
 export interface Group
-  extends Record<'lag' | 'unacknowledged' | 'retrying' | 'skipped' | 'parked' | 'missed', number> {
+  extends Record<'lag' | 'unacknowledged' | 'retrying' | 'held' | 'skipped' | 'parked' | 'missed', number> {
   name: string;
   mode: string | null;
   members: unknown[];

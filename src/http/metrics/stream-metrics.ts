@@ -8,6 +8,7 @@ type GroupView = ReturnType<typeof groupView>;
 const GROUP_METRICS: [string, string, (group: GroupView) => number][] = [
   ['members', 'Consumers in the group', ({ members }) => members.length],
   ['retrying', 'Messages that wait for a retry', ({ retrying }) => retrying],
+  ['held', 'Messages that wait for room in the parking queue', ({ held }) => held],
   ['skipped_total', 'Messages rejected without requeue', ({ skipped }) => skipped],
   ['parked_total', 'Messages parked after their last retry', ({ parked }) => parked],
   ['missed_total', 'Messages that retention dropped before the group had them', ({ missed }) => missed],

@@ -152,7 +152,7 @@ export const healthRoutes = [
     { role, summary: 'Check that the certificate does not expire soon' },
     ({ broker, door, params }) => {
       const { within, unit } = parseShape(expiryParams, params);
-      const horizon = broker.context.clock.now() + within * DAYS[unit] * 86_400_000;
+      const horizon = broker.context.clock.wall() + within * DAYS[unit] * 86_400_000;
       return check(
         (door.certificates?.expiresAt ?? Number.POSITIVE_INFINITY) > horizon,
         'Certificates expiring',

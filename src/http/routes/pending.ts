@@ -1,14 +1,14 @@
-// Messages that wait for their time: delayed in a queue or an exchange, or between retries.
+// Messages that wait for their time: delayed in a queue or an exchange, or between the retries of a queue or a stream's group.
 import { z } from 'zod';
 import { preconditionFailed } from '../../base/errors.js';
 import { withoutBlindCopies } from '../../broker/publisher.js';
 import type { Session } from '../../broker/session.js';
+import { groupOf, streamOf } from '../../broker/stream-operations.js';
 import { shortText } from '../../definitions/shapes.js';
 import { Message } from '../../message/message.js';
 import { MOST_BYTES_READ } from '../../queues/browse.js';
-import type { Queue } from '../../queues/queue.js';
 import { returnsIn } from '../../queues/retry-plan.js';
-import { listPending } from '../../queues/timing/pending-list.js';
+import { listPending, type PendingOwner } from '../../queues/timing/pending-list.js';
 import { Role, roleOf } from '../../queues/track-ids.js';
 import { route } from '../route.js';
 import { messageView } from '../views/message-json.js';
@@ -20,9 +20,16 @@ const cancelShape = z.object({ message_id: shortText.pipe(z.string().min(1)) });
 
 const STATES = { [Role.delayed]: 'delayed', [Role.retrying]: 'retrying', [Role.held]: 'held' } as const;
 
+interface Names {
+  name: string;
+  group?: string;
+}
+
 const OWNERS = {
-  queues: (session: Session, name: string): Queue => session.queueToRead(name),
-  exchanges(session: Session, name: string): Queue {
+  'queues/:vhost/:name': (session: Session, { name }: Names): PendingOwner => session.queueToRead(name),
+  'queues/:vhost/:name/groups/:group': (session: Session, { name, group = '' }: Names): PendingOwner =>
+    groupOf(streamOf(session.queueToRead(name)), group),
+  'exchanges/:vhost/:name'(session: Session, { name }: Names): PendingOwner {
     session.access.require('read', 'exchange', name);
     const { holder } = session.exchange(name);
     if (!holder) throw preconditionFailed(`${session.describe('exchange', name)} does not delay messages`);
@@ -30,32 +37,32 @@ const OWNERS = {
   },
 };
 
-export const pendingRoutes = (['queues', 'exchanges'] as const).flatMap((kind) => [
+export const pendingRoutes = (Object.keys(OWNERS) as (keyof typeof OWNERS)[]).flatMap((owner) => [
   route(
-    `GET /api/${kind}/:vhost/:name/pending`,
+    `GET /api/${owner}/pending`,
     { role, summary: 'Read delayed, retrying and held messages, in due order', query: pendingQuery },
     ({ broker, caller, params, query }) => {
       const session = broker.connections.visit(caller.user, caller.vhost(params.vhost));
-      return session.vhost.whileRunning(page(session, OWNERS[kind](session, params.name), query));
+      return session.vhost.whileRunning(page(session, OWNERS[owner](session, params), query));
     },
   ),
 
   route(
-    `POST /api/${kind}/:vhost/:name/cancel`,
+    `POST /api/${owner}/cancel`,
     { role, summary: 'Drop the delayed and retrying messages with a message id', body: cancelShape },
     ({ caller, params, body }) =>
       caller.inVhost(params.vhost, async (session) => {
         let cancelled = 0;
-        for (const timetable of OWNERS[kind](session, params.name).timetables)
+        for (const timetable of OWNERS[owner](session, params).timetables)
           cancelled += await session.vhost.whileRunning(timetable.cancel(body.message_id));
         return { cancelled };
       }),
   ),
 ]);
 
-async function page({ vhost }: Session, queue: Queue, query: z.output<typeof pendingQuery>) {
+async function page({ vhost }: Session, owner: PendingOwner, query: z.output<typeof pendingQuery>) {
   const [due = 0, order = 0] = query.after?.split('-').map(Number) ?? [];
-  const rows = await listPending(vhost, queue, { due, order }, query.count + 1);
+  const rows = await listPending(vhost, owner, { due, order }, query.count + 1);
   const items: object[] = [];
   let bytes = 0;
   for (const [index, { track, position, due }] of rows.entries()) {

@@ -2,7 +2,7 @@ import type { Vhost } from '../../broker/vhost.js';
 import { MOST_BYTES_READ } from '../../queues/browse.js';
 import type { Queue } from '../../queues/queue.js';
 import { withPosition } from '../../queues/streams/position-headers.js';
-import { sideNumberOf } from '../../queues/track-ids.js';
+import { Role, roleOf, sideNumberOf } from '../../queues/track-ids.js';
 import { connectionsOf } from '../caller.js';
 import { route } from '../route.js';
 import { channelName } from '../views/client-views.js';
@@ -22,9 +22,10 @@ export const unackedRoutes = [
         if (index++ < Number(query.after ?? 0)) continue;
         if (items.length === query.count || bytes > MOST_BYTES_READ) return { items, next: `${index - 1}` };
         const stored = track.content(position);
-        const content = queue.stream
-          ? withPosition(session.vhost.editor, stored, sideNumberOf(track), position)
-          : stored;
+        const content =
+          roleOf(track) === Role.partition
+            ? withPosition(session.vhost.editor, stored, sideNumberOf(track), position)
+            : stored;
         bytes += content.size;
         items.push({
           ...messageView(content, false, query),
@@ -40,12 +41,13 @@ export const unackedRoutes = [
 ];
 
 function* deliveriesOf(vhost: Vhost, queue: Queue) {
-  const tracks = new Set(queue.ready.tracks);
+  const cursors = [...(queue.stream?.groups.values() ?? [])].flatMap((group) => group.cursors);
+  const tracks = new Set([...queue.ready.tracks, ...cursors.flatMap(({ copies }) => copies ?? [])]);
   for (const connected of connectionsOf([vhost])) {
     for (const channel of connected.client.channels.values()) {
       for (const { track, position, consumer } of channel.unsettled()) {
         // Retention may have dropped what a stream's reader still has.
-        if (tracks.has(track) && (!queue.stream || track.isReady(position)))
+        if (tracks.has(track) && (roleOf(track) !== Role.partition || track.isReady(position)))
           yield { track, position, consumer, connected, channel };
       }
     }

@@ -12,7 +12,7 @@ export function partitionViews({ partitions }: Stream): object[] {
 }
 
 export function groupView(group: ReaderGroup, hasPositions = true) {
-  const { name, cursors, reading } = group;
+  const { name, cursors, reading, retries } = group;
   group.noteGaps();
   const members = Array.from(group.members, (member) => {
     const { consumer, connection, channel, user } = member.consumer.identify?.() ?? {};
@@ -29,9 +29,10 @@ export function groupView(group: ReaderGroup, hasPositions = true) {
     name,
     mode: members.length === 0 ? null : reading?.isShared ? 'shared' : 'ordered',
     members,
-    lag: cursors.reduce((sum, { lag }) => sum + lag, 0),
+    lag: cursors.reduce((sum, { lag }) => sum + lag, retries?.redrivenCount ?? 0),
     unacknowledged: cursors.reduce((sum, { outCount }) => sum + outCount, 0),
-    retrying: group.retries?.count ?? 0,
+    retrying: retries?.timetable.lanes.count ?? 0,
+    held: group.heldLetters?.count ?? 0,
     ...group.counts,
     positions: (hasPositions ? cursors : []).map(({ partition, position, lag, owner }) => ({
       partition: partition.number,

@@ -24,11 +24,15 @@ export function asRefused(editor: MessageEditor, content: Content): Content {
 
 /** Names the death that the message returns from. Gives nothing if it has not died in this queue. */
 export function deathKey(content: Content, queue: string): string | undefined {
-  const deaths = deathsIn(content, queue);
   const id = headerKey(content, DEATH_ID);
   // It has no id if the queue did not deduplicate when it died.
-  if (id === undefined) return deaths;
+  if (id === undefined) return deathsIn(content, queue);
+  return id !== `${NEVER_ENQUEUED}` && hasDiedIn(content, queue) ? id : undefined;
+}
+
+export function hasDiedIn(content: Content, queue: string): boolean {
   const isNamedIn = (header: Literal): boolean => textAt(content.chunk, content.findHeader(header)) === queue;
-  const hasDiedHere = deaths !== undefined || isNamedIn(LAST_DEATH.queue) || isNamedIn(FIRST_DEATH.queue);
-  return hasDiedHere && id !== `${NEVER_ENQUEUED}` ? id : undefined;
+  return (
+    isNamedIn(LAST_DEATH.queue) || isNamedIn(FIRST_DEATH.queue) || deathsIn(content, queue) !== undefined
+  );
 }

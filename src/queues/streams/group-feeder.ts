@@ -1,6 +1,7 @@
 import { Task } from '../../base/scheduler.js';
 import type { Content } from '../../message/content.js';
 import { guarded } from '../../storage/storage-context.js';
+import type { Track } from '../../storage/tracks/track.js';
 import type { Consumer } from '../consumer.js';
 import { WORK_PER_TURN } from '../dispatcher.js';
 import type { QueueHost } from '../queue-host.js';
@@ -10,7 +11,7 @@ import { type Member, Rota } from './member.js';
 import { PositionHeaders } from './position-headers.js';
 import type { ReaderGroup } from './reader-group.js';
 
-/** What a group remembers of each takes memory. At this many, it gets no new message until some are finished. */
+/** A start reads the row of each. At this many, it gets no new message until some are finished. */
 const MOST_RETRYING = 2 ** 16;
 
 /** Delivers a group's messages. Only the partitions that may have one, and the members with room, cost anything. */
@@ -80,7 +81,7 @@ export class GroupFeeder {
     const { group, due } = this;
     if (this.isStopped || group.stream.queue.isPaused) return;
     const tookNew = this.takesNew;
-    this.takesNew = (group.retries?.count ?? 0) < MOST_RETRYING;
+    this.takesNew = (group.retries?.holdingCount ?? 0) < MOST_RETRYING;
     if (this.takesNew && !tookNew) this.offerAll();
     this.workLeft = WORK_PER_TURN;
     for (const rota of due) {
@@ -97,13 +98,15 @@ export class GroupFeeder {
     for (let cursor = rota.first; cursor && !rota.isLoading && this.workLeft > 0; cursor = rota.first) {
       const offset = cursor.peek(this.takesNew);
       if (cursor.missed > 0) this.group.noteGaps();
-      if (offset === NO_OFFSET || cursor.isHandingOver) {
+      const copies = cursor.copies?.readyCount ? cursor.copies : undefined;
+      if ((offset === NO_OFFSET && !copies) || cursor.isHandingOver) {
         this.noteIfNearEnd(rota.removeFirst());
         continue;
       }
       const consumer = this.readerOf(cursor);
-      if (!consumer || !this.isLoaded(rota, cursor, offset)) break;
-      const work = this.give(cursor, offset, consumer);
+      if (!consumer || this.waitsFor(rota, copies ? copies.load(copies.head) : this.load(cursor, offset)))
+        break;
+      const work = copies ? this.giveCopy(cursor, copies, consumer) : this.give(cursor, offset, consumer);
       this.workLeft -= work;
       rota.spend(work);
     }
@@ -117,14 +120,37 @@ export class GroupFeeder {
     const content = cursor.partition.track.content(offset);
     const isRedelivered = cursor.wasDelivered(offset);
     cursor.take(offset);
-    if (group.reading?.filter?.(content) !== false)
-      this.deliver(cursor, offset, content, consumer, isRedelivered);
-    else {
+    if (group.reading?.filter?.(content) !== false) {
+      const { track, number } = cursor.partition;
+      const counted = this.withCount(content, isRedelivered ? cursor.tallies?.get(offset) : undefined);
+      const headers = this.headers.at(number, offset);
+      this.noteDelivery(cursor, isRedelivered);
+      this.host.tracer?.read(
+        group.stream.queue,
+        this.host.editor.withHeaders(counted, headers),
+        consumer,
+        isRedelivered,
+      );
+      consumer.deliver(counted, isRedelivered, track, offset, headers);
+    } else {
       // No prefetch limits what a filter passes over, so that counts as background work.
       group.finish(cursor, offset);
       pace.count();
       if (!pace.hasRoom) this.workLeft = 0;
     }
+    return 1 + (content.bodySize >> 10);
+  }
+
+  /** A copy has the headers of its place already. */
+  private giveCopy(cursor: Cursor, copies: Track, consumer: Consumer): number {
+    const position = copies.take();
+    const tally = copies.returns(position);
+    const content = this.withCount(copies.content(position), tally);
+    const isRedelivered = tally > 0 || copies.wasDelivered(position);
+    copies.noteDelivered(position);
+    this.noteDelivery(cursor, isRedelivered);
+    this.host.tracer?.read(this.group.stream.queue, content, consumer, isRedelivered);
+    consumer.deliver(content, isRedelivered, copies, position);
     return 1 + (content.bodySize >> 10);
   }
 
@@ -138,12 +164,15 @@ export class GroupFeeder {
     return owner.consumer.hasRoom() ? owner.consumer : undefined;
   }
 
-  /** One read at a time for each member, or many partitions would push one another's blocks out unused. */
-  private isLoaded(rota: Rota, cursor: Cursor, offset: number): boolean {
+  private load(cursor: Cursor, offset: number): Promise<void> | undefined {
     const { track } = cursor.partition;
     cursor.readAhead ??= track.newReadAhead(this.group.cursors.length);
-    const loading = track.loadFor(offset, offset === cursor.next ? cursor.readAhead : undefined);
-    if (!loading) return true;
+    return track.loadFor(offset, offset === cursor.next ? cursor.readAhead : undefined);
+  }
+
+  /** One read at a time for each member, or many partitions would push one another's blocks out unused. */
+  private waitsFor(rota: Rota, loading: Promise<void> | undefined): boolean {
+    if (!loading) return false;
     rota.isLoading = true;
     void loading.then(() => {
       rota.isLoading = false;
@@ -151,30 +180,20 @@ export class GroupFeeder {
       // At once, since other readers may push the block out again by the end of the turn.
       this.task.run();
     });
-    return false;
+    return true;
   }
 
-  private deliver(
-    cursor: Cursor,
-    offset: number,
-    stored: Content,
-    consumer: Consumer,
-    isRedelivered: boolean,
-  ): void {
-    const { editor, tracer } = this.host;
+  private withCount(content: Content, tally: number | undefined): Content {
+    return tally ? this.host.editor.withNumberHeader(content, DELIVERY_COUNT, returnsIn(tally)) : content;
+  }
+
+  private noteDelivery(cursor: Cursor, isRedelivered: boolean): void {
     const { turns, reading, stream } = this.group;
-    const { track, number } = cursor.partition;
-    const tally = isRedelivered ? cursor.tallies?.get(offset) : undefined;
-    const content =
-      tally === undefined ? stored : editor.withNumberHeader(stored, DELIVERY_COUNT, returnsIn(tally));
-    const headers = this.headers.at(number, offset);
     const turn = reading?.isShared ? turns.nextWithRoom() : undefined;
     if (turn) turns.passTurn(turn);
     cursor.holder = cursor.owner;
     cursor.outCount++;
     stream.outCount++;
     stream.queue.countDelivery(false, false, isRedelivered);
-    tracer?.read(stream.queue, editor.withHeaders(content, headers), consumer, isRedelivered);
-    consumer.deliver(content, isRedelivered, track, offset, headers);
   }
 }

@@ -1,11 +1,14 @@
 import { Alarm } from '../../base/alarm.js';
+import type { Content } from '../../message/content.js';
 import { guarded } from '../../storage/storage-context.js';
 import type { Track } from '../../storage/tracks/track.js';
 import type { Consumer, Settler } from '../consumer.js';
 import { ConsumerSet } from '../consumer-set.js';
 import type { QueueHost } from '../queue-host.js';
-import { AT_ONCE, EXHAUSTED, type Requeue, tallyAfter } from '../retry-plan.js';
-import { Cursor } from './cursor.js';
+import { AT_ONCE, type Requeue, tallyAfter } from '../retry-plan.js';
+import type { SideTracks } from '../side-tracks.js';
+import type { Timetable } from '../timing/timetable.js';
+import { Cursor, type Progress } from './cursor.js';
 import { GroupFeeder } from './group-feeder.js';
 import { GroupRetries } from './group-retries.js';
 import { type Member, Rota, shareOut } from './member.js';
@@ -25,6 +28,10 @@ export interface GroupState {
   skipped: number;
   parked: number;
   missed: number;
+  /** By partition. */
+  progress?: Record<number, Progress>;
+  /** The queue id of the tracks of its retries. */
+  retriesId?: number | undefined;
 }
 
 /** Consumers that share one position in each partition of a stream. */
@@ -35,12 +42,12 @@ export class ReaderGroup implements Settler {
   /** What its present or last members asked for. */
   reading: Reading | undefined = undefined;
   retries: GroupRetries | undefined = undefined;
+  isStopped = false;
 
   private readonly byTrack = new Map<Track, Cursor>();
   private readonly feeder: GroupFeeder;
   private readonly saving: Alarm;
-  private gapLoggedAt = 0;
-  private isStopped = false;
+  private gapLoggedAt = Number.NEGATIVE_INFINITY;
 
   /** @param name nothing for a consumer on its own */
   constructor(
@@ -57,6 +64,14 @@ export class ReaderGroup implements Settler {
   /** It has members, or former ones still have deliveries. */
   get isInUse(): boolean {
     return this.members.size > 0 || this.cursors.some(({ outCount }) => outCount > 0);
+  }
+
+  get timetables(): Timetable[] {
+    return this.retries ? [this.retries.timetable] : [];
+  }
+
+  get heldLetters(): SideTracks | undefined {
+    return this.retries?.held.tracks;
   }
 
   join(consumer: Consumer, reading: Reading): Member {
@@ -104,51 +119,100 @@ export class ReaderGroup implements Settler {
     this.rebalance();
   }
 
-  putBack(cursor: Cursor, offset: number): void {
-    cursor.putBack(offset);
-    this.feeder.offer(cursor);
+  /** Gives the cursor the track for its copies, and returns that. */
+  attachCopies(cursor: Cursor, track: Track): Track {
+    cursor.copies = track;
+    this.byTrack.set(track, cursor);
+    return track;
   }
 
-  acknowledge(track: Track, offset: number): void {
+  /** At start-up, with the tracks of its retries. */
+  restore({ skipped, parked, missed, progress = {}, retriesId }: GroupState, tracks: readonly Track[]): void {
+    Object.assign(this.counts, { skipped, parked, missed });
+    if (retriesId !== undefined) this.retries = new GroupRetries(retriesId, this, this.host);
+    for (const track of tracks) this.retries?.adopt(track);
+    for (const cursor of this.cursors) {
+      const stored = progress[cursor.partition.number];
+      if (stored) cursor.restore(stored);
+      cursor.savedPosition = cursor.position;
+    }
+  }
+
+  acknowledge(track: Track, position: number): void {
     this.stream.queue.countAcknowledged();
-    this.finish(this.takeBack(track), offset);
+    this.settle(track, position);
   }
 
-  discard(track: Track, offset: number): void {
+  discard(track: Track, position: number): void {
     this.counts.skipped++;
-    this.finish(this.takeBack(track), offset);
+    this.settle(track, position);
   }
 
-  requeue(track: Track, offset: number, how: Requeue): void {
-    const cursor = this.takeBack(track);
+  requeue(deliveredFrom: Track, deliveredAt: number, how: Requeue): void {
+    const { cursor, track, position } = this.locate(deliveredFrom, deliveredAt);
+    const isCopy = track === cursor.copies;
     const plan = this.isStopped ? undefined : this.reading?.retryPlan;
-    const tally = cursor.tallies?.get(offset) ?? 0;
-    const wait = plan?.(how, tally) ?? AT_ONCE;
-    if (plan) cursor.tallies = (cursor.tallies ?? new Map()).set(offset, tallyAfter(tally, wait !== AT_ONCE));
-    if (wait === AT_ONCE) {
-      this.putBack(cursor, offset);
+    const before = isCopy ? track.returns(position) : (cursor.tallies?.get(position) ?? 0);
+    const wait = plan?.(how, before) ?? AT_ONCE;
+    const tally = plan ? tallyAfter(before, wait !== AT_ONCE) : before;
+    if (wait !== AT_ONCE) {
+      this.openRetries().add({ track, position, wait, at: this.host.context.clock.now(), tally });
       return;
     }
-    const now = this.host.context.clock.now();
-    this.retries ??= new GroupRetries(this, this.host);
-    this.retries.add(cursor, offset, wait === EXHAUSTED ? now : now + wait + 1, wait === EXHAUSTED);
+    if (tally !== before && isCopy) track.setReturns(position, tally);
+    else if (tally !== before) {
+      cursor.tallies = (cursor.tallies ?? new Map()).set(position, tally);
+      this.saveSoon();
+    }
+    this.takeBack(cursor);
+    this.putBack(cursor, track, position);
   }
 
-  /** The position moves in the commit that has the parked message. */
-  parked(cursor: Cursor, offset: number): void {
-    this.counts.parked++;
-    cursor.finish(offset);
-    this.save();
+  /** A message that it has parked comes back to it. */
+  redrive(letter: Content): void {
+    this.openRetries().redrive(letter);
+  }
+
+  rescue(cursor: Cursor, offset: number): void {
+    this.openRetries().rescue(cursor, offset);
+  }
+
+  /** Where a delivery's message is now. Ask once, and go on with the answer. */
+  locate(track: Track, position: number): { cursor: Cursor; track: Track; position: number } {
+    const cursor = this.byTrack.get(track) as Cursor;
+    const rescued = cursor.takeRescued(track, position);
+    return rescued === undefined
+      ? { cursor, track, position }
+      : { cursor, track: cursor.copies as Track, position: rescued };
+  }
+
+  /** A delivery is no longer out. */
+  takeBack(cursor: Cursor): void {
+    this.stream.outCount--;
+    // The partition's next owner may be waiting for this.
+    if (--cursor.outCount === 0 && cursor.holder !== cursor.owner) this.feeder.offer(cursor);
+  }
+
+  putBack(cursor: Cursor, track: Track, position: number): void {
+    if (track !== cursor.copies) cursor.putBack(position);
+    else if (track.isRetired) track.settle(position, false);
+    else track.putBack(position);
     this.feeder.offer(cursor);
   }
 
   finish(cursor: Cursor, offset: number): void {
     cursor.finish(offset);
-    if (this.name === undefined) return;
-    // In a transaction it is one commit with what the consumer has published.
-    if (this.host.isInTransaction) this.host.atEndOfTransaction.add(this.save);
-    else if (this.isStopped) this.save();
-    else this.saving.ringBy(this.host.context.clock.now() + SAVE_AFTER_MS);
+    this.saveSoon();
+  }
+
+  /** A copy no longer holds the position, nor a place among those that may wait. */
+  noteReleased(cursor: Cursor): void {
+    this.saveSoon();
+    this.feeder.offer(cursor);
+  }
+
+  saveWithCommit(): void {
+    this.host.beforeCommit(this.save);
   }
 
   /** Brings the count of what retention has taken from it up to date. */
@@ -173,11 +237,14 @@ export class ReaderGroup implements Settler {
   /** It must not be in use. */
   reset(start: Start, onlyPartition: number | undefined): void {
     this.noteGaps();
-    const isChosen = ({ partition }: Cursor): boolean =>
-      (onlyPartition ?? partition.number) === partition.number;
-    this.retries?.forget(isChosen);
-    for (const { partition } of this.cursors.filter(isChosen))
-      this.place(new Cursor(partition, partition.seek(start)), partition.number);
+    const isChosen = (partition: number): boolean => (onlyPartition ?? partition) === partition;
+    for (const cursor of this.cursors)
+      if (isChosen(cursor.partition.number)) cursor.moveTo(cursor.partition.seek(start));
+    // To go back to the oldest message skips nothing, so a copy stays if it is all that retention has left.
+    this.retries?.forget(({ partition: number, offset }) => {
+      const { next, partition } = this.cursors[number] as Cursor;
+      return isChosen(number) && (offset >= partition.first || next > partition.first || start === 'next');
+    });
     this.save();
   }
 
@@ -190,6 +257,10 @@ export class ReaderGroup implements Settler {
       ...this.counts,
       positions: cursors.map(({ position }) => position),
       deliveredBelow: cursors.map(({ next, deliveredBelow }) => Math.max(next, deliveredBelow)),
+      progress: Object.fromEntries(
+        cursors.flatMap(({ progress }, number) => (progress ? [[number, progress]] : [])),
+      ),
+      retriesId: this.retries?.id,
     });
     stream.retention.wake();
   };
@@ -206,12 +277,26 @@ export class ReaderGroup implements Settler {
     this.byTrack.set(cursor.partition.track, cursor);
   }
 
-  private takeBack(track: Track): Cursor {
-    const cursor = this.byTrack.get(track) as Cursor;
-    this.stream.outCount--;
-    // The partition's next owner may be waiting for this.
-    if (--cursor.outCount === 0 && cursor.holder !== cursor.owner) this.feeder.offer(cursor);
-    return cursor;
+  private settle(deliveredFrom: Track, deliveredAt: number): void {
+    const { cursor, track, position } = this.locate(deliveredFrom, deliveredAt);
+    this.takeBack(cursor);
+    if (track === cursor.copies) this.retries?.finish(track, position);
+    else cursor.finish(position);
+    this.saveSoon();
+  }
+
+  private saveSoon(): void {
+    if (this.name === undefined) return;
+    // In a transaction it is one commit with what the consumer has published.
+    if (this.host.isInTransaction) this.host.atEndOfTransaction.add(this.save);
+    else if (this.isStopped) this.save();
+    else this.saving.ringBy(this.host.context.clock.now() + SAVE_AFTER_MS);
+  }
+
+  private openRetries(): GroupRetries {
+    if (!this.retries) this.saveWithCommit();
+    this.retries ??= new GroupRetries(this.host.takeQueueId(), this, this.host);
+    return this.retries;
   }
 
   private rebalance(): void {

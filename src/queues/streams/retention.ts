@@ -1,12 +1,21 @@
 import { Heap, type HeapItem } from '../../base/heap.js';
 import { Chore, NEVER } from '../chore.js';
 import type { QueueHost } from '../queue-host.js';
+import type { Cursor } from './cursor.js';
 import type { Partition } from './partition.js';
 import type { Stream } from './stream.js';
 
 const ROWS_PER_STEP = 256;
 /** So that messages which come of age one after another are dropped in batches. */
 const AGE_SLACK_MS = 100;
+/** The size limit counts bodies, so that no message counts more than in RabbitMQ. This bounds all the rest. */
+const MOST_STORED_PER_BYTE = 4;
+
+/** How far a stream is over its size limit, by each measure. */
+interface Excess {
+  bodyBytes: number;
+  storedBytes: number;
+}
 
 /** Drops a stream's oldest messages: past its age or size, or once every group has them behind it. */
 export class Retention {
@@ -15,6 +24,9 @@ export class Retention {
 
   private readonly chore: Chore;
   private nextToCheck = 0;
+  private hasRescued = false;
+  /** Within one step: no group has a lower offset of the partition unfinished. */
+  private readonly firstUnfinished = new Map<Partition, number>();
 
   constructor(
     private readonly stream: Stream,
@@ -33,9 +45,11 @@ export class Retention {
   }
 
   private dropSome(now: number): number {
-    const { partitions, settings, queue } = this.stream;
-    const excess = queue.ready.total((track) => track.storedBytes) - queue.settings.maxBytes;
-    if (excess > 0 && this.dropOldest(excess)) return now;
+    const { partitions, settings } = this.stream;
+    this.firstUnfinished.clear();
+    this.hasRescued = false;
+    const excess = this.excess();
+    if (isOver(excess) && this.dropOldest(excess)) return now;
 
     let soonest = NEVER;
     for (let left = partitions.length; left > 0; left--) {
@@ -50,6 +64,15 @@ export class Retention {
     return soonest;
   }
 
+  private excess(): Excess {
+    const { queue, settings } = this.stream;
+    const limit = queue.settings.maxBytes + settings.extraBytes;
+    return {
+      bodyBytes: queue.ready.total((track) => track.bytes) - limit,
+      storedBytes: queue.ready.total((track) => track.storedBytes) - limit * MOST_STORED_PER_BYTE,
+    };
+  }
+
   /** With no group, nothing has been passed. */
   private passedByAll({ number }: Partition): number {
     const positions = Array.from(
@@ -60,7 +83,7 @@ export class Retention {
   }
 
   /** Of all partitions. This and the next tell whether they dropped any. */
-  private dropOldest(bytes: number): boolean {
+  private dropOldest(excess: Excess): boolean {
     const heads = new Heap<{ partition: Partition; order: number } & HeapItem>((a, b) => a.order < b.order);
     const push = (partition: Partition): void => {
       if (hasSynced(partition))
@@ -69,38 +92,69 @@ export class Retention {
     this.stream.partitions.forEach(push);
     const hasAny = heads.size > 0;
     for (
-      let left = bytes, rows = this.rowsInStep, head = heads.first;
-      head && left > 0 && rows-- > 0;
+      let rows = this.rowsInStep, head = heads.first;
+      head && isOver(excess) && rows-- > 0 && this.mayGoOn;
       head = heads.first
     ) {
       heads.remove(head);
-      left -= this.dropFirst(head.partition);
+      const { track } = head.partition;
+      const { bytes, storedBytes } = track;
+      this.dropFirst(head.partition);
+      excess.bodyBytes -= bytes - track.bytes;
+      excess.storedBytes -= storedBytes - track.storedBytes;
       push(head.partition);
     }
     return hasAny;
   }
 
-  private dropWhile(partition: Partition, isOver: (offset: number) => boolean): boolean {
+  private dropWhile(partition: Partition, isPast: (offset: number) => boolean): boolean {
     const { first } = partition;
-    for (let rows = this.rowsInStep; rows > 0 && hasSynced(partition) && isOver(partition.first); rows--)
+    for (
+      let rows = this.rowsInStep;
+      rows > 0 && this.mayGoOn && hasSynced(partition) && isPast(partition.first);
+      rows--
+    )
       this.dropFirst(partition);
     return partition.first > first;
+  }
+
+  /** Dropping takes no memory and little time, but copying does. */
+  private get mayGoOn(): boolean {
+    return !this.hasRescued || this.host.pace.hasRoom;
   }
 
   private get rowsInStep(): number {
     return ROWS_PER_STEP + Math.min(this.appended, ROWS_PER_STEP * 16);
   }
 
-  /** Returns the bytes that this frees. */
-  private dropFirst({ track }: Partition): number {
-    const before = track.storedBytes;
+  /** Lets each group copy the message if it has had it and not finished it. */
+  private offerToGroups(partition: Partition, offset: number): void {
+    if (offset < (this.firstUnfinished.get(partition) ?? 0)) return;
+    let next = NEVER;
+    for (const group of this.stream.groups.values()) {
+      const cursor = group.cursors[partition.number] as Cursor;
+      if (cursor.unfinishedFrom(offset) === offset) {
+        group.rescue(cursor, offset);
+        this.hasRescued = true;
+      }
+      next = Math.min(next, cursor.unfinishedFrom(offset));
+    }
+    this.firstUnfinished.set(partition, next);
+  }
+
+  private dropFirst(partition: Partition): void {
+    const { track } = partition;
+    this.offerToGroups(partition, track.head);
     this.host.tracer?.ended(this.stream.queue, track, track.head, 'expired');
     track.settle(track.take(), false);
     if (this.appended > 0) this.appended--;
-    return before - track.storedBytes;
   }
 }
 
 function hasSynced({ first, end }: Partition): boolean {
   return first < end;
+}
+
+function isOver({ bodyBytes, storedBytes }: Excess): boolean {
+  return bodyBytes > 0 || storedBytes > 0;
 }

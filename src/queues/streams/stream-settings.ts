@@ -26,6 +26,8 @@ const MS_PER_UNIT: Record<string, number> = {
 export interface StreamSettings {
   readonly partitions: number;
   readonly maxAge: number;
+  /** Kept beyond `x-max-length-bytes`, since RabbitMQ may keep a segment more than that. */
+  readonly extraBytes: number;
   /** `x-retention` is `acked`. */
   readonly dropsAcked: boolean;
   readonly codec: number;
@@ -41,11 +43,10 @@ export function parseAge(text: string): number | undefined {
 export function readStreamSettings(args: ArgumentReader): StreamSettings {
   const age = args.name('x-max-age');
   const maxAge = age === undefined ? Number.POSITIVE_INFINITY : parseAge(age);
-  // Checked, and then of no effect: retention is exact, and there are no segments.
-  args.count('x-stream-max-segment-size-bytes');
   return {
     partitions: args.positive(PARTITIONS, MOST_PARTITIONS) ?? 1,
     maxAge: maxAge || args.refuse('x-max-age', `'${age}' is not a number above 0 with Y, M, D, h, m or s`),
+    extraBytes: args.count('x-stream-max-segment-size-bytes') ?? 0,
     dropsAcked: args.choice('x-retention', ['limits', 'acked']) === 'acked',
     codec: CODEC_NAMES.indexOf(args.choice('x-compression', CODEC_NAMES) ?? 'none'),
   };

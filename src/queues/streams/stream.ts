@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { preconditionFailed } from '../../base/errors.js';
+import type { Content } from '../../message/content.js';
 import { headerKey } from '../../message/keys.js';
 import { Literal } from '../../message/literal.js';
 import type { Message } from '../../message/message.js';
@@ -9,6 +10,7 @@ import type { Queue } from '../queue.js';
 import type { QueueHost } from '../queue-host.js';
 import { Role, sideNumberOf, sideTrackId } from '../track-ids.js';
 import { Cursor } from './cursor.js';
+import { parkedBy } from './group-letters.js';
 import type { Member } from './member.js';
 import { Partition } from './partition.js';
 import { type GroupState, ReaderGroup } from './reader-group.js';
@@ -71,24 +73,27 @@ export class Stream {
   }
 
   /** After its tracks are adopted. */
-  restoreGroup(name: string, { positions, deliveredBelow, skipped, parked, missed }: GroupState): void {
+  restoreGroup(name: string, state: GroupState, tracks: readonly Track[]): void {
+    const { positions, deliveredBelow } = state;
     const cursors = this.partitions.map((partition, number) => {
       const { tail, redeliverBelow } = partition.track;
       const [position = 0, delivered = 0] = [positions[number], deliveredBelow[number]];
       return new Cursor(partition, Math.min(position, tail), Math.min(delivered, tail), redeliverBelow);
     });
-    Object.assign(this.add(name, cursors).counts, { skipped, parked, missed });
+    this.add(name, cursors).restore(state, tracks);
   }
 
-  append(message: Message): void {
-    const { commits } = this.host;
-    const partition = this.partitionFor(message);
-    this.retention.appended++;
-    if (!partition.append(message, commits.round)) return;
-    const { round } = commits;
-    if (this.unsynced.get(round)?.push(partition)) return;
-    this.unsynced.set(round, [partition]);
-    commits.afterCommit(() => this.noteSynced(round));
+  /** The group that parked this message, if it is one of those that the stream has now. */
+  parkerOf(content: Content): ReaderGroup | undefined {
+    const name = this.groups.size > 0 ? parkedBy(content, this.queue.name) : undefined;
+    return name === undefined ? undefined : this.groups.get(name);
+  }
+
+  /** What a group has parked goes back to that group, and not into the log. */
+  take(message: Message): void {
+    const parker = this.parkerOf(message);
+    if (parker) parker.redrive(message);
+    else this.append(message);
   }
 
   join(consumer: Consumer, reading: Reading): Member {
@@ -102,6 +107,7 @@ export class Stream {
     if (group.name !== undefined && this.groups.delete(group.name))
       this.host.saveGroup(this.queue, group.name, undefined);
     group.stop();
+    group.retries?.retire();
     if (group.name !== undefined) this.retention.wake();
   }
 
@@ -126,6 +132,17 @@ export class Stream {
       if (this.queue.isDeleted) this.remove(group);
       else group.stop();
     }
+  }
+
+  private append(message: Message): void {
+    const { commits } = this.host;
+    const partition = this.partitionFor(message);
+    this.retention.appended++;
+    if (!partition.append(message, commits.round)) return;
+    const { round } = commits;
+    if (this.unsynced.get(round)?.push(partition)) return;
+    this.unsynced.set(round, [partition]);
+    commits.afterCommit(() => this.noteSynced(round));
   }
 
   private partitionFor(message: Message): Partition {

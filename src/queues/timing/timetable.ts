@@ -68,6 +68,13 @@ export class Timetable {
     return (lane.dues?.latest ?? NEVER) + this.shifts[basisOf(lane)];
   }
 
+  /** Gives what tells when the last of the present messages is due, under the shifts as they are then. */
+  horizon(): () => number {
+    const lanes = this.lanes.all.filter(({ readyCount }) => readyCount > 0);
+    const ends = lanes.map((lane) => ({ basis: basisOf(lane), time: lane.dues?.latest ?? NEVER }));
+    return () => Math.max(...ends.map(({ basis, time }) => time + this.shifts[basis]));
+  }
+
   /** Moves all the due times on this basis, and reads none of them. */
   setShift(basis: Basis, shift: number): void {
     const change = shift - this.shifts[basis];

@@ -80,6 +80,24 @@ export class PositionSet {
     return Number.POSITIVE_INFINITY;
   }
 
+  /** The first position of each run of consecutive ones, and the position after it, by turns. */
+  runs(): number[] {
+    const edges: number[] = [];
+    for (const { start, words } of this.stretches) {
+      for (const [index, word] of words.entries()) {
+        const base = start + index * 32;
+        // A bit is set wherever the word changes from the bit below.
+        for (let changes = word ^ (word << 1); changes !== 0; changes &= changes - 1) {
+          const edge = base + 31 - Math.clz32(changes & -changes);
+          if (edges.at(-1) === edge) edges.pop();
+          else edges.push(edge);
+        }
+        if (word < 0) edges.push(base + 32);
+      }
+    }
+    return edges;
+  }
+
   private noteAdded(stretch: Stretch, first: number, count: number): void {
     stretch.count += count;
     this.size += count;

@@ -137,6 +137,24 @@ test("a stream shows its groups' lag, resets one, and is read from an offset", a
   await sees('entry 39.');
 });
 
+test("a group's waiting retries are listed and cancelled", async () => {
+  const { api, channel, start, follow, act, main, press } = await openConsole();
+  await channel.assertQueue('log', { arguments: { 'x-queue-type': 'stream' } });
+  await channel.prefetch(1);
+  await channel.consume('log', (message) => channel.nack(message), {
+    arguments: { 'x-consumer-group': 'billing', 'x-retry-delays': [3_600_000] },
+  });
+  channel.sendToQueue('log', Buffer.from('an invoice'), { messageId: 'i-1' });
+  await expect.poll(() => api.get('queues/%2F/log/groups')).toMatchObject([{ retrying: 1 }]);
+
+  await start('/streams');
+  await follow('log');
+  await press('billing');
+  await expectText(main.locator('summary').first(), 'an invoice');
+  await act('Cancel by id', { 'Message id': 'i-1' });
+  await expect.poll(() => api.get('queues/%2F/log/groups')).toMatchObject([{ retrying: 0, lag: 0 }]);
+});
+
 test('the map draws bindings and dead-letter paths, and the tester publishes nothing', async () => {
   const { api, channel, start, main, press, act, sees, follow, row } = await openConsole();
   await channel.assertExchange(MARKUP, 'headers');

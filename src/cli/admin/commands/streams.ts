@@ -6,6 +6,7 @@ import { command, type Group } from '../command.js';
 import { text, YES } from '../options.js';
 import { details, type Fields, table } from '../terminal/table.js';
 import { remove } from './changes.js';
+import { cancelPending, PENDING_OPTIONS, showPending } from './pending.js';
 
 const GROUP: Fields = {
   name: 'name',
@@ -14,6 +15,7 @@ const GROUP: Fields = {
   lag: 'lag',
   unacked: 'unacknowledged',
   retrying: 'retrying',
+  held: 'held',
   skipped: 'skipped',
   parked: 'parked',
   missed: 'missed',
@@ -71,6 +73,19 @@ export const streams: Group = {
           ...members,
         ]);
       },
+    }),
+    command({
+      usage: 'pending <stream> <group>',
+      describe: "List a group's messages that wait for a retry, soonest first",
+      options: PENDING_OPTIONS,
+      examples: [['streams pending events billing', 'The next twenty to be tried again']],
+      run: (args, context) => showPending(context, groupAt(args), args),
+    }),
+    command({
+      usage: 'cancel <stream> <group> <id>',
+      describe: "Drop a group's waiting retries with a message id",
+      examples: [['streams cancel events billing order-17', 'The group will not try it again']],
+      run: (args, context) => cancelPending(context, groupAt(args), args.id),
     }),
     command({
       usage: 'reset <stream> <group> <to>',

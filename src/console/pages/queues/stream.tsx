@@ -8,7 +8,7 @@ import { Loaded } from '../../parts/loaded.js';
 import { numeric, WholeTable } from '../../parts/table.js';
 import { Badge, Text } from '../../parts/text.js';
 import { amend, usePlace } from '../../state/place.js';
-import { PLACE_FORMS } from '../messages/browsers.js';
+import { PendingMessages, PLACE_FORMS } from '../messages/browsers.js';
 import { queuePath } from './actions.js';
 
 export function Groups({ stream }: { stream: QueueDetail }) {
@@ -20,7 +20,7 @@ export function Groups({ stream }: { stream: QueueDetail }) {
       type="button"
       class="link"
       aria-expanded={group === chosen}
-      onClick={() => amend({ group: group === chosen ? undefined : group.name })}
+      onClick={() => amend({ group: group === chosen ? undefined : group.name, after: undefined })}
     >
       <Text of={group.name} />
     </button>
@@ -46,8 +46,8 @@ export function Groups({ stream }: { stream: QueueDetail }) {
                     mode ? `${members.length}, ${mode}` : <Badge tone="warn">none</Badge>,
                 },
                 numeric('Lag', (group) => group.lag),
-                ...(['unacknowledged', 'retrying', 'skipped', 'parked', 'missed'] as const).map((count) =>
-                  numeric<Group>(TITLES[count], (group) => group[count], undefined, true),
+                ...(['unacknowledged', 'retrying', 'held', 'skipped', 'parked', 'missed'] as const).map(
+                  (count) => numeric<Group>(TITLES[count], (group) => group[count], undefined, true),
                 ),
                 stream.permitted.read && { title: 'Actions', kind: 'actions', cell: actions },
               ]}
@@ -57,6 +57,9 @@ export function Groups({ stream }: { stream: QueueDetail }) {
         </Loaded>
       </Card>
       {chosen && <Positions source={groupPath(stream, chosen)} />}
+      {chosen && stream.permitted.read && (
+        <PendingMessages key={chosen.name} owner={groupPath(stream, chosen)} vhost={stream.vhost} />
+      )}
     </>
   );
 }
@@ -64,6 +67,7 @@ export function Groups({ stream }: { stream: QueueDetail }) {
 const TITLES = {
   unacknowledged: 'Unacked',
   retrying: 'Retrying',
+  held: 'Held',
   skipped: 'Skipped',
   parked: 'Parked',
   missed: 'Lost to retention',
@@ -142,7 +146,7 @@ function remove(stream: QueueDetail, group: Group): Action {
   return {
     label: 'Delete',
     title: `Delete the group ${quoted(group.name)}?`,
-    loses: `Its position, ${counted(group.lag, 'message')} behind the end, is lost. Retention no longer waits for it, and a consumer with that name starts a new group.`,
+    loses: `Its position, ${counted(group.lag, 'message')} behind the end, is lost, and so are the messages that it has yet to retry. Retention no longer waits for it, and a consumer with that name starts a new group.`,
     run: () => request('DELETE', groupPath(stream, group)).then(() => `Deleted ${quoted(group.name)}.`),
   };
 }

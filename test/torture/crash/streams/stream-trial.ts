@@ -19,12 +19,13 @@ const STREAMS = {
 };
 const GROUPS = {
   ordered: { stream: 'trimmed', args: { 'x-retry-delays': new Array(50).fill(5) } },
-  shared: { stream: 'trimmed', args: { 'x-group-mode': 'shared' } },
+  shared: { stream: 'trimmed', args: { 'x-group-mode': 'shared', 'x-retry-delays': [5] } },
   copier: { stream: 'kept', args: {} },
 };
 const COPIES = 'copies';
+const PARKED = 'trimmed.shared.dead-letter';
 
-/** Streams and their groups: two that ack in any order, and one that copies to a queue in transactions. */
+/** Streams and their groups: two that retry and ack in any order, of which one also parks, and one that copies to a queue in transactions. */
 export class StreamTrial implements Trial {
   readonly violations: Violation[] = [];
   readonly auditChance = 0.25;
@@ -41,7 +42,7 @@ export class StreamTrial implements Trial {
   async declare(url: string): Promise<void> {
     const client = await Client.connect(url);
     const channel = await client.channel();
-    await channel.assertQueue(COPIES);
+    for (const name of [COPIES, PARKED]) await channel.assertQueue(name);
     for (const [name, args] of Object.entries(STREAMS)) {
       await channel.assertQueue(name, { arguments: { 'x-queue-type': 'stream', ...args } });
       await channel.bindQueue(name, 'amq.fanout', '');
@@ -56,6 +57,7 @@ export class StreamTrial implements Trial {
     for (const group of ['ordered', 'ordered', 'shared', 'shared'] as const)
       if (random.chance(0.7)) await this.startReader(consuming, group, random.fork());
     if (random.chance(0.7)) await this.startCopier(consuming);
+    if (random.chance(0.7)) await this.startRedriver(consuming);
     await this.startPublisher(publishing, random.fork());
     return [publishing, consuming];
   }
@@ -71,7 +73,7 @@ export class StreamTrial implements Trial {
     await waitFor(
       'the groups to catch up',
       [client],
-      async () => (await hasNoLag('trimmed')) && hasNoLag('kept'),
+      async () => (await get(PARKED)).messages === 0 && (await hasNoLag('trimmed')) && hasNoLag('kept'),
       20,
     );
     const channel = await client.channel();
@@ -94,6 +96,7 @@ export class StreamTrial implements Trial {
       this.startReader(client, 'ordered'),
       this.startReader(client, 'shared'),
       this.startCopier(client),
+      this.startRedriver(client),
     ]);
   }
 
@@ -117,13 +120,24 @@ export class StreamTrial implements Trial {
     const channel = await client.channel();
     const settle = (message: Message) => {
       if (client.failure) return;
-      if (random?.chance(0.05)) return channel.nack(message);
+      if (random?.chance(group === 'shared' ? 0.2 : 0.05)) return channel.nack(message);
       this.facts.acked(group, idOf(message));
       channel.ack(message);
     };
     await this.join(channel, group, random?.scaled(5, 300) ?? 500, (message) => {
       if (random?.chance(0.05)) setTimeout(settle, random.scaled(1, 400), message).unref();
       else settle(message);
+    });
+  }
+
+  private async startRedriver(client: Client): Promise<void> {
+    const channel = await client.confirmChannel();
+    await channel.consume(PARKED, (letter) => {
+      if (!letter || client.failure) return;
+      channel.sendToQueue('trimmed', letter.content, letter.properties, (error) => {
+        if (error) client.fail(error);
+        else if (!client.failure) channel.ack(letter);
+      });
     });
   }
 
