@@ -11,8 +11,11 @@ export const STREAM = { arguments: { 'x-queue-type': 'stream' } };
 export function streamCases(sourceOf, always = {}) {
   async function setUp(start, backlog) {
     const [source, dataDir, stream] = [await sourceOf(), await temporaryFolder(), randomUUID()];
-    const [{ channel }, line] = [await openChannel(source), await lineTo(source)];
-    const append = (from, to) => publishNumbered(channel, stream, range(from, to), { persistent: true });
+    const line = await lineTo(source);
+    let { channel } = await openChannel(source);
+    // As if they came from another stream, whose offsets must not be taken for this one's.
+    const options = { persistent: true, headers: { 'x-stream-offset': 9999 } };
+    const append = (from, to) => publishNumbered(channel, stream, range(from, to), options);
     await channel.assertQueue(stream, STREAM);
     await append(0, backlog);
     const value = {
@@ -46,6 +49,8 @@ export function streamCases(sourceOf, always = {}) {
       },
       async makeAgain() {
         await channel.deleteQueue(stream);
+        // RabbitMQ may confirm and drop what the old channel publishes next.
+        ({ channel } = await openChannel(source));
         await channel.assertQueue(stream, STREAM);
       },
     };
