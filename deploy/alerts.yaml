@@ -54,6 +54,12 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "The shovel {{ $labels.shovel }} in {{ $labels.vhost }} is down or held up" }
 
+      - alert: LeveretShovelParked
+        expr: leveret_shovel_messages_parked > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "The shovel {{ $labels.shovel }} in {{ $labels.vhost }} has parked messages" }
+
       - alert: LeveretSlowSync
         expr: histogram_quantile(0.99, rate(leveret_sync_duration_seconds_bucket[5m])) > 0.1
         for: 10m

@@ -14,7 +14,7 @@ const EXPECTED = [
     ['administrator'],
   ],
   [/^GET \/api\/vhosts\/:vhost\/(topic-)?permissions/, ['administrator']],
-  [/^\w+ \/api\/parameters\/shovel|^DELETE \/api\/shovels/, ['policymaker', 'administrator']],
+  [/^\w+ \/api\/parameters\/shovel|^(DELETE|POST) \/api\/shovels/, ['policymaker', 'administrator']],
   [/^(PUT|DELETE) \/api\/(vhosts|vhost-limits|operator-policies|parameters)/, ['administrator']],
   [/^POST \/api\/vhosts\/:vhost\/deletion/, ['administrator']],
   [/^DELETE \/api\/connections\/username/, ['administrator']],
@@ -95,7 +95,7 @@ beforeAll(async () => {
   await admin.put(`vhost-limits/${SECRET}/max-queues`, { value: 9 });
   for (const kind of ['policies', 'operator-policies']) await admin.put(`${kind}/${SECRET}/${SECRET}`, BODY);
   await admin.put(`parameters/shovel/${SECRET}/${SECRET}`, {
-    value: { 'src-uri': 'amqp:///missing', 'src-queue': SECRET, 'dest-uri': 'amqp:///missing' },
+    value: { 'src-uri': 'amqp:///missing', 'src-queue': SECRET, 'dest-uri': 'amqp:///absent' },
   });
 });
 afterAll(() => broker.close());

@@ -106,6 +106,22 @@ test('a user with no vhost is told to ask for one', async () => {
   await sees(/0 in all.*Ask an administrator/s);
 });
 
+test('a shovel shows that it has parked a message, and sends it on', async () => {
+  const { api, start, act, row, isTold } = await openConsole();
+  await api.put('queues/%2F/a', { durable: true });
+  await api.put('queues/%2F/b', { durable: true });
+  const message = { routing_key: 'a', payload: 'x', payload_encoding: 'string', properties: {} };
+  await api.post('exchanges/%2F/amq.default/publish', message);
+  await api.put('parameters/shovel/%2F/out', {
+    value: { 'src-uri': 'amqp://', 'src-queue': 'a', 'dest-uri': 'amqp://', 'dest-exchange': 'amq.fanout' },
+  });
+  await start('/shovels');
+  await expectText(row('out'), /parked.*no queue of the destination/s);
+  await act('Redrive', { 'Only to this queue': 'b' }, row('out'));
+  await isTold('Forwarded 1 parked message');
+  expect(await api.get('queues/%2F/b')).toMatchObject({ messages: 1 });
+});
+
 test('a shovel is added, tells why it is down, and is restarted and deleted', async () => {
   const { api, start, act, row, page, isTold, sees } = await openConsole();
   const far = await testBroker();
