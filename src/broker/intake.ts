@@ -84,13 +84,21 @@ export class Intake {
     return message;
   }
 
-  deadLetter(format: DeadLetterFormat, content: Content, reason: DeathReason, wasDurable: boolean): void {
+  deadLetter(
+    format: DeadLetterFormat,
+    content: Content,
+    reason: DeathReason,
+    wasDurable: boolean,
+    canBeHeld: boolean,
+  ): boolean {
     const { discarded } = this.vhost.traffic;
-    const { message, routed, queues } = this.routeDeadLetter(format, content, reason, wasDurable);
+    const { message, routed, queues, failure } = this.routeDeadLetter(format, content, reason, wasDurable);
+    if (failure && canBeHeld && routed.length === 0) return false;
     this.vhost.tracer?.deadLettered(format, message, queues);
     if (routed.length === 0) discarded.dead_letter_unroutable++;
     else if (queues.length === 0) discarded.dead_letter_cycle++;
     else this.passOn({ message, queues, kind: 'dead-letter' });
+    return true;
   }
 
   offerDeadLetter(
@@ -204,10 +212,16 @@ export class Intake {
     const parking = format.parksIn && parkingQueues(this.vhost, format.parksIn);
     if (parking) return { message, routed: parking, queues: parking };
     const exchange = topology.findExchange(format.exchange);
-    const routed = exchange ? new Routing(message).queuesFrom(exchange, topology.findExchange) : [];
+    const routing = new Routing(message);
+    const routed = exchange ? routing.queuesFrom(exchange, topology.findExchange) : [];
     // It would go round such a queue for ever, with no client involved.
     const cycle = queuesSinceLastRejection(message);
-    return { message, routed, queues: routed.filter((queue) => !cycle.has(queue.name)) };
+    return {
+      message,
+      routed,
+      queues: routed.filter((queue) => !cycle.has(queue.name)),
+      failure: routing.failure,
+    };
   }
 
   private roomWatch(queues: readonly Queue[], bodySize: number): () => boolean {

@@ -31,8 +31,17 @@ export type Arrival = 'taken' | 'unroutable' | (() => boolean);
 interface QueueIntake {
   /** Makes it the vhost's newest message. */
   stamp(message: Message): Message;
-  /** Republishes within the current step, so that the move is one commit. */
-  deadLetter(format: DeadLetterFormat, content: Content, reason: DeathReason, wasDurable: boolean): void;
+  /**
+   * Republishes within the current step, so that the move is one commit. With `canBeHeld`, it returns false
+   * and leaves the letter to the caller if a failing or missing plugin has kept it from every queue.
+   */
+  deadLetter(
+    format: DeadLetterFormat,
+    content: Content,
+    reason: DeathReason,
+    wasDurable: boolean,
+    canBeHeld: boolean,
+  ): boolean;
   /** The same, but nothing happens unless a queue takes it. */
   offerDeadLetter(
     format: DeadLetterFormat,

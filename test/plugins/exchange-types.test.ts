@@ -164,14 +164,18 @@ describe('a type that fails', () => {
     expect(await depthsOf(channel, 'a')).toEqual([0]);
   });
 
-  test('makes dead letters unroutable, without a line of log for each', async () => {
+  test('has its dead letters held until they can be routed, without a line of log for each', async () => {
     const { broker, channel, log } = await customExchange(typeThat(failing('broken')));
     await channel.assertQueue('full', { maxLength: 0, deadLetterExchange: 'custom' });
     await Promise.all(Array.from({ length: 100 }, () => publish(channel, '', 'full')));
-    await until(
-      async () => (await api(broker, 'overview')).discarded_messages.dead_letter_unroutable === 100,
-    );
+    await until(async () => (await api(broker, 'queues/%2F/full')).messages_held === 100);
     expect(log.length).toBeLessThan(10);
+
+    await channel.deleteExchange('custom');
+    await channel.assertExchange('custom', 'fanout');
+    await channel.assertQueue('dead');
+    await channel.bindQueue('dead', 'custom', '');
+    await until(async () => (await channel.checkQueue('dead')).messageCount === 100);
   });
 });
 

@@ -67,9 +67,9 @@ export class DeadLetters {
     return this.queue.settings.deduplicationWindow > 0;
   }
 
-  /** Whatever becomes of it, the letter is not kept here. */
-  private send(content: Content, reason: DeathReason, wasDurable: boolean): void {
-    this.host.intake.deadLetter(this.currentFormat(), content, reason, wasDurable);
+  /** Returns false only if it can be held, and the plugin of its exchange has failed. */
+  private send(content: Content, reason: DeathReason, wasDurable: boolean, canBeHeld = false): boolean {
+    return this.host.intake.deadLetter(this.currentFormat(), content, reason, wasDurable, canBeHeld);
   }
 
   private currentFormat(): DeadLetterFormat {
@@ -94,8 +94,9 @@ export class DeadLetters {
     const stored = track.content(position);
     const content = this.deduplicates ? withNewDeathId(this.host.editor, stored) : stored;
     track.settle(position, false);
-    if (!mayHold) this.send(content, reason, track.isDurable);
-    else if (this.held?.isWaitingForRoom || this.offer(content, reason, track.isDurable) !== 'taken')
-      this.holder().add(content, reason, track.isDurable);
+    const hasLeft = mayHold
+      ? !this.held?.isWaitingForRoom && this.offer(content, reason, track.isDurable) === 'taken'
+      : this.send(content, reason, track.isDurable, !queue.isDeleted);
+    if (!hasLeft) this.holder().add(content, reason, track.isDurable);
   }
 }

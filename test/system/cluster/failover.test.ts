@@ -49,6 +49,7 @@ test('all that is durable outlives its leader, whose forwarded clients are close
   await device.subscribeAsync('news', { qos: 1 });
   await device.endAsync();
   await (await mqttClient(others[0])).publishAsync('news', 'while away', { qos: 1 });
+  await mqttClient(others[0], { will: { topic: 'news', payload: 'cut off', qos: 1 } });
 
   await leader.kill();
   expect((await closed).code).toBe(320);
@@ -63,7 +64,7 @@ test('all that is durable outlives its leader, whose forwarded clients are close
   const resumed = await new Promise((resolve) => after.consume('log', resolve, group));
   expect(resumed.content.toString()).toBe('3');
   const back = await mqttClient(others[0], { clientId: 'device', ...LASTING });
-  expect(await back.texts(1)).toEqual(['while away']);
+  expect(await back.texts(2)).toEqual(['while away', 'cut off']);
 
   await leader.start();
   await cluster.settled();
