@@ -29,7 +29,7 @@ export async function loggingNode(etcd, name, options = {}, lines = []) {
 }
 
 /** Switches logins on, with one for the nodes that is limited to their prefix. */
-export async function requireLogin(etcd) {
+export async function requireLogin(etcd, ...flags) {
   const steps = [
     'user add root:root',
     'role add root',
@@ -40,7 +40,7 @@ export async function requireLogin(etcd) {
     'user grant-role leveret broker',
     'auth enable',
   ];
-  for (const step of steps) await etcd.control(...step.split(' '));
+  for (const step of steps) await etcd.control(...flags, ...step.split(' '));
 }
 
 export async function revisionOf(etcd, ...flags) {

@@ -17,6 +17,7 @@ import {
   takeNumbers,
   testEtcd,
 } from '../../support/cluster.js';
+import { LOGIN, requireLogin } from './etcd-rig.js';
 
 const ALONE = { replicas: 1 };
 
@@ -129,30 +130,7 @@ test("etcd's TLS, client certificates and login", async () => {
       '--client-cert-auth',
     ],
   });
-  const steps = [
-    'user add root:root',
-    'user grant-role root root',
-    'user add leveret:pw',
-    'role add broker',
-    'role grant-permission --prefix broker readwrite /leveret/',
-    'user grant-role leveret broker',
-    'auth enable',
-  ];
-  await etcd.control(
-    `--cacert=${files.ca}`,
-    `--cert=${files.cert}`,
-    `--key=${files.key}`,
-    'role',
-    'add',
-    'root',
-  );
-  for (const step of steps)
-    await etcd.control(
-      `--cacert=${files.ca}`,
-      `--cert=${files.cert}`,
-      `--key=${files.key}`,
-      ...step.split(' '),
-    );
+  await requireLogin(etcd, `--cacert=${files.ca}`, `--cert=${files.cert}`, `--key=${files.key}`);
 
   const options = {
     ...nodeOptions(etcd, 'a'),
@@ -160,8 +138,7 @@ test("etcd's TLS, client certificates and login", async () => {
     etcdCa: files.ca,
     etcdCert: files.cert,
     etcdKey: files.key,
-    etcdUser: 'leveret',
-    etcdPassword: 'pw',
+    ...LOGIN,
   };
   await expect(testBroker({ ...options, etcdPassword: 'wrong' })).rejects.toThrow('authentication failed');
   await expect(testBroker({ ...options, etcdPrefix: '/foreign' })).rejects.toThrow('permission denied');
