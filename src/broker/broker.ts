@@ -49,6 +49,8 @@ export class Broker {
   readonly connections: Connections = new Connections(this);
   /** Called after a vhost is opened, changed or deleted. */
   readonly watchers = new Set<() => void>();
+  /** Awaited before a vhost is handed to another node, while it is still open. */
+  readonly beforeHandover = new Set<(vhost: Vhost) => Promise<void>>();
 
   sharedCatalog: SharedCatalog | undefined;
 

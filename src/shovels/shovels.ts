@@ -28,12 +28,15 @@ export class Shovels {
   private readonly endings = new Map<string, Promise<void>>();
   /** Those that have not ended, also if they are stopped. */
   private readonly unended = new Set<Run>();
+  /** Vhosts that are about to close on this node. */
+  private readonly leaving = new WeakSet<Vhost>();
   private isClosed = false;
 
   constructor(private readonly host: ShovelHost) {}
 
   start(): void {
     this.host.broker.watchers.add(() => this.review());
+    this.host.broker.beforeHandover.add((vhost) => this.leave(vhost));
     this.review();
   }
 
@@ -63,13 +66,21 @@ export class Shovels {
     await Promise.all(this.endings.values());
   }
 
+  /** A clean stop, for which the shovels still need their vhost. */
+  private async leave(vhost: Vhost): Promise<void> {
+    const runs = [...this.unended].filter((run) => run.vhost === vhost);
+    this.leaving.add(vhost);
+    for (const run of runs) run.stop();
+    await Promise.all(runs.map(({ record }) => this.endings.get(keyOf(vhost, record.name))));
+  }
+
   private review(): void {
     if (this.isClosed) return;
     for (const run of this.runs.values())
       if (!this.isCurrent(run) || !isDeepStrictEqual(this.tagsOf(run.record), run.tags)) run.stop();
     for (const vhost of this.host.broker.vhosts.values()) {
       this.forgetDeleted(vhost);
-      for (const record of (vhost.isRunning && vhost.record.shovels) || [])
+      for (const record of (vhost.isRunning && !this.leaving.has(vhost) && vhost.record.shovels) || [])
         if (!this.runs.has(keyOf(vhost, record.name))) this.launch(vhost, record);
     }
   }

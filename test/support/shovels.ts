@@ -32,10 +32,12 @@ export async function lineTo(broker) {
   const url = new URL(broker.url);
   const port = Number(url.port);
   const sockets = new Set<Socket>();
+  const answering = new Set<Socket>();
   let isCut = false;
   const server = createServer({ noDelay: true }, (near) => {
     if (isCut) return near.destroy();
     const far = connect({ host: HOST, port, noDelay: true });
+    answering.add(far);
     for (const [from, to] of [
       [near, far],
       [far, near],
@@ -58,7 +60,13 @@ export async function lineTo(broker) {
   const mend = () => {
     isCut = false;
   };
-  return { url: url.href, cut, mend };
+  const holdAnswers = () => {
+    for (const socket of answering) socket.pause();
+    return () => {
+      for (const socket of answering) socket.resume();
+    };
+  };
+  return { url: url.href, cut, mend, holdAnswers };
 }
 
 export function reachesDepth(channel, queue, depth) {

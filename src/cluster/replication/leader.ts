@@ -208,6 +208,7 @@ export class Leader {
    */
   private async closeCleanly({ sender }: Parting): Promise<boolean> {
     const { vhost, shipper, spills } = this;
+    if (vhost?.isRunning) for (const finish of this.node.broker.beforeHandover) await finish(vhost);
     if (!vhost?.isRunning) return true;
     const clients = [...vhost.clients.values()];
     const awaitingConsumers = this.awaitedConsumers?.names() ?? [];

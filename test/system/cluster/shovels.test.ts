@@ -4,7 +4,7 @@ import { openChannel, testBroker, until } from '../../support/broker.js';
 import { nodeOptions, placementOf, testCluster, testEtcd } from '../../support/cluster.js';
 import { apiAs } from '../../support/http.js';
 import { publishNumbered, range } from '../../support/numbered.js';
-import { drain, reachesDepth, shovelsOf } from '../../support/shovels.js';
+import { drain, lineTo, reachesDepth, shovelsOf } from '../../support/shovels.js';
 
 test("a shovel's offset and its parked messages outlast a failover", async () => {
   const [cluster, far] = [await testCluster(), await testBroker()];
@@ -39,6 +39,33 @@ test("a shovel's offset and its parked messages outlast a failover", async () =>
   const follower = others.find(({ name }) => name !== next);
   expect(await shovelsOf(follower).redrive('s')).toEqual({ forwarded: 1, parked: 0 });
   expect(await drain(channel, 'b')).toEqual([...range(0, 7), ...range(8, 200), 7]);
+});
+
+test('a planned handover waits for the confirms of a shovel, so that nothing is sent twice', async () => {
+  const [etcd, far] = [await testEtcd(), await testBroker()];
+  const first = await testBroker({ ...nodeOptions(etcd, 'first'), replicas: 2 });
+  const second = await testBroker(nodeOptions(etcd, 'second'));
+  await until(async () => (await placementOf(etcd)).inSync.length === 2);
+  const [{ channel }, line] = [await openChannel(far), await lineTo(far)];
+  const source = () => apiAs(second).get('queues/%2F/a');
+  await shovelsOf(first).put('s', { 'src-queue': 'a', 'dest-uri': line.url, 'dest-queue': 'b' });
+  await shovelsOf(first).reaches('s', { state: 'running' });
+  const here = (await openChannel(first)).channel;
+  await publishNumbered(here, 'a', [0], { persistent: true });
+  await shovelsOf(first).reaches('s', { forwarded: 1 });
+  const release = line.holdAnswers();
+  await publishNumbered(here, 'a', [1], { persistent: true });
+  await reachesDepth(channel, 'b', 2);
+  await apiAs(first).post('cluster/nodes/first/drain');
+  await until(
+    async () =>
+      (await apiAs(first).call('GET', 'queues/%2F/a')).body.consumers !== 1 ||
+      (await placementOf(etcd)).leader !== 'first',
+  );
+  release();
+  await until(async () => (await placementOf(etcd)).leader === 'second');
+  await expect.poll(source, { timeout: 10_000 }).toMatchObject({ messages: 0, consumers: 1 });
+  expect(await drain(channel, 'b')).toEqual([0, 1]);
 });
 
 test('a shovel with no user carries a user_id to a vhost that is led elsewhere', async () => {
