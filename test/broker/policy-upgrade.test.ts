@@ -7,6 +7,7 @@
 //   full      quorum, at most 10, reject-publish     10        dropping
 //   same      classic                                10        same
 //   jobs      classic, x-retry-delays [0]            1 parked  jobs, which also matches jobs.dead-letter
+import { writeFile } from 'node:fs/promises';
 import { expect, test } from 'vitest';
 import { restoreBackup } from '../../src/maintenance/restore.js';
 import { openChannel, temporaryFolder, until } from '../support/broker.js';
@@ -55,11 +56,13 @@ test('the first start logs each queue whose policy changes, and no later one doe
   expect((await open(dataDir)).changes).toEqual([]);
 });
 
-test('the change drops no message, also after a restart', async () => {
+test('the change drops no message, also after a restart that imports the same policies', async () => {
   const first = await upgraded();
+  const definitions = `${await temporaryFolder()}/definitions.json`;
+  await writeFile(definitions, JSON.stringify(await first.api.get('definitions')));
   await first.broker.close();
 
-  const { channel, api } = await open(first.dataDir);
+  const { channel, api } = await open(first.dataDir, { definitions });
   channel.sendToQueue('full', Buffer.from('10'));
   await expect(channel.waitForConfirms()).rejects.toThrow('nacked');
   channel.reject(await channel.get('orders'), false);
