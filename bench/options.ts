@@ -10,6 +10,7 @@ export interface BenchOptions {
   /** The names of the trials to run. */
   shapes: string[];
   brokers: readonly BrokerName[];
+  series: 3 | 4;
   runs: number;
   seconds: number;
   warmup: number;
@@ -20,13 +21,16 @@ export interface BenchOptions {
 
 export function parseOptions(commandLine: string[], suites: Record<string, object>): BenchOptions {
   const names = Object.values(suites).flatMap(Object.keys);
-  const { suite, shapes, only, runs, seconds, warmup, backlog, queues, serveArgs } = yargs(commandLine)
+  const { suite, shapes, only, rabbitmq, runs, seconds, warmup, backlog, queues, serveArgs } = yargs(
+    commandLine,
+  )
     .scriptName('npm run bench --')
     .usage('$0 [options]\n\nMeasures Leveret and RabbitMQ in turn, and prints a Markdown table.')
     .options({
       suite: { choices: Object.keys(suites), default: 'shapes', describe: 'The table to measure' },
       shapes: { type: 'array', choices: names, describe: 'Rows of any table, in place of a suite' },
       only: { choices: BROKER_NAMES, describe: 'Run one broker' },
+      rabbitmq: { choices: [3, 4] as const, default: 3 as const, describe: 'The series of RabbitMQ' },
       runs: { type: 'number', default: 3, describe: 'Runs to take the median of' },
       seconds: { type: 'number', default: 3, describe: 'Measured seconds per run' },
       warmup: { type: 'number', default: 1, describe: 'Uncounted seconds before them' },
@@ -54,6 +58,7 @@ export function parseOptions(commandLine: string[], suites: Record<string, objec
   return {
     shapes: shapes?.length ? [...new Set(shapes)] : Object.keys(suites[suite]),
     brokers: only ? [only] : BROKER_NAMES,
+    series: rabbitmq,
     runs,
     seconds,
     warmup,

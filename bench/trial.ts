@@ -35,7 +35,7 @@ export async function withBroker<T>(
   signal.throwIfAborted();
   const broker = await (brokerName === 'leveret'
     ? startLeveret([...options.serveArguments, ...(setup.leveret ?? [])])
-    : startRabbitMq(setup.rabbitmq));
+    : startRabbitMq({ series: options.series, ...setup.rabbitmq }));
   try {
     return await use(broker);
   } finally {

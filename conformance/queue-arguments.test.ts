@@ -86,3 +86,10 @@ test('a queue may be neither durable nor exclusive, and outlives its connection'
   await creator.close();
   expect(await client.drain(queue)).toEqual(['kept']);
 });
+
+test('the queue type `undefined` is none, except in RabbitMQ 3', async ({ raw, names }) => {
+  const declare = { queue: names.queue(), durable: true, arguments: { 'x-queue-type': 'undefined' } };
+  expect((await raw.reply('queue.declare', declare)).method).toBe(
+    differs({ leveret: 'queue.declare-ok', rabbitmq3: 'channel.close', rabbitmq4: 'queue.declare-ok' }),
+  );
+});

@@ -34,16 +34,17 @@ export function checkQueueRequest(
   const { isAutoDelete, isExclusive, isDurable } = request;
   const passing =
     (isAutoDelete && 'auto-delete') || (isExclusive && 'exclusive-owner') || (!isDurable && 'non-durable');
+  // RabbitMQ 4 takes this text, which some of its versions have exported, for no type.
+  const isUntyped = (request.arguments.get('x-queue-type')?.toString() ?? 'undefined') === 'undefined';
   // A classic queue from before the vhost had a default type can still be declared as it was.
   const takesDefault =
     defaultType !== 'classic' &&
     existing?.settings.type !== 'classic' &&
     !passing &&
     (defaultType !== 'stream' || request.name !== '') &&
-    !request.arguments.get('x-queue-type');
-  const args = takesDefault
-    ? request.arguments.with('x-queue-type', FieldValue.text(defaultType))
-    : request.arguments;
+    isUntyped;
+  const given = isUntyped ? request.arguments.without('x-queue-type') : request.arguments;
+  const args = takesDefault ? given.with('x-queue-type', FieldValue.text(defaultType)) : given;
   const settings = parseQueueSettings(args, subject);
   if (passing && settings.type !== 'classic')
     throw preconditionFailed(`invalid property '${passing}' for ${subject}`);

@@ -14,7 +14,7 @@ export function effectiveArguments(declared: FieldTable, definition: Values, kep
   let args = declared;
   for (const [key, value] of Object.entries(definition)) {
     const winner = POLICY_KEYS.get(key)?.sets?.[type];
-    if (winner && !isEndless(key, value) && overrules(key, winner, value, own[`x-${key}`]))
+    if (winner && !setsNothing(key, value) && overrules(key, winner, value, own[`x-${key}`]))
       args = withValue(args, key, value);
   }
   for (const [key, value] of Object.entries(kept))
@@ -33,7 +33,9 @@ function withValue(args: FieldTable, key: string, value: Json): FieldTable {
   return fields.reduce((table, field) => table.with(field.name, field.value), args);
 }
 
-/** RabbitMQ takes any duration in a policy, though an argument ends at ten years. */
-function isEndless(key: string, value: Json): boolean {
+function setsNothing(key: string, value: Json): boolean {
+  // A policy of format 2 may have any value here.
+  if (key === 'stream-max-segment-size-bytes') return !Number.isSafeInteger(value) || (value as number) < 0;
+  // RabbitMQ takes any duration in a policy, though an argument ends at ten years.
   return (key === 'message-ttl' || key === 'expires') && typeof value === 'number' && value > MAX_TTL;
 }

@@ -76,7 +76,7 @@ export const POLICY_KEYS: ReadonlyMap<string, PolicyKey> = new Map(
     'max-in-memory-bytes': { ...QUORUM_TUNING, inOperatorPolicy: 'lower' },
     'target-group-size': { ...QUORUM_TUNING, inOperatorPolicy: 'higher' },
     'initial-cluster-size': STREAM_TUNING,
-    'stream-max-segment-size-bytes': STREAM_TUNING,
+    'stream-max-segment-size-bytes': { ...STREAM_TUNING, sets: { stream: 'policy' } },
     'stream-filter-size-bytes': TUNING,
   }),
 );

@@ -23,11 +23,11 @@ import {
   AT_ONCE,
   DELIVERY_COUNT,
   EXHAUSTED,
-  markedNacked,
+  hasUnfailedReturn,
   type Requeue,
   returnsIn,
   tallyAfter,
-  wasNacked,
+  withKindOfReturn,
 } from './retry-plan.js';
 import { SeenIds } from './seen-ids.js';
 import type { SideTracks } from './side-tracks.js';
@@ -248,12 +248,12 @@ export class Queue implements Settler {
       this.putBack(track, position);
       return;
     }
-    const tally = how === 'requeue-nack' ? markedNacked(track.returns(position)) : track.returns(position);
+    const tally = withKindOfReturn(track.returns(position), how);
     const { deliveryLimit, retryPlan, type } = this.settings;
     const wait = returnsIn(tally) >= deliveryLimit ? EXHAUSTED : (retryPlan?.(how, tally) ?? AT_ONCE);
-    // RabbitMQ 4.3 does not count a nack, and so would still have the message.
+    // RabbitMQ 4.3 would have counted fewer failures, and so would still have the message.
     if (wait === EXHAUSTED)
-      this.discard(track, position, 'delivery_limit', type === 'quorum' && wasNacked(tally));
+      this.discard(track, position, 'delivery_limit', type === 'quorum' && hasUnfailedReturn(tally));
     else if (wait !== AT_ONCE) this.openRetries().add(track, position, wait);
     else {
       track.setReturns(position, tallyAfter(tally, false));

@@ -3,11 +3,11 @@ import type { ArgumentReader } from '../message/argument-reader.js';
 import { MAX_DELAY } from '../message/delay.js';
 import { Literal } from '../message/literal.js';
 
-/** By basic.nack, by basic.reject, or because its consumer is gone. */
-export type Requeue = 'requeue-nack' | 'requeue-reject' | 'requeue';
+/** By basic.nack, by basic.reject, by basic.recover or a consumer timeout, or because its channel is gone. */
+export type Requeue = 'requeue-nack' | 'requeue-reject' | 'requeue-release' | 'requeue';
 
-/** A row's `returns` holds the count of all returns in the low bits, then a flag, and then the count of waits. */
-const WAS_NACKED = 2 ** 23;
+/** A row's `returns` holds the count of all returns in the low bits, then `UNFAILED`, and then the count of waits. */
+const UNFAILED = 2 ** 23;
 const ONE_WAIT = 2 ** 24;
 const MOST_WAITS = 255;
 
@@ -29,26 +29,28 @@ export const EXHAUSTED = -2;
 export type RetryPlan = (how: Requeue, tally: number) => number;
 
 const DELAYED_BY_TYPE: Record<string, readonly Requeue[]> = {
-  all: ['requeue-nack', 'requeue-reject', 'requeue'],
-  failed: ['requeue-reject', 'requeue'],
+  all: ['requeue-nack', 'requeue-reject', 'requeue-release', 'requeue'],
+  failed: ['requeue-reject', 'requeue-release', 'requeue'],
   returned: ['requeue-nack'],
   disabled: [],
 };
 
 export function returnsIn(tally: number): number {
-  return tally % WAS_NACKED;
+  return tally % UNFAILED;
 }
 
-export function wasNacked(tally: number): boolean {
-  return tally % ONE_WAIT >= WAS_NACKED;
+/** Whether one of its returns was of a kind that RabbitMQ 4.3 does not count as a failed delivery. */
+export function hasUnfailedReturn(tally: number): boolean {
+  return tally % ONE_WAIT >= UNFAILED;
 }
 
-export function markedNacked(tally: number): number {
-  return wasNacked(tally) ? tally : tally + WAS_NACKED;
+export function withKindOfReturn(tally: number, how: Requeue): number {
+  const isUnfailed = how === 'requeue-nack' || how === 'requeue-release';
+  return isUnfailed && !hasUnfailedReturn(tally) ? tally + UNFAILED : tally;
 }
 
 function canCountReturn(tally: number): boolean {
-  return returnsIn(tally) < WAS_NACKED - 1;
+  return returnsIn(tally) < UNFAILED - 1;
 }
 
 export function tallyAfter(tally: number, hasWaited: boolean): number {
@@ -63,7 +65,8 @@ export function readRetryPlan(args: ArgumentReader): RetryPlan | undefined {
   const linear = readLinearPlan(args);
   const delays = args.counts('x-retry-delays', MAX_DELAY, MOST_WAITS);
   if (!delays) return linear;
-  return (how, tally) => (how === 'requeue' ? AT_ONCE : (delays[waitsIn(tally)] ?? EXHAUSTED));
+  return (how, tally) =>
+    how === 'requeue-nack' || how === 'requeue-reject' ? (delays[waitsIn(tally)] ?? EXHAUSTED) : AT_ONCE;
 }
 
 /** RabbitMQ 4.3's arguments. */

@@ -83,6 +83,7 @@ test.for([
   [['reject', 'reject'], 0],
   [['nack', 'nack'], 1],
   [['nack', 'reject'], 1],
+  [['recover', 'recover'], 1],
 ])(
   'past its delivery limit after %j, a quorum queue holds %i message, as RabbitMQ 4.3 keeps',
   async ([returns, held]) => {
@@ -91,7 +92,7 @@ test.for([
       'x-delivery-limit': 1,
     });
     await publish('poison');
-    for (const how of returns) channel[how](await channel.get('work'));
+    for (const how of returns) await channel[how](await channel.get('work'));
     expect(await channel.get('work')).toBe(false);
     await expect.poll(figures).toMatchObject({ messages: held, messages_unacknowledged: 0 });
 

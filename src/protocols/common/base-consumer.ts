@@ -140,7 +140,7 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
       queue.unsubscribe(this.subscription, true);
       this.tellCancelled();
     }
-    for (const delivery of overdue) channel.deliveries.settle(delivery, 'requeue');
+    for (const delivery of overdue) channel.deliveries.settle(delivery, 'requeue-release');
   }
 
   resume(): void {

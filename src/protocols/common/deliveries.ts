@@ -86,8 +86,8 @@ export class Deliveries {
     else consumer.resume();
   }
 
-  requeueAll(): void {
-    for (const delivery of this.unsettled.takeUpTo(0)) this.settle(delivery, 'requeue');
+  requeueAll(how: Requeue): void {
+    for (const delivery of this.unsettled.takeUpTo(0)) this.settle(delivery, how);
   }
 
   resumeAll(): void {

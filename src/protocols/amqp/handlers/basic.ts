@@ -98,7 +98,7 @@ export const basicHandlers: Handlers = {
 
 function recover(channel: Channel, { requeue }: Fields<'basic.recover'>): void {
   if (!requeue) throw new BrokerError('NOT_IMPLEMENTED', 'requeue=false');
-  channel.deliveries.requeueAll();
+  channel.deliveries.requeueAll('requeue-release');
 }
 
 function openReplyQueue(channel: Channel, noAck: boolean): Queue {
