@@ -44,3 +44,14 @@ test('a leader yields to a listed copy that is ahead, unless that one could not 
   ];
   expect(answers.map((answer) => shipper.yieldsTo('b', answer))).toEqual([true, false, false, false]);
 });
+
+test('a follower that has just started does not count as out of reach for the time that it was down', async () => {
+  const feed = (await leaderOf(placementOn(['a', 'b', 'c']))).feeds.get('b');
+  const after = (ticks, life) => {
+    for (let tick = 0; tick < ticks; tick++) feed.tick(life);
+    return feed.ticksSilent;
+  };
+  expect([after(100, undefined), after(1, 'first'), after(50, 'first'), after(1, 'second')]).toEqual([
+    0, 0, 50, 0,
+  ]);
+});

@@ -48,6 +48,8 @@ export class Feed {
   ticksAway = 0;
 
   private ticksLate = 0;
+  private life: string | undefined;
+  private ticksOfLife = 0;
   private link: Link | undefined;
   private sent = 0;
   private toldBase = -1;
@@ -67,17 +69,20 @@ export class Feed {
     return this.state === 'following' && this.ticksLate < Ticks.lateFollower;
   }
 
-  /** For how long it has given no sign of life. A connection to it can outlast that by seconds. */
+  /** For how long it has given no sign of life while etcd had it as running. A connection to it can outlast that by seconds. */
   get ticksSilent(): number {
-    return this.link ? 0 : Math.max(this.ticksAway, this.ticksLate);
+    return this.link ? 0 : Math.min(Math.max(this.ticksAway, this.ticksLate), this.ticksOfLife);
   }
 
   wake(): void {
     this.news.ring();
   }
 
-  tick(): void {
+  /** @param life the follower's, if it runs */
+  tick(life: string | undefined): void {
     const { log } = this.source.copy;
+    this.ticksOfLife = life !== undefined && life === this.life ? this.ticksOfLife + 1 : 0;
+    this.life = life;
     this.ticksAway = this.link ? 0 : this.ticksAway + 1;
     this.ticksLate = this.synced < log.last.sequence ? this.ticksLate + 1 : 0;
     if (this.toldBase === log.base) return;

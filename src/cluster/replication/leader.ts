@@ -107,7 +107,8 @@ export class Leader {
     const writing = this.vhost?.commits.inFlight ?? this.copy.ledger.writing;
     this.ticksStuck = writing && writing === this.lastWrite ? this.ticksStuck + 1 : 0;
     this.lastWrite = writing;
-    for (const feed of this.shipper.feeds.values()) feed.tick();
+    const { members } = this.node.state.view;
+    for (const feed of this.shipper.feeds.values()) feed.tick(members.get(feed.node)?.life);
     this.handover.tick();
     this.awaitedConsumers?.tick();
   }
