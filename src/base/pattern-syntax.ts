@@ -19,7 +19,7 @@ const MOST_REPEATS = 65_535;
 const UNICODE_MARK = /^\(\*UTF8?\)/;
 /** A code that is no byte has a meaning only as a character. */
 const WIDE_CODE = /(?<!\\)(?:\\\\)*\\(?:x\{0*[1-9a-fA-F][\da-fA-F]{2}|[4-7][0-7]{2})/;
-const QUANTIFIER = /([*+?])|\{[ \t]*(?=,?[ \t]*\d)(\d*)(?:[ \t]*(,)[ \t]*(\d*))?[ \t]*\}/y;
+const QUANTIFIER = /([*+?])|\{[ \t]*(?=\d|,[ \t]*\d)(\d*)[ \t]*(?:(,)[ \t]*(?:(\d+)[ \t]*)?)?\}/y;
 
 const ANY = character(() => true);
 const NOT_NEWLINE = character((code) => code !== 0x0a);
@@ -115,7 +115,7 @@ class Parser extends PatternScanner {
   private repeated(body: PatternNode, [, sign, from, comma, to]: RegExpExecArray): PatternNode {
     const min = sign ? Number(sign === '+') : Number(from);
     const isOpen = sign ? sign !== '?' : comma && !to;
-    const max = isOpen ? Number.POSITIVE_INFINITY : sign ? 1 : Number(to ?? from);
+    const max = isOpen ? Number.POSITIVE_INFINITY : sign ? 1 : Number(comma ? to : from);
     if (max < min) throw new Error('the numbers of a repeat are out of order');
     if ((isOpen ? min : max) > MOST_REPEATS) throw new Error(`a repeat is above ${MOST_REPEATS}`);
     const mode = this.take(/[?+]/y)?.[0];
