@@ -10,7 +10,7 @@ import { runPerf } from '../run-perf.js';
 import type { Trial, TrialRun } from '../trial.js';
 
 /** The leader comes first. RabbitMQ makes a quorum queue's leader of the node that declares it. */
-async function withNodes<T>({ brokerName }: TrialRun, use: (nodes) => Promise<T>): Promise<T> {
+async function withNodes<T>({ brokerName, options }: TrialRun, use: (nodes) => Promise<T>): Promise<T> {
   if (brokerName === 'leveret') {
     const cluster = await startCluster();
     return cluster
@@ -20,7 +20,7 @@ async function withNodes<T>({ brokerName }: TrialRun, use: (nodes) => Promise<T>
   }
   const nodes = [];
   try {
-    while (nodes.length < 3) nodes.push(await startRabbitMq({ joins: nodes[0] }));
+    while (nodes.length < 3) nodes.push(await startRabbitMq({ series: options.series, joins: nodes[0] }));
     return await use(nodes);
   } finally {
     for (const node of nodes.reverse()) await node.stop();

@@ -2,7 +2,7 @@ import type { TestProject } from 'vitest/node';
 import { PROMPT_STATISTICS, startRabbitMq } from '../../test/support/rabbitmq.ts';
 import { describeBroker, OTHER_VHOST } from './describe-broker.ts';
 
-/** RabbitMQ 4.3 refuses these by default. Leveret allows them as 3.x does, so the suite compares them too. */
+/** RabbitMQ 4 has deprecated or lowered these. Leveret allows them as 3.x does, so the suite compares them too. */
 const AS_IN_SERIES_3 = [
   'deprecated_features.permit.transient_nonexcl_queues = true',
   'deprecated_features.permit.global_qos = true',
