@@ -15,6 +15,7 @@ function publishTogether(raw, publishes: object[]) {
 
 async function nextAnswer(raw) {
   const { method, body, deliveryTag, multiple } = await raw.next();
+  expect(['basic.return', 'basic.ack']).toContain(method);
   return method === 'basic.return' ? `return ${body}` : `ack ${multiple ? 'up to ' : ''}${deliveryTag}`;
 }
 
@@ -35,7 +36,7 @@ test('that holds between messages that wait for the disk', async ({ client, raw 
   await raw.call('confirm.select');
   publishTogether(raw, [routed, routed, returned, routed, returned]);
   const answers: string[] = [];
-  while (!answers.includes('ack 5')) answers.push(await nextAnswer(raw));
+  while (!/^ack.* 5$/.test(answers.at(-1) ?? '')) answers.push(await nextAnswer(raw));
   expect(answers.join()).toMatch(/return 3,ack 3,.*return 5,ack 5$/);
 });
 
