@@ -4,6 +4,7 @@ import { Clock } from '../../src/base/clock.js';
 import { temporaryFolder, testBroker, until } from '../support/broker.js';
 import { collect, HOUR, KEEP, withQueue } from '../support/deliveries.js';
 import { apiAs } from '../support/http.js';
+import { range } from '../support/numbered.js';
 import { withStream } from '../support/streams.js';
 import { controlTime } from '../support/time.js';
 
@@ -41,12 +42,11 @@ describe.each([
     expect(await minutesLeft(rig.api)).toEqual([['long', 10]]);
   });
 
-  test('nothing expires, times out or is forgotten early', async () => {
+  test('nothing expires or is forgotten early', async () => {
     const { step } = controlTime();
     const limits = {
       'x-message-ttl': MINUTE,
       'x-deduplication-window': MINUTE,
-      'x-consumer-timeout': MINUTE,
     };
     const rig = await withQueue(limits);
     await rig.channel.assertQueue('log', { arguments: { 'x-queue-type': 'stream', 'x-max-age': '1m' } });
@@ -64,6 +64,20 @@ describe.each([
       ]),
     ).toEqual([['old', 0]]);
     expect(await rig.figures('log')).toMatchObject({ messages: 2 });
+  });
+
+  test('a consumer timeout, a rate limit and x-expires that are running come to their ends', async () => {
+    const { step } = controlTime();
+    const rig = await withQueue({ 'x-consumer-timeout': 200 });
+    await rig.channel.assertQueue('unused', { arguments: { 'x-expires': 1000 } });
+    await rig.api.put('vhost-limits/%2F/max-publish-rate', { value: 10 });
+    await rig.publish('x');
+    const cancelled = new Promise((resolve) => {
+      void rig.channel.consume('work', (message) => (message ? step(ms) : resolve(true)));
+    });
+    await cancelled;
+    await Promise.all(range(0, 15).map((n) => rig.publish(n)));
+    await until(async () => (await rig.api.get('queues')).length === 1);
   });
 
   test('stored times are right after a crash and after a clean restart', async () => {

@@ -13,7 +13,7 @@ const MIB = 2 ** 20;
 function fakeDisks() {
   const free = new Map();
   const spy = vi.spyOn(DiskAlarm.prototype, 'freeBytes').mockImplementation(async function () {
-    return free.get(this.path) ?? 500 * MIB;
+    return free.get(this.space.path) ?? 500 * MIB;
   });
   onTestFinished(() => spy.mockRestore());
   return free;
