@@ -17,6 +17,8 @@ export interface Peer {
   readonly isLoopback: boolean;
   /** Only for a stream that the broker itself has opened, in this user's name. */
   readonly user?: User;
+  /** The broker is what ends this connection, so the messages that it then has are not counted as returned. */
+  isExcused?: boolean;
   readonly tls?: {
     readonly protocol: string;
     readonly cipher: string;

@@ -176,6 +176,7 @@ export class Cluster implements LocalNode, SharedCatalog {
       if (isSending()) endsAt = performance.now() + HANDOVER_MS;
       await state.changed.until(isDone, TICK_MS / 5);
     }
+    await within(RENEW_MS, this.forwarding.announceStop(this.others));
   }
 
   async close(): Promise<void> {

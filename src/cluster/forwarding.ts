@@ -1,10 +1,12 @@
 import type { Duplex } from 'node:stream';
 import { BrokerError } from '../base/errors.js';
+import type { Peer } from '../broker/client.js';
 import type { Forwarded, Forwarder } from '../protocols/common/forwarding.js';
 import type { LocalNode } from './replication/node.js';
 import { FAILOVER_MS } from './timing.js';
 
 const SERVICE = 'client';
+const LEAVING = 'leaving';
 /** How long a node that has been named the leader gets to open the vhost, before the caller looks again. */
 const OPENING_MS = 500;
 const RETRY_MS = 50;
@@ -14,11 +16,15 @@ const LAST_WORDS_MS = 300;
 interface Request {
   vhost: string;
   client: Forwarded;
+  /** The life of the node that forwards. Release 0.2 does not send it. */
+  from?: string;
 }
 
 /** Carries clients to the leaders of their vhosts, each over a connection of its own. */
 export class Forwarding implements Forwarder {
   private readonly tunnels = new Map<Duplex, { vhostId: string; epoch: number }>();
+  /** The clients that other nodes have forwarded to this one, each with that node's life. */
+  private readonly visitors = new Map<Peer, string | undefined>();
 
   constructor(
     private readonly node: LocalNode,
@@ -29,7 +35,16 @@ export class Forwarding implements Forwarder {
       // Nothing would tell the client's connection that it has closed.
       if (link.isClosed) return;
       answer(true);
-      accept(link.detach(), request.client);
+      const { client, from } = request;
+      this.visitors.set(client.peer, from);
+      accept(
+        link.detach().once('close', () => this.visitors.delete(client.peer)),
+        client,
+      );
+    });
+    node.peers.answer<{ life: string }>(LEAVING, ({ life }) => {
+      for (const [peer, from] of this.visitors) if (from === life) peer.isExcused = true;
+      return true;
     });
   }
 
@@ -49,7 +64,7 @@ export class Forwarding implements Forwarder {
     return this.withLeader(vhost, async (leader, vhostId) => {
       const epoch = this.node.state.view.vhosts.get(vhostId)?.epoch ?? 0;
       const stream = (
-        await this.node.peers.open(leader, SERVICE, { vhost, client } satisfies Request)
+        await this.node.peers.open(leader, SERVICE, { vhost, client, from: this.node.life } satisfies Request)
       ).link.detach();
       this.tunnels.set(
         stream.once('close', () => this.tunnels.delete(stream)),
@@ -85,6 +100,12 @@ export class Forwarding implements Forwarder {
       );
     }
     return undefined;
+  }
+
+  /** Tells the leaders that the clients which this node is about to close have not failed. */
+  async announceStop(others: readonly string[]): Promise<void> {
+    const { peers, life } = this.node;
+    if (this.count > 0) await Promise.allSettled(others.map((node) => peers.ask(node, LEAVING, { life })));
   }
 
   /** For the leader's side of `withLeader`. */

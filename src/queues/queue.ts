@@ -112,6 +112,11 @@ export class Queue implements Settler {
     return this.timetables.some(({ lanes }) => lanes.count > 0);
   }
 
+  /** It is auto-delete, and stays only for its timed messages. */
+  get isAbandoned(): boolean {
+    return this.idleWatch?.isAbandoned === true;
+  }
+
   get heldLetters(): SideTracks | undefined {
     return this.deadLetters?.held?.tracks;
   }
@@ -244,7 +249,7 @@ export class Queue implements Settler {
 
   /** A client gives a message back, which counts towards the delivery limit. */
   requeue(track: Track, position: number, how: Requeue = 'requeue'): void {
-    if (!this.countsReturns || this.isDeleted) {
+    if (!this.countsReturns || this.isDeleted || how === 'requeue-excused') {
       this.putBack(track, position);
       return;
     }
@@ -385,7 +390,7 @@ export class Queue implements Settler {
   }
 
   /** Its last consumer has left. An exclusive queue is its own client's to give up, with all that it holds. */
-  private abandon(): void {
+  abandon(): void {
     if (this.declaration.owner || !this.hasTimedMessages) this.host.deleteUnused(this);
     else {
       this.idleWatch ??= new IdleWatch(this, this.host);

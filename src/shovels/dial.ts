@@ -39,6 +39,7 @@ export async function dial(
     localPort: 0,
     isLoopback: true,
     user,
+    isExcused: true,
   });
   return near;
 }

@@ -22,7 +22,9 @@ export class AwaitedConsumers {
   names(): string[] {
     return transientQueues(this.vhost.topology)
       .filter(
-        (queue) => queue.declaration.isAutoDelete && (queue.consumers.size > 0 || this.queues.has(queue)),
+        (queue) =>
+          queue.declaration.isAutoDelete &&
+          (queue.consumers.size > 0 || queue.isAbandoned || this.queues.has(queue)),
       )
       .map(({ name }) => name);
   }
@@ -33,7 +35,7 @@ export class AwaitedConsumers {
     this.queues = new Set();
     vhost.guard(() => {
       for (const queue of queues)
-        if (queue && !queue.isDeleted && queue.consumers.size === 0) vhost.deleteUnused(queue);
+        if (queue && !queue.isDeleted && queue.consumers.size === 0) queue.abandon();
     });
   }
 }

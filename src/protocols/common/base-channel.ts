@@ -115,7 +115,7 @@ export class BaseChannel implements ClientChannel {
     if (!vhost.isRunning) return;
     vhost.guard(() => {
       for (const consumer of this.deliveries.consumers.values()) consumer.cancel();
-      this.deliveries.requeueAll('requeue');
+      this.deliveries.requeueAll(this.connection.facts.peer.isExcused ? 'requeue-excused' : 'requeue');
     });
   }
 }

@@ -151,7 +151,7 @@ export class ReaderGroup implements Settler {
   requeue(deliveredFrom: Track, deliveredAt: number, how: Requeue): void {
     const { cursor, track, position } = this.locate(deliveredFrom, deliveredAt);
     const isCopy = track === cursor.copies;
-    const plan = this.isStopped ? undefined : this.reading?.retryPlan;
+    const plan = this.isStopped || how === 'requeue-excused' ? undefined : this.reading?.retryPlan;
     const before = isCopy ? track.returns(position) : (cursor.tallies?.get(position) ?? 0);
     const wait = plan?.(how, before) ?? AT_ONCE;
     const tally = plan ? tallyAfter(before, wait !== AT_ONCE) : before;

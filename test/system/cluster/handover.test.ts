@@ -12,9 +12,10 @@ import { SpillSender } from '../../../src/cluster/replication/spill-sender.js';
 import { TICK_MS, Ticks } from '../../../src/cluster/timing.js';
 import { GroupCommit } from '../../../src/storage/commits/group-commit.js';
 import { DurableStore } from '../../../src/storage/durable-store.js';
-import { openChannel, temporaryFolder, until } from '../../support/broker.js';
+import { openChannel, temporaryFolder, testBroker, until } from '../../support/broker.js';
 import { numbersBelow, placementOf, takeNumbers, testCluster } from '../../support/cluster.js';
 import { LASTING, mqttClient, rawMqtt } from '../../support/mqtt.js';
+import { lineTo, shovelsOf } from '../../support/shovels.js';
 import { leaderOf, nodesInProcess, settled } from './nodes-in-process.js';
 
 const MIB = 1024 * 1024;
@@ -202,6 +203,71 @@ test('an auto-delete queue waits for its consumer to come back, but not for ever
   Ticks.returningConsumer = 1;
   await until(async () => (await b.api.get('queues')).length === 2);
   expect((await b.api.get('queues')).map(({ name }) => name)).toEqual(['back', 'unused']);
+});
+
+test('an auto-delete queue that nobody comes back to stays for its delayed messages, and no longer', async () => {
+  const { a, b, drain } = await threeNodes();
+  const { channel } = await openChannel(a);
+  for (const name of ['delaying', 'empty', 'left']) {
+    await channel.assertQueue(name, { durable: false, autoDelete: true });
+    await channel.consume(name, () => {}, { consumerTag: name });
+  }
+  for (const name of ['delaying', 'left'])
+    send(channel, name, 1, { headers: { 'x-deliver-after': 600_000 } });
+  await channel.cancel('left');
+  await drain(a);
+  await b.api.delete('queues/%2F/left/contents');
+
+  const { returningConsumer } = Ticks;
+  onTestFinished(() => void Object.assign(Ticks, { returningConsumer }));
+  Ticks.returningConsumer = 1;
+  await until(async () => (await b.api.get('queues')).every(({ name }) => name !== 'empty'));
+  expect(await b.api.get('queues')).toMatchObject([{ name: 'delaying', messages_delayed: 1 }]);
+});
+
+/** A message that dies at its first return, and is out with a consumer of that node. */
+async function takeFragile(node, queue) {
+  const { channel } = await openChannel(node);
+  await channel.assertQueue(queue, { arguments: { 'x-delivery-limit': 0 } });
+  send(channel, queue, 1, { persistent: true });
+  await channel.waitForConfirms();
+  await channel.get(queue);
+  return channel;
+}
+
+test("a leader's stop does not count towards the delivery limit of a client's or a shovel's message", async () => {
+  const { a, b } = await threeNodes();
+  await takeFragile(a, 'direct');
+  await takeFragile(b, 'forwarded');
+  const { channel } = await openChannel(a);
+  await channel.assertQueue('shovelled', { arguments: { 'x-delivery-limit': 0 } });
+  const line = await lineTo(await testBroker());
+  await shovelsOf(a).put('s', { 'src-queue': 'shovelled', 'dest-uri': line.url, 'dest-queue': 'far' });
+  await shovelsOf(a).reaches('s', { state: 'running' });
+  line.cut();
+  send(channel, 'shovelled', 1, { persistent: true });
+  await until(async () => (await a.api.get('queues/%2F/shovelled')).messages_unacknowledged === 1);
+
+  await a.close();
+  await settled(b, 2);
+  expect((await b.api.get('queues')).map(({ name, messages }) => [name, messages])).toEqual([
+    ['direct', 1],
+    ['forwarded', 1],
+    ['shovelled', 1],
+  ]);
+});
+
+test('nor does the stop of a node that forwards the consumer, while a consumer that leaves does', async () => {
+  const { a, b, c } = await threeNodes();
+  await takeFragile(b, 'interrupted');
+  const leaving = await takeFragile(c, 'left');
+  await b.close();
+  await leaving.close();
+  await until(async () => (await a.api.get('queues')).every((queue) => queue.messages_unacknowledged === 0));
+  expect((await a.api.get('queues')).map(({ name, messages }) => [name, messages])).toEqual([
+    ['interrupted', 1],
+    ['left', 0],
+  ]);
 });
 
 test('a backlog larger than the budget goes round the nodes under a publisher and a consumer', async () => {
