@@ -1,4 +1,5 @@
 // The sets of characters that a pattern can name. As in PCRE, classes such as \w hold only ASCII.
+import { ForgetfulMap } from './forgetful-map.js';
 
 /** The code is a byte, or in a pattern with (*UTF) a code point. */
 export type CharacterTest = (code: number) => boolean;
@@ -63,14 +64,25 @@ export function not(test: CharacterTest): CharacterTest {
 
 /** A byte above ASCII is part of a character, so it has no other case. */
 export function inEitherCase(test: CharacterTest, isUnicode: boolean): CharacterTest {
-  const passes = (text: string) => [...text].length === 1 && test(text.codePointAt(0) as number);
   return (code) => {
     if (test(code)) return true;
     if (code < 0x80) return (code | 0x20) >= 0x61 && (code | 0x20) <= 0x7a && test(code ^ 0x20);
-    if (!isUnicode) return false;
-    const character = String.fromCodePoint(code);
-    return passes(character.toLowerCase()) || passes(character.toUpperCase());
+    return isUnicode && otherCasesOf(code).some(test);
   };
+}
+
+/** Each class of a pattern asks about each character of a name, and a look-up takes far longer than a test. */
+const knownCases = new ForgetfulMap<number[], number>(8192);
+
+function otherCasesOf(code: number): number[] {
+  let cases = knownCases.get(code);
+  if (cases) return cases;
+  const character = String.fromCodePoint(code);
+  cases = [character.toLowerCase(), character.toUpperCase()]
+    .filter((text) => text !== character && [...text].length === 1)
+    .map((text) => text.codePointAt(0) as number);
+  knownCases.set(code, cases);
+  return cases;
 }
 
 /** Keeps the answer for each byte, so that a long class costs no more than a short one. */

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { compilePattern, quotePattern } from '../../src/base/pattern.js';
 import { PatternMatcher } from '../../src/base/pattern-matcher.js';
 import { expandedSize, parsePattern } from '../../src/base/pattern-syntax.js';
@@ -83,6 +83,17 @@ test.each([
   const matcher = new PatternMatcher(Buffer.from(`${'a'.repeat(254)}!`));
   expect(matcher.matches(parsePattern(source).tree)).toBe(false);
   expect(matcher.steps).toBeLessThan(16 * expandedSize(source));
+});
+
+test('the other cases of a character are not looked up again for each part of a pattern', () => {
+  const letters = Array.from({ length: 1000 }, (_, index) => String.fromCodePoint(0x4e00 + index));
+  const matches = compilePattern(`(*UTF)(?i)${letters.join('|')}|Ж$`);
+  const lookUp = vi.spyOn(String.prototype, 'toUpperCase');
+  const isMatch = matches('ж'.repeat(100));
+  const lookUps = lookUp.mock.calls.length;
+  lookUp.mockRestore();
+  expect(isMatch).toBe(true);
+  expect(lookUps).toBeLessThan(10);
 });
 
 test('a pattern that has used up its steps throws, and gives no answer', () => {
