@@ -30,6 +30,31 @@ export function compilePattern(source: string, options: Options = {}): Pattern {
   };
 }
 
+/** Gives the reason if only PCRE can run the pattern, and throws if PCRE would refuse it too. */
+export function whyUnusable(source: string): string | undefined {
+  try {
+    compilePattern(source);
+    return undefined;
+  } catch (error) {
+    if (!isWellFormed(source)) throw error;
+    return messageOf(error);
+  }
+}
+
+/** Whether PCRE would take it, as far as JavaScript's parser can tell. The pattern is never run. */
+function isWellFormed(source: string): boolean {
+  const withoutPcreSyntax = source
+    .replace(/\(\?\((?:\?<?[=!])?/g, '((')
+    .replace(/\(\?[^:=!<]|\(\*(?=[A-Za-z:])/g, '(')
+    .replace(/([*+?}])\+/g, '$1');
+  try {
+    new RegExp(withoutPcreSyntax);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 export function quotePattern(text: string): string {
   return text.replace(/[^\w\x80-\uffff]/g, '\\$&');
 }

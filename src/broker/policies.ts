@@ -11,7 +11,7 @@ import { parseQueueSettings, QUEUE_TYPES, type QueueType, typeOfQueue } from '..
 import { type Destination, Exchange } from '../routing/exchange.js';
 import { effectiveArguments } from './effective-arguments.js';
 import { RETAINED_QUEUE, SHOVEL_PARKING_PREFIX } from './names.js';
-import { overrules, POLICY_KEYS, type PolicyKey } from './policy-keys.js';
+import { DROPPING_LIMITS, overrules, POLICY_KEYS, type PolicyKey, sizeOfLimit } from './policy-keys.js';
 import { PolicyPatterns } from './policy-patterns.js';
 
 export const POLICY_TARGETS = [
@@ -94,6 +94,21 @@ function suits(policy: Policy, type: QueueType): boolean {
   return isMeantFor(policy, type) && (keys.every(fits) || keys.some((key) => key.isOwn && fits(key)));
 }
 
+function byRank(one: Policy, other: Policy): number {
+  return other.priority - one.priority || (one.name < other.name ? -1 : 1);
+}
+
+/** Whether `other` could take the place of a missing policy, and bring a limit that drops messages. */
+export function couldDropInPlaceOf(missing: Policy, other: Policy): boolean {
+  return (
+    other.kind === missing.kind &&
+    other.name !== missing.name &&
+    byRank(missing, other) < 0 &&
+    QUEUE_TYPES.some((type) => suits(missing, type) && suits(other, type)) &&
+    DROPPING_LIMITS.some((key) => Number.isFinite(sizeOfLimit(key, other.definition[key])))
+  );
+}
+
 interface Entry {
   readonly policy: Policy;
   readonly matches: Pattern;
@@ -150,18 +165,11 @@ export class Policies {
     this.remove(policy);
     const suitedTypes = QUEUE_TYPES.filter((type) => suits(policy, type));
     this.entries.push({ policy, matches: this.patterns.compile(policy.pattern), suitedTypes });
-    this.entries.sort(
-      (a, b) => b.policy.priority - a.policy.priority || (a.policy.name < b.policy.name ? -1 : 1),
-    );
+    this.entries.sort((a, b) => byRank(a.policy, b.policy));
   }
 
   remove({ kind, name }: Policy): void {
     this.entries = this.entries.filter(({ policy }) => policy.kind !== kind || policy.name !== name);
-  }
-
-  /** Highest priority first, whether or not they are meant for what has this name. */
-  matching(name: string): Policy[] {
-    return this.entries.filter(({ matches }) => matches(name)).map(({ policy }) => policy);
   }
 
   appliedTo(target: Destination): AppliedPolicies | undefined {

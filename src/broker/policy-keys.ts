@@ -81,6 +81,15 @@ export const POLICY_KEYS: ReadonlyMap<string, PolicyKey> = new Map(
   }),
 );
 
+export const DROPPING_LIMITS = [
+  'message-ttl',
+  'expires',
+  'max-length',
+  'max-length-bytes',
+  'delivery-limit',
+  'max-age',
+];
+
 /** A limit as a number to compare. Infinity if it is missing or means none, as a negative delivery limit does. */
 export function sizeOfLimit(key: string, limit: Json | undefined): number {
   const size = typeof limit === 'string' ? parseAge(limit) : limit;

@@ -1,6 +1,7 @@
 // Up to format 2, the matching policy of highest priority applied with those of its keys that fitted the
 // queue. This file brings a queue of that time under RabbitMQ's rules, so that the change drops no message.
 import { isDeepStrictEqual } from 'node:util';
+import { compilePattern, type Pattern } from '../base/pattern.js';
 import { type Json, tableToJson } from '../message/field-json.js';
 import { PARKING_SUFFIX, parkingQueueName } from '../queues/dead-letters/dead-letters.js';
 import type { Queue, QueueDeclaration } from '../queues/queue.js';
@@ -9,18 +10,18 @@ import { typeOfQueue } from '../queues/queue-settings.js';
 import { effectiveArguments } from './effective-arguments.js';
 import { RETAINED_QUEUE } from './names.js';
 import { type AppliedPolicies, combined, isMeantFor, type Policies, type Policy } from './policies.js';
-import { overrules, POLICY_KEYS, sizeOfLimit } from './policy-keys.js';
+import { DROPPING_LIMITS, overrules, POLICY_KEYS, sizeOfLimit } from './policy-keys.js';
 import { decodeArguments, type StoredGroup, type StoredQueue } from './stored-definitions.js';
 
 /** By policy key. */
 type Values = Record<string, Json | undefined>;
 type NamedQueue = Pick<QueueDeclaration, 'name' | 'arguments'>;
 
-const LIMITS = ['message-ttl', 'expires', 'max-length', 'max-length-bytes', 'delivery-limit', 'max-age'];
 const RETRY_KEYS = ['retry-delays', 'delayed-retry-type', 'delayed-retry-min', 'delayed-retry-max'];
 
 export class PolicyUpgrade {
   private parkingNames: Set<string> | undefined;
+  private formerPatterns: [Policy, Pattern][] | undefined;
 
   constructor(
     private readonly definitions: readonly (StoredQueue | StoredGroup)[],
@@ -62,11 +63,19 @@ export class PolicyUpgrade {
     const type = typeOfQueue(declared);
     const skipsParked = ({ definition }: Policy) =>
       name.endsWith(PARKING_SUFFIX) && ('retry-delays' in definition || 'delayed-retry-min' in definition);
-    const meant = this.policies.matching(name).filter((policy) => isMeantFor(policy, type));
+    const meant = this.formerlyMatching(name).filter((policy) => isMeantFor(policy, type));
     return combined(
       meant.find((policy) => policy.kind === 'policy' && !skipsParked(policy)),
       meant.find((policy) => policy.kind === 'operator_policy'),
     );
+  }
+
+  /** Patterns matched the characters of a name, not its bytes. */
+  private formerlyMatching(name: string): Policy[] {
+    this.formerPatterns ??= [...this.policies.list('policy'), ...this.policies.list('operator_policy')].map(
+      (policy) => [policy, compilePattern(policy.pattern, { isUnicode: true })],
+    );
+    return this.formerPatterns.filter(([, matches]) => matches(name)).map(([policy]) => policy);
   }
 
   /** Format 2 does not say so, but the queue or group that parks there does. */
@@ -117,7 +126,7 @@ function formerValues({ arguments: declared }: NamedQueue, applied: AppliedPolic
   const values = valuesIn(tableToJson(declared));
   const hasOwnDeliveryLimit = 'delivery-limit' in values;
   for (const [key, value] of Object.entries(applied?.definition ?? {})) {
-    const winner = LIMITS.includes(key) || key === 'consumer-timeout' ? 'lower' : 'argument';
+    const winner = DROPPING_LIMITS.includes(key) || key === 'consumer-timeout' ? 'lower' : 'argument';
     if (POLICY_KEYS.get(key)?.sets?.[type] && overrules(key, winner, value, values[key])) values[key] = value;
   }
   if ('dead-letter-exchange' in values) return values;
@@ -133,7 +142,7 @@ function parks(values: Values): boolean {
 
 /** The keys whose new value could drop a message that the old one keeps. */
 function harmfulChanges(was: Values, now: Values): string[] {
-  const harmful = LIMITS.filter((key) => sizeOfLimit(key, now[key]) < sizeOfLimit(key, was[key]));
+  const harmful = DROPPING_LIMITS.filter((key) => sizeOfLimit(key, now[key]) < sizeOfLimit(key, was[key]));
   const refuses = (values: Values) => String(values.overflow).startsWith('reject-publish');
   if (refuses(was)) harmful.push('overflow');
   if (was['dead-letter-strategy'] === 'at-least-once') harmful.push('dead-letter-strategy');

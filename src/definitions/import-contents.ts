@@ -108,5 +108,6 @@ export function planShare(broker: Broker, { record, contents }: VhostShare): Vho
   const plan = new VhostPlan(new ImportReport(), record, existing, broker.context.exchangeTypes);
   for (const { kind, entry, defaultType } of contents)
     entry.check(() => READERS[kind].add(plan, entry, entry.value, defaultType));
+  plan.checkMissingPolicies();
   return plan;
 }

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { BrokerError, messageOf } from '../base/errors.js';
-import { compilePattern } from '../base/pattern.js';
+import { whyUnusable } from '../base/pattern.js';
 import { expandTopicPattern } from '../broker/access/catalog-authoriser.js';
 import { isPassword, NO_PASSWORD, type PasswordHash, SCRYPT } from '../broker/access/passwords.js';
 import { type Permission, USER_LIMITS } from '../broker/access/users.js';
@@ -130,25 +130,10 @@ function withUsablePatterns<Field extends string, Patterns extends Record<Field,
 ): Patterns {
   let usable = patterns;
   for (const field of fields) {
-    const pattern = expand(patterns[field]);
-    try {
-      compilePattern(pattern);
-    } catch (error) {
-      if (!isWellFormed(pattern)) throw error;
-      file.skipPart(entry, `${field} allows nothing: ${messageOf(error)}`);
-      usable = { ...usable, [field]: MATCHES_NOTHING };
-    }
+    const reason = whyUnusable(expand(patterns[field]));
+    if (!reason) continue;
+    file.skipPart(entry, `${field} allows nothing: ${reason}`);
+    usable = { ...usable, [field]: MATCHES_NOTHING };
   }
   return usable;
-}
-
-/** Whether PCRE would take it, as far as JavaScript's parser can tell. The pattern is never run. */
-function isWellFormed(pattern: string): boolean {
-  const withoutPcreSyntax = pattern.replace(/\(\?[^:=!<]/g, '(').replace(/([*+?}])\+/g, '$1');
-  try {
-    new RegExp(withoutPcreSyntax);
-    return true;
-  } catch {
-    return false;
-  }
 }

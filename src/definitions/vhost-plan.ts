@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { preconditionFailed } from '../base/errors.js';
+import { whyUnusable } from '../base/pattern.js';
 import type { Broker } from '../broker/broker.js';
 import {
   assertRoomForQueue,
@@ -11,7 +12,13 @@ import {
 } from '../broker/declarations.js';
 import { assertSameExchange, assertSameQueue } from '../broker/equivalence.js';
 import { describe, RESERVED_PREFIX } from '../broker/names.js';
-import { checkPolicy, keysWithoutEffect, type Policy, workingPart } from '../broker/policies.js';
+import {
+  checkPolicy,
+  couldDropInPlaceOf,
+  keysWithoutEffect,
+  type Policy,
+  workingPart,
+} from '../broker/policies.js';
 import type { BindingRequest } from '../broker/session.js';
 import { BUILT_IN_EXCHANGES, type Topology } from '../broker/topology.js';
 import type { VhostRecord } from '../broker/vhost-record.js';
@@ -44,6 +51,7 @@ interface QueueTypes {
  */
 export class VhostPlan {
   private readonly policies = new Map<string, Policy>();
+  private readonly missingPolicies: { entry: Entry; policy: Policy; reason: string }[] = [];
   private readonly queues = new Map<string, CheckedQueue>();
   private readonly exchanges = new Map<string, { entry: Entry; declaration: ExchangeDeclaration }>();
   private readonly bindings: { entry: Entry; request: BindingRequest }[] = [];
@@ -59,10 +67,34 @@ export class VhostPlan {
 
   /** It is stored whole, since its keys decide which queues it suits. */
   addPolicy(entry: Entry, policy: Policy): void {
+    const reason = whyUnusable(policy.pattern);
+    if (reason) {
+      this.report.skip(entry, reason);
+      this.missingPolicies.push({ entry, policy, reason });
+      return;
+    }
     checkPolicy(policy);
     const idle = keysWithoutEffect(policy);
     if (idle.length > 0) this.report.skipPart(entry, `${idle.join(', ')}: kept, but of no effect here`);
     this.policies.set(`${policy.kind} ${policy.name}`, policy);
+  }
+
+  /** Call last. The queues of a policy that is left out get a lower one, which must not drop their messages. */
+  checkMissingPolicies(): void {
+    for (const { entry, policy, reason } of this.missingPolicies) {
+      // A stored policy does nothing new to the queues that exist.
+      const stored = (this.queues.size > 0 && this.existing?.policies.list(policy.kind)) || [];
+      const staying = stored.filter(({ kind, name }) => !this.policies.has(`${kind} ${name}`));
+      const lower = [...this.policies.values(), ...staying].find((other) =>
+        couldDropInPlaceOf(policy, other),
+      );
+      if (lower)
+        entry.blame(
+          preconditionFailed(
+            `${reason}; without this policy, '${lower.name}' could drop its queues' messages`,
+          ),
+        );
+    }
   }
 
   addQueue(entry: Entry, request: QueueRequest, { defaultType, statedType }: QueueTypes): void {

@@ -23,9 +23,9 @@ async function open(dataDir, options = {}) {
   return { broker, changes, dataDir, api: apiAs(broker), ...(await openChannel(broker)) };
 }
 
-async function upgraded() {
+async function upgraded(backup = 'format-2-policies') {
   const dataDir = await temporaryFolder();
-  await restoreBackup('test/fixtures/format-2-policies.backup', dataDir);
+  await restoreBackup(`test/fixtures/${backup}.backup`, dataDir);
   return open(dataDir);
 }
 
@@ -102,4 +102,14 @@ test("a quorum queue's old messages have the default priority", async () => {
     channel.sendToQueue('payments', Buffer.from(`${priority}`), { priority });
   await channel.waitForConfirms();
   expect(await drain(channel, 'payments')).toEqual(['5', ...TEN, 'undefined', '3']);
+});
+
+// In this backup from 0.2.0, the queue has 3 messages and the policy `keep`, whose pattern is ^\p{Cyrillic}+$.
+// Below that is `short`, with a max-length of 1 for every queue.
+test('a queue drops nothing when a pattern that matched its characters does not match its bytes', async () => {
+  const { channel, changes } = await upgraded('format-2-characters');
+  expect(await drain(channel, 'заказы')).toEqual(['0', '1', '2']);
+  expect(changes).toMatchObject([
+    { before: { policy: 'keep' }, after: { policy: 'short' }, kept: { 'max-length': 1000 } },
+  ]);
 });

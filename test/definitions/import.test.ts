@@ -100,8 +100,7 @@ test.each([
   ['permissions', 0, { read: '(' }, /^permissions\[0\] \(ada\): cannot use the pattern/],
   ['permissions', 0, { user: 'eve' }, /^permissions\[0\] \(eve\): no user 'eve'/],
   ['users', 0, { password: undefined, password_hash: '<hash>' }, /^users\[0\] \(ada\): password_hash is not/],
-  // Without this policy, one of lower priority could drop messages.
-  ['policies', 0, { pattern: '(a)\\1' }, /^policies\[0\] \(ha\): cannot use the pattern/],
+  ['policies', 0, { pattern: '(a' }, /^policies\[0\] \(ha\): cannot use the pattern/],
   ['policies', 0, { definition: { overflow: 'no' } }, /^policies\[0\] \(ha\): invalid arg 'x-overflow'/],
 ])('a fault in %s[%i] (%j) is named and changes nothing', async (section, index, change, reason) => {
   const { api, before } = await setUp();

@@ -204,6 +204,72 @@ describe('users', () => {
       'refused',
     );
   });
+
+  test.each(['a(*SKIP)b', '(*UCP)\\w', '(a)?(?(1)b|c)', '(a(?R)?)'])(
+    'are imported beside %s',
+    async (read) => {
+      const { load } = await setUp();
+      const file = { users: [{ name: 'ada' }], permissions: [{ user: 'ada', vhost, ...ALL, read }] };
+      expect(await load(file)).toEqual(lines(/read allows nothing/));
+    },
+  );
+});
+
+describe('a policy whose pattern cannot run here', () => {
+  const policy = (name, priority, definition, more = {}) => ({
+    vhost,
+    name,
+    pattern: '',
+    priority,
+    definition,
+    ...more,
+  });
+  const twice = policy(
+    'twice',
+    1,
+    { 'max-length': 1000 },
+    { pattern: '^(a)\\1', 'apply-to': 'quorum_queues' },
+  );
+  const short = policy('short', 0, { 'message-ttl': 1 });
+  const queues = [{ vhost, name: 'aa', arguments: { 'x-queue-type': 'quorum' } }];
+
+  test('is listed if no policy with a limit can take its place', async () => {
+    const { api, load } = await setUp();
+    const others = [
+      { ...short, name: 'above', priority: 2 },
+      { ...short, name: 'classic', 'apply-to': 'classic_queues' },
+      policy('harmless', 0, { 'dead-letter-exchange': 'dead' }),
+    ];
+    expect(await load({ policies: [twice, ...others], queues })).toEqual(
+      lines(/^policies\[0\]: cannot use the pattern.*back-references/),
+    );
+    expect((await api.get('policies')).map(({ name }) => name)).toEqual(['above', 'classic', 'harmless']);
+  });
+
+  test("fails the file if a lower one of the file could drop its queues' messages", async () => {
+    const { api } = await setUp();
+    const answer = await api.call('POST', 'definitions', { policies: [twice, short] });
+    expect(answer).toMatchObject({ status: 400, text: expect.stringMatching(/\(twice\).*'short'/) });
+    expect(await api.get('policies')).toEqual([]);
+  });
+
+  test('fails the file over a stored lower one only if the file makes a queue', async () => {
+    const { api, load } = await setUp();
+    await load({ policies: [short] });
+    const file = { policies: [twice], queues };
+    expect((await api.call('POST', 'definitions', file)).status).toBe(400);
+    await load({ queues });
+    expect(await load(file)).toEqual(lines(/back-references/));
+  });
+});
+
+test('a max-age may have any number of digits', async () => {
+  const { api, load } = await setUp();
+  const age = '1000000000000000s';
+  const queues = [{ vhost, name: 'log', arguments: { 'x-queue-type': 'stream', 'x-max-age': age } }];
+  const policies = [{ vhost, name: 'long', pattern: '', definition: { 'max-age': age } }];
+  expect(await load({ queues, policies })).toEqual([]);
+  expect((await api.get('queues/%2F/log')).effective_policy_definition).toEqual({ 'max-age': age });
 });
 
 describe('vhosts', () => {

@@ -35,7 +35,7 @@ export interface StreamSettings {
 
 /** In milliseconds, or nothing if the text is not an age such as `7D`. */
 export function parseAge(text: string): number | undefined {
-  const [, count, unit = ''] = /^(\d{1,12})([YMDhms])$/.exec(text) ?? [];
+  const [, count, unit = ''] = /^(\d{1,254})([YMDhms])$/.exec(text) ?? [];
   const ms = MS_PER_UNIT[unit];
   return ms && Number(count) * ms;
 }
