@@ -2,6 +2,7 @@ import { preconditionFailed } from '../base/errors.js';
 import { compilePattern, type Pattern } from '../base/pattern.js';
 import { expandedSize } from '../base/pattern-syntax.js';
 import { ArgumentReader } from '../message/argument-reader.js';
+import { MAX_DELAY } from '../message/delay.js';
 import { type Json, tableFromJson } from '../message/field-json.js';
 import { FieldTable } from '../message/field-table.js';
 import { FieldValue } from '../message/field-value.js';
@@ -66,6 +67,8 @@ export function checkPolicy(policy: Policy): void {
   }
   const keys = new ArgumentReader(tableFromJson(definition), subject);
   keys.name('alternate-exchange');
+  // RabbitMQ takes zero in these only as an argument.
+  for (const key of ['delayed-retry-min', 'delayed-retry-max']) keys.positive(key, MAX_DELAY);
   if ((keys.name('delayed-retry-type') ?? 'disabled') !== 'disabled' && !('delayed-retry-min' in definition))
     keys.refuse('x-delayed-retry-type', 'it needs x-delayed-retry-min');
 }

@@ -75,11 +75,11 @@ export function readRetryPlan(args: ArgumentReader): RetryPlan | undefined {
 /** RabbitMQ 4.3's arguments. */
 function readLinearPlan(args: ArgumentReader): RetryPlan | undefined {
   const type = args.choice('x-delayed-retry-type', Object.keys(DELAYED_BY_TYPE));
-  const least = args.positive('x-delayed-retry-min', MAX_DELAY);
-  const most = args.positive('x-delayed-retry-max', MAX_DELAY);
-  // A type alone is no error, since a policy may bring the wait.
-  if (type === 'disabled' || least === undefined) return undefined;
+  const least = args.count('x-delayed-retry-min', MAX_DELAY);
+  const most = args.count('x-delayed-retry-max', MAX_DELAY);
+  // A type alone is no error, since a policy may bring the wait. Zero counts as not given.
+  if (type === 'disabled' || !least) return undefined;
   const delayed = DELAYED_BY_TYPE[type ?? 'all'];
   return (how, tally) =>
-    delayed?.includes(how) ? Math.min(least * (returnsIn(tally) + 1), most ?? least) : AT_ONCE;
+    delayed?.includes(how) ? Math.min(least * (returnsIn(tally) + 1), most || least) : AT_ONCE;
 }

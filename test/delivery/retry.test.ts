@@ -240,6 +240,19 @@ describe("RabbitMQ 4.3's delayed retry", () => {
     expect(delayed).toEqual(expected);
   });
 
+  test.each([
+    ['delayed-retry-min', 0],
+    ['delayed-retry-max', 1],
+  ])('takes 0 for %s as an argument, and not in a policy', async (key, waiting) => {
+    const rig = await withQueue({ 'x-delayed-retry-min': HOUR, [`x-${key}`]: 0 });
+    await rig.publish('x');
+    rig.channel.nack(await rig.channel.get('work'));
+    await rig.channel.checkQueue('work');
+    expect((await rig.figures()).messages_retrying ?? 0).toBe(waiting);
+    const policy = { pattern: '', definition: { [key]: 0 } };
+    expect((await rig.api.call('PUT', 'policies/%2F/zero', policy)).status).toBe(400);
+  });
+
   test('waits min times the count, up to max', async () => {
     const waits = [];
     for (const returnsBefore of [0, 1, 5]) {
@@ -266,7 +279,7 @@ test.each([
   ['x-retry-delays', '5,,6'],
   ['x-retry-delays', true],
   ['x-delayed-retry-type', 'some'],
-  ['x-delayed-retry-min', 0],
+  ['x-delayed-retry-min', -1],
   ['x-deliver-after', -1],
   ['x-deduplication-window', 0],
   ['x-group-header', ''],
