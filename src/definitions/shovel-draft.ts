@@ -47,7 +47,7 @@ export function assertMayDefine(draft: CatalogDraft, { vhost, name, value, creat
     throw preconditionFailed(`only an administrator may give a vhost more than ${MOST_SHOVELS} shovels`);
 }
 
-function mayName(creator: User, { isLocal, user = creator.name }: ShovelUri): boolean {
+export function mayName(creator: User, { isLocal, user = creator.name }: ShovelUri): boolean {
   return hasRole(creator, 'administrator') || (isLocal && user === creator.name);
 }
 

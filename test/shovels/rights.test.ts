@@ -91,3 +91,18 @@ test('a shovel of the boot file runs where no administrator has rights, and lend
     reason: expect.stringContaining("no access to vhost 'archive'"),
   });
 });
+
+test('a policymaker cannot redrive its own shovel through a login that only an administrator may name', async () => {
+  const { broker, shovels, redrive } = await setUp();
+  const value = {
+    'src-uri': 'amqp:///shop',
+    'src-queue': 'a',
+    'dest-uri': 'amqp://guest@/%2F',
+    'dest-exchange': 'amq.fanout',
+  };
+  await apiAs(broker).post('definitions', {
+    parameters: [{ vhost: 'shop', component: 'shovel', name: 's', value, user: 'shop' }],
+  });
+  await shovels.reaches('s', { user: 'shop', parked: 1 });
+  expect((await redrive()).status).toBe(401);
+});

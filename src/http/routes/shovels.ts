@@ -3,7 +3,7 @@ import { hasRole } from '../../broker/access/roles.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { findShovel, type ShovelRecord } from '../../broker/vhost-record.js';
 import { name, table } from '../../definitions/shapes.js';
-import { assertMayDefine, draftShovel } from '../../definitions/shovel-draft.js';
+import { assertMayDefine, draftShovel, mayName, urisOf } from '../../definitions/shovel-draft.js';
 import { parkingNameOf } from '../../definitions/shovel-parking.js';
 import { shovelShape } from '../../definitions/shovel-shape.js';
 import { onAnyNode } from '../cluster/serving.js';
@@ -49,6 +49,8 @@ function remove({ broker, params }: Named) {
 function assertMayRedrive({ broker, caller: { user } }: Named, vhost: Vhost, shovel: ShovelRecord): void {
   if (hasRole(user, 'administrator')) return;
   if (shovel.user !== user.name) notAuthorised("Only an administrator may redrive another user's shovel");
+  if (!urisOf(shovel.value).every((uri) => mayName(user, uri)))
+    notAuthorised('Only an administrator may redrive a shovel that names a remote address or another user');
   broker.rights.of(user, vhost.name).require('read', 'queue', parkingNameOf(shovel.name));
 }
 
