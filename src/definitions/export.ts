@@ -4,6 +4,7 @@ import { RESERVED_PREFIX } from '../broker/names.js';
 import type { Vhost } from '../broker/vhost.js';
 import type { Queue } from '../queues/queue.js';
 import { type Destination, Exchange } from '../routing/exchange.js';
+import { ownName } from './shovel-ends.js';
 import {
   bindingJson,
   exchangeJson,
@@ -24,14 +25,15 @@ const VERSIONS = {
   product_version: PRODUCT_VERSION,
 };
 
-export type VhostContents = ReturnType<typeof contentsOf>;
+export type VhostContents = ReturnType<typeof contentsOf>[number];
 
-export function contentsOf(vhost: Vhost) {
-  return { vhost: vhost.name, sections: sectionsOf(vhost) };
+export function contentsOf(broker: Broker, vhosts: readonly Vhost[]) {
+  const shovelQueues = shovelQueuesOf(broker);
+  return vhosts.map((vhost) => ({ vhost: vhost.name, sections: sectionsOf(vhost, shovelQueues) }));
 }
 
 /** @param contents in a cluster, as the leaders have given them */
-export function exportBroker(broker: Broker, contents = Array.from(broker.vhosts.values(), contentsOf)) {
+export function exportBroker(broker: Broker, contents = contentsOf(broker, [...broker.vhosts.values()])) {
   const users = [...broker.users.values()];
   const vhosts = [...broker.vhosts.values()];
   const section = (name: keyof ReturnType<typeof sectionsOf>) =>
@@ -51,20 +53,26 @@ export function exportBroker(broker: Broker, contents = Array.from(broker.vhosts
   };
 }
 
-export function exportVhost(vhost: Vhost) {
+export function exportVhost(broker: Broker, vhost: Vhost) {
   return {
     ...VERSIONS,
     original_vhost_name: vhost.name,
     metadata: vhostJson(vhost).metadata,
-    ...sectionsOf(vhost),
+    ...sectionsOf(vhost, shovelQueuesOf(broker)),
   };
 }
 
-function sectionsOf(vhost: Vhost) {
+function shovelQueuesOf(broker: Broker): Set<string> {
+  return new Set([...broker.vhosts.values()].flatMap(({ record }) => record.shovels ?? []).map(ownName));
+}
+
+function sectionsOf(vhost: Vhost, shovelQueues: ReadonlySet<string>) {
   // An export that left its queues out would pass for a whole one.
   if (!vhost.isRunning) throw vhost.downError();
   const { queues, exchanges, policies } = vhost.topology;
   const bindings = [...exchanges.values()].flatMap((exchange) => [...exchange.bindings.values()]);
+  // An imported shovel makes a queue under a new name, so this one would fill with nobody to read it.
+  const isExported = (queue: Queue) => isDeclarable(queue) && !shovelQueues.has(queue.name);
   // Where the default is another, an import has to be told that a queue is classic.
   const withType = (queue: Queue) => {
     const json = queueJson(queue);
@@ -74,10 +82,10 @@ function sectionsOf(vhost: Vhost) {
   return {
     parameters: [...parametersJson(vhost), ...(vhost.record.shovels ?? []).map(shovelJson)],
     policies: policies.list('policy').map(policyJson),
-    queues: [...queues.values()].filter(isDeclarable).map(withType),
+    queues: [...queues.values()].filter(isExported).map(withType),
     exchanges: [...exchanges.values()].filter(isDeclarable).map(exchangeJson),
     bindings: bindings
-      .filter(({ destination }) => destination instanceof Exchange || isDeclarable(destination))
+      .filter(({ destination }) => destination instanceof Exchange || isExported(destination))
       .map(bindingJson),
   };
 }

@@ -1,8 +1,15 @@
-// Whether two ends of shovels are the same place.
+// Where the ends of shovels are, and whether two are the same place.
+import { cutText } from '../base/cut-text.js';
 import { preconditionFailed } from '../base/errors.js';
+import type { ShovelRecord } from '../broker/vhost-record.js';
 import { parkingNameOf } from './shovel-parking.js';
 import { type ShovelSettings, soleQueueOf } from './shovel-shape.js';
 import type { ShovelUri } from './shovel-uri.js';
+
+/** For what a shovel makes at its source. An edit does not change it. */
+export function ownName({ name, id }: ShovelRecord): string {
+  return `shovel.${cutText(name, 200)}.${id.slice(-12)}`;
+}
 
 /** Whether both lists have the same vhost at the same address. Two addresses may still lead to one broker. */
 export function sharePlace(some: readonly ShovelUri[], others: readonly ShovelUri[]): boolean {

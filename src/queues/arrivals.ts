@@ -54,6 +54,13 @@ export class Arrivals {
     return this.refusesOverflow && this.wouldOverflow(1, bodySize);
   }
 
+  /** A duplicate needs no room. */
+  wouldRefuseNow(message: Message): boolean {
+    if (!this.wouldRefuse(message.bodySize)) return false;
+    const id = this.deduplicationIdOf(message);
+    return id === undefined || !this.queue.seenIds?.has(id, this.host.context.clock.now());
+  }
+
   deduplicationIdOf(message: Message): string | undefined {
     const { settings, name } = this.queue;
     return settings.deduplicationWindow > 0 ? deduplicationId(message, name) : undefined;

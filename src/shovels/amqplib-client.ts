@@ -34,6 +34,7 @@ const CAPABILITIES = {
   'connection.blocked': true,
   authentication_failure_close: true,
   confirms_before_close: true,
+  uncounted_returns: true,
 };
 
 /** An amqplib connection over any stream. It leaves the properties of messages as bytes, and can stop reading. */

@@ -1,17 +1,12 @@
 import type { Logger } from 'pino';
-import { cutText } from '../base/cut-text.js';
 import { messageOf } from '../base/errors.js';
 import type { ShovelRecord, SourceBinding } from '../broker/vhost-record.js';
+import { ownName } from '../definitions/shovel-ends.js';
 import { bindingOf, type ShovelSettings } from '../definitions/shovel-shape.js';
 import type { Link, QueueState } from './link.js';
 
 /** A source that cannot be reached when its shovel is deleted must not fill up for ever. */
 export const ABANDONED_AFTER_MS = 7 * 24 * 3600 * 1000;
-
-/** For what a shovel makes at its source. An edit does not change it. */
-export function ownName({ name, id }: ShovelRecord): string {
-  return `shovel.${cutText(name, 200)}.${id.slice(-12)}`;
-}
 
 /**
  * The queue that a shovel binds to its source exchange. It is durable and found again by name, where

@@ -4,18 +4,16 @@ import type { Logger } from 'pino';
 import { codeOf, messageOf, REPLY_CODES } from '../base/errors.js';
 import type { Vhost } from '../broker/vhost.js';
 import type { ShovelRecord } from '../broker/vhost-record.js';
+import { ownName } from '../definitions/shovel-ends.js';
 import type { ShovelSettings } from '../definitions/shovel-shape.js';
 import type { ShovelUri } from '../definitions/shovel-uri.js';
 import { type Count, Countdown } from './countdown.js';
 import { GroupReader } from './group-reader.js';
 import type { Link, QueueState } from './link.js';
 import { OffsetReader, type Position } from './offset-reader.js';
-import { OwnQueue, ownName } from './own-queue.js';
+import { OwnQueue } from './own-queue.js';
 import { Progress } from './progress.js';
-import { queueReader, type Reader, type Source, type Supply } from './source.js';
-
-/** 24 days. A timeout would requeue all that waits for the destination, and count towards the delivery limit. */
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+import { NO_TIMEOUT, queueReader, type Reader, type Source, type Supply } from './source.js';
 
 /** What decides which messages are read. An edit that leaves it as it is keeps the position. */
 export function readingOf({ source, consumerArguments: args }: ShovelSettings): string {
@@ -102,7 +100,7 @@ export class SourceQueue implements Source {
       if (isAsked || !refusal.includes("'x-stream-offset'")) throw error;
       if (position.value) position.value = undefined;
       const takesTimeout = link.isRabbitMq(4, 3) && refusal.includes('rabbit_quorum_queue');
-      return queueReader(takesTimeout ? { 'x-consumer-timeout': LONGEST_TIMEOUT_MS, ...given } : given);
+      return queueReader(takesTimeout ? { ...NO_TIMEOUT, ...given } : given);
     }
   }
 }

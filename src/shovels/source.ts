@@ -5,6 +5,9 @@ import type { Countdown } from './countdown.js';
 import type { Link } from './link.js';
 import type { Parcel } from './parcel.js';
 
+/** 24 days. A timeout would requeue all that waits for the destination, and repeat what is on its way. */
+export const NO_TIMEOUT = { 'x-consumer-timeout': 2 ** 31 - 1 };
+
 /** A queue that a `Worker` takes messages from. */
 export interface Source {
   readonly uris: readonly ShovelUri[];

@@ -7,7 +7,7 @@ import { LARGEST_PREFETCH, type Link } from './link.js';
 import { type Parcel, parcelOf } from './parcel.js';
 import { Relay } from './relay.js';
 import { Sender } from './sender.js';
-import type { Supply } from './source.js';
+import { NO_TIMEOUT, type Supply } from './source.js';
 
 const CONSUMER_TAG = 'shovel';
 
@@ -70,7 +70,7 @@ export class Transfer {
     const options = {
       consumerTag: CONSUMER_TAG,
       noAck: this.acks === 'no-ack',
-      arguments: reader.arguments(),
+      arguments: { ...(link.isLeveret && NO_TIMEOUT), ...reader.arguments() },
     };
     await attempt.at(link, channel.prefetch(this.prefetch));
     await attempt.at(link, channel.consume(queue, link.blaming(this.onDelivery), options));

@@ -124,3 +124,17 @@ test('such a shovel that is already stored does not run, and can be edited', asy
   await shovels.put('s', A_TO_B);
   await shovels.reaches('s', { state: 'running' });
 });
+
+test.each(['prod', 'archive'])(
+  'the queue that a shovel of %s binds to its exchange is not exported, since no imported shovel would read it',
+  async (vhost) => {
+    const { broker, api } = await setUp();
+    const shovels = shovelsOf(broker, vhost);
+    await shovels.put('s', { 'src-uri': 'amqp:///prod', 'src-exchange': 'amq.fanout', 'dest-queue': 'b' });
+    await shovels.reaches('s', { state: 'running' });
+    for (const path of ['definitions', 'definitions/prod']) {
+      const { queues, bindings } = await api.get(path);
+      expect([queues.filter(({ name }) => name !== 'b'), bindings]).toEqual([[], []]);
+    }
+  },
+);

@@ -319,3 +319,53 @@ test('a source queue that is deleted is declared again', async () => {
   await publishNumbered(channel, 'a', [1]);
   await reachesDepth(channel, 'b', 1);
 });
+
+/** A shovel that holds ten messages of `limited`, for which `b` has no room. */
+async function setUpBlocked(sourceArguments, overflow = 'reject-publish') {
+  const rig = await setUp();
+  const { channel, api, shovels } = rig;
+  await channel.assertQueue('limited', { arguments: sourceArguments });
+  await channel.assertQueue('b', { deadLetterExchange: '', deadLetterRoutingKey: 'a' });
+  await api.put('policies/%2F/full', { pattern: '^b$', definition: { 'max-length': 0, overflow } });
+  await publishNumbered(channel, 'limited', range(0, 10));
+  await shovels.put('s', { 'src-queue': 'limited', 'dest-queue': 'b' });
+  const isBlocked = () => shovels.reaches('s', { pending: 10, blocked_status: 'blocked' });
+  await isBlocked();
+  const arrived = async () => {
+    await api.delete('policies/%2F/full');
+    await shovels.reaches('s', { forwarded: 10, failures: 0 });
+    return drain(channel, 'b');
+  };
+  return { ...rig, isBlocked, arrived };
+}
+
+test("a shovel that stops does not use up the source's delivery limit", async () => {
+  const { shovels, isBlocked, arrived } = await setUpBlocked({
+    'x-queue-type': 'quorum',
+    'x-delivery-limit': 0,
+  });
+  await shovels.restart('s');
+  await isBlocked();
+  expect(await arrived()).toEqual(range(0, 10));
+});
+
+test("the source's consumer timeout does not take back what waits for the destination", async () => {
+  const { channel, arrived } = await setUpBlocked({ 'x-consumer-timeout': 200 });
+  // Another consumer's timeout shows when the shovel's would have come.
+  let isCancelled = false;
+  await channel.assertQueue('witness', { arguments: { 'x-consumer-timeout': 400 } });
+  await channel.consume('witness', (message) => (isCancelled = !message));
+  await publishNumbered(channel, 'witness', [0]);
+  await until(() => isCancelled);
+  expect(await arrived()).toEqual(range(0, 10));
+});
+
+test.each(['reject-publish', 'reject-publish-dlx'])(
+  '%s neither dead-letters a message that waits for room, nor counts it as discarded',
+  async (overflow) => {
+    const { channel, api, arrived } = await setUpBlocked({}, overflow);
+    expect(await arrived()).toEqual(range(0, 10));
+    expect(await drain(channel, 'a')).toEqual([]);
+    expect((await api.get('vhosts/%2F')).discarded_messages.maxlen).toBe(0);
+  },
+);

@@ -86,7 +86,7 @@ export const definitionRoutes = [
     ),
     {
       isWhole: true,
-      share: ({ caller }) => ({ value: caller.vhosts().map(contentsOf) }),
+      share: ({ broker, caller }) => ({ value: contentsOf(broker, caller.vhosts()) }),
       join: ({ shares }, { broker }) =>
         exportBroker(
           broker,
@@ -97,7 +97,7 @@ export const definitionRoutes = [
   route(
     'GET /api/definitions/:vhost',
     { role, summary: "Export one vhost's definitions" },
-    ({ broker, params }) => exportVhost(findVhost(broker, params.vhost)),
+    ({ broker, params }) => exportVhost(broker, findVhost(broker, params.vhost)),
   ),
   ...onAnyNode(
     route('POST /api/definitions', { role, summary: 'Import definitions', ...upload, query }, importFiles),

@@ -36,6 +36,7 @@ export class Channel extends BaseChannel {
   constructor(number: number, connection: Connection) {
     super(number, connection);
     this.assembler = new MessageAssembler(connection.unfinished);
+    this.deliveries.countsReturns = !connection.facts.traits.wantsUncountedReturns;
   }
 
   /** A limit of the vhost holds the current method, which is tried again later. */
@@ -118,6 +119,14 @@ export class Channel extends BaseChannel {
       this.confirms?.close();
       this.send('channel.close', closeFields(error, method));
     });
+  }
+
+  /** Numbers a publish that its one queue has no room for, if the client will keep it. The queue never sees it. */
+  turnsAway(message: Message, queues: readonly Queue[]): boolean {
+    if (!this.connection.facts.traits.stopsAtNack || !this.confirms) return false;
+    if (queues.length !== 1 || !queues[0]?.arrivals.wouldRefuseNow(message)) return false;
+    this.confirms.accept();
+    return true;
   }
 
   /** A queue has refused the latest publish. */

@@ -23,7 +23,8 @@ export function publish(channel: Channel, received: Message, flags: number): voi
     return;
   }
 
-  if (!channel.submit(message, queues, confirms)) channel.refusePublish(message, queues);
+  if (channel.turnsAway(message, queues) || !channel.submit(message, queues, confirms))
+    channel.refusePublish(message, queues);
   if (queues.length > 0) return;
   intake.countUnroutable(isMandatory);
   if (confirms) confirms.markUnroutable(isMandatory ? message : undefined);
