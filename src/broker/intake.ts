@@ -23,6 +23,8 @@ export interface RoutedMessage {
 /** A message that goes on from one queue to others. Only a plain dead letter or a trace can still be refused. */
 interface PassedOn extends RoutedMessage {
   readonly kind: 'dead-letter' | 'promised-dead-letter' | 'forward' | 'trace';
+  /** The bytes of a dead letter's copies, if room for them was found before it left its queue. */
+  readonly reserved?: number;
 }
 
 /** The one way into a vhost's queues, for publishes, dead letters and transactions. */
@@ -35,6 +37,7 @@ export class Intake {
    * keeps `order` rising in every queue, and keeps a chain of overflows off the stack.
    */
   private readonly passedOn = new Deque<PassedOn>();
+  private reservedBytes = 0;
   private isEnqueueing = false;
   private readonly placing = new Task(() => {
     if (this.vhost.isRunning) this.vhost.guard(() => this.placePassedOn());
@@ -93,11 +96,17 @@ export class Intake {
   ): boolean {
     const { discarded } = this.vhost.traffic;
     const { message, routed, queues, failure } = this.routeDeadLetter(format, content, reason, wasDurable);
-    if (failure && canBeHeld && routed.length === 0) return false;
+    if (canBeHeld && ((failure && routed.length === 0) || this.wouldMultiplyOverLimit(queues))) return false;
     this.vhost.tracer?.deadLettered(format, message, queues);
     if (routed.length === 0) discarded.dead_letter_unroutable++;
     else if (queues.length === 0) discarded.dead_letter_cycle++;
-    else this.passOn({ message, queues, kind: 'dead-letter' });
+    else
+      this.passOn({
+        message,
+        queues,
+        kind: 'dead-letter',
+        reserved: canBeHeld ? message.size * queues.length : 0,
+      });
     return true;
   }
 
@@ -112,7 +121,12 @@ export class Intake {
     const willing = this.takersOf(queues, message.bodySize);
     if (willing.length === 0) return this.roomWatch(queues, message.bodySize);
     this.vhost.tracer?.deadLettered(format, message, willing);
-    this.passOn({ message, queues: willing, kind: 'promised-dead-letter' });
+    this.passOn({
+      message,
+      queues: willing,
+      kind: 'promised-dead-letter',
+      reserved: message.size * willing.length,
+    });
     return 'taken';
   }
 
@@ -237,11 +251,12 @@ export class Intake {
   }
 
   private wouldMultiplyOverLimit(queues: readonly Queue[]): boolean {
-    return queues.length > 1 && this.vhost.gate.isFarOver;
+    return queues.length > 1 && this.vhost.gate.wouldBeFarOver(this.reservedBytes);
   }
 
   private passOn(passed: PassedOn): void {
     this.passedOn.push(passed);
+    this.reservedBytes += passed.reserved ?? 0;
     if (!this.isEnqueueing) this.placePassedOn();
   }
 
@@ -249,9 +264,10 @@ export class Intake {
     const { traffic } = this.vhost;
     this.isEnqueueing = true;
     for (let next = this.passedOn.shift(); next; next = this.passedOn.shift()) {
-      const { message, queues, kind } = next;
+      const { message, queues, kind, reserved = 0 } = next;
+      this.reservedBytes -= reserved;
       if (kind === 'trace') this.waitingTraceBytes -= message.size;
-      if (kind === 'dead-letter' && this.wouldMultiplyOverLimit(queues)) {
+      if (kind === 'dead-letter' && reserved === 0 && this.wouldMultiplyOverLimit(queues)) {
         traffic.discarded.dead_letter_over_limit++;
         this.vhost.tracer?.dropped(message);
       } else {

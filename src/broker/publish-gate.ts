@@ -57,7 +57,11 @@ export class PublishGate {
 
   /** No publisher is held for a dead letter, so a chain of fanouts could multiply one without end. */
   get isFarOver(): boolean {
-    return this.storedBytes() >= this.maxBytes * 2;
+    return this.wouldBeFarOver(0);
+  }
+
+  wouldBeFarOver(moreBytes: number): boolean {
+    return this.storedBytes() + moreBytes >= this.maxBytes * 2;
   }
 
   setLimits(limits: Partial<Record<Limit, number>>): void {

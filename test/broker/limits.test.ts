@@ -100,22 +100,29 @@ test('a blocked connection whose client has gone is let go', async () => {
   await until(async () => (await admin.get('connections')).length === 0);
 });
 
-test('dead-lettering through fanouts cannot multiply a message far past the limit', async () => {
-  const { admin, channel } = await tenantWith('max-stored-bytes', 100_000);
-  for (const layer of range(0, 3)) {
-    await channel.assertExchange(`layer${layer}`, 'fanout');
-    for (const number of range(0, 20)) {
-      const name = `${layer}.${number}`;
-      await channel.assertQueue(
-        name,
-        layer < 2 ? { messageTtl: 0, deadLetterExchange: `layer${layer + 1}` } : {},
-      );
-      await channel.bindQueue(name, `layer${layer}`, '');
+test.each([{ messageTtl: 0 }, { maxLength: 0 }])(
+  'dead-lettering by %o through fanouts cannot multiply a message far past the limit, and loses none',
+  async (cause) => {
+    const { admin, channel } = await tenantWith('max-stored-bytes', 100_000);
+    for (const layer of range(0, 3)) {
+      await channel.assertExchange(`layer${layer}`, 'fanout');
+      for (const number of range(0, 20)) {
+        const name = `${layer}.${number}`;
+        await channel.assertQueue(
+          name,
+          layer < 2 ? { ...cause, deadLetterExchange: `layer${layer + 1}` } : {},
+        );
+        await channel.bindQueue(name, `layer${layer}`, '');
+      }
     }
-  }
-  channel.publish('layer0', '', numberedBody(0, 1000));
-  await channel.waitForConfirms();
-  const vhost = () => admin.get('vhosts/shop');
-  await until(async () => (await vhost()).discarded_messages.dead_letter_over_limit > 0);
-  expect((await vhost()).stored_bytes).toBeLessThan(250_000);
-});
+    channel.publish('layer0', '', numberedBody(0, 1000));
+    await channel.waitForConfirms();
+    const vhost = () => admin.get('vhosts/shop');
+    const total = async (figure) =>
+      (await admin.get('queues/shop')).reduce((sum, queue) => sum + queue[figure], 0);
+    await until(async () => (await total('messages_held')) > 0);
+    expect((await vhost()).stored_bytes).toBeLessThan(250_000);
+    await admin.delete('vhost-limits/shop/max-stored-bytes');
+    await expect.poll(() => total('messages_ready'), { timeout: 30_000 }).toBe(20 ** 3);
+  },
+);

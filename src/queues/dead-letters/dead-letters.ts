@@ -67,7 +67,7 @@ export class DeadLetters {
     return this.queue.settings.deduplicationWindow > 0;
   }
 
-  /** Returns false only if it can be held, and the plugin of its exchange has failed. */
+  /** Returns false only if it can be held, and the plugin of its exchange has failed or the vhost has no room for its copies. */
   private send(content: Content, reason: DeathReason, wasDurable: boolean, canBeHeld = false): boolean {
     return this.host.intake.deadLetter(this.currentFormat(), content, reason, wasDurable, canBeHeld);
   }
