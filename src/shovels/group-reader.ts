@@ -25,7 +25,8 @@ export class GroupReader implements Reader {
   /** Makes the group, so that nothing is skipped from now on. */
   async begin(link: Link): Promise<void> {
     await this.visit(link, this.arguments());
-    this.position.value ??= {};
+    // An offset that it had at a broker without groups means nothing here.
+    if (!this.position.value || this.position.value.next !== undefined) this.position.value = {};
   }
 
   /** A group that the definition names is the user's, and stays. */

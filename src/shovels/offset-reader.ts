@@ -45,9 +45,14 @@ export class OffsetReader implements Reader {
   begin(link: Link, messageCount: number, clock: Clock): Promise<void> {
     return this.probing(link, async (probe) => {
       const arrivals = await probe.read('next', 1);
-      if (this.position.value) return;
       const text = this.given['x-stream-offset'] ?? 'next';
-      if (text !== 'next' && text !== 'last') {
+      const isAtEnd = text === 'next' || text === 'last';
+      if (this.position.value) {
+        // It had a group at another broker, so this is another stream.
+        if (isAtEnd && this.position.value.next === undefined) this.startOver();
+        return;
+      }
+      if (!isAtEnd) {
         const start = typeof text === 'string' ? parseStart(text, clock) : undefined;
         const isTime = typeof start === 'object' && 'time' in start;
         this.position.value = isTime

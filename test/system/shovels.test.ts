@@ -4,7 +4,7 @@ import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { LEVERET_BIN } from '../../bench/leveret-process.js';
 import { refusalCases } from '../shovels/refusal-cases.js';
-import { streamCases } from '../shovels/stream-cases.js';
+import { STREAM, streamCases } from '../shovels/stream-cases.js';
 import { openChannel, temporaryFolder, testBroker, until } from '../support/broker.js';
 import { ALL, apiAs } from '../support/http.js';
 import { numberedBody, numberOf, publishNumbered, range } from '../support/numbered.js';
@@ -159,6 +159,25 @@ describe.each([3, 4] as const)('with RabbitMQ %i at one end', (series) => {
 
   streamCases(async () => far);
   refusalCases(async () => far);
+
+  test('a shovel that is edited between a stream there and one here skips nothing, and leaves no group', async () => {
+    const broker = await testBroker();
+    const [here, there] = [(await openChannel(broker)).channel, (await openChannel(far)).channel];
+    const shovels = shovelsOf(broker);
+    const value = { 'src-queue': 'on-both', 'dest-queue': 'b' };
+    for (const channel of [here, there]) await channel.assertQueue('on-both', STREAM);
+    await shovels.put('s', value);
+    await shovels.reaches('s', { state: 'running' });
+    await publishNumbered(there, 'on-both', range(0, 10));
+    await shovels.put('s', { ...value, 'src-uri': far.url });
+    await shovels.reaches('s', { forwarded: 10 });
+    await publishNumbered(here, 'on-both', range(10, 15));
+    await shovels.put('s', value);
+    await shovels.reaches('s', { forwarded: 5 });
+    expect(await drain(here, 'b')).toEqual(range(0, 15));
+    await shovels.delete('s');
+    await expect.poll(() => apiAs(broker).get('queues/%2F/on-both/groups')).toEqual([]);
+  });
 
   test('a body that is too large is parked, and those around it arrive once', async () => {
     const broker = await testBroker();
