@@ -39,7 +39,6 @@ export async function dial(
     localPort: 0,
     isLoopback: true,
     user,
-    isExcused: true,
   });
   return near;
 }

@@ -328,7 +328,7 @@ async function setUpBlocked(sourceArguments, overflow = 'reject-publish') {
   await channel.assertQueue('b', { deadLetterExchange: '', deadLetterRoutingKey: 'a' });
   await api.put('policies/%2F/full', { pattern: '^b$', definition: { 'max-length': 0, overflow } });
   await publishNumbered(channel, 'limited', range(0, 10));
-  await shovels.put('s', { 'src-queue': 'limited', 'dest-queue': 'b' });
+  await shovels.put('s', { 'src-uri': rig.broker.url, 'src-queue': 'limited', 'dest-queue': 'b' });
   const isBlocked = () => shovels.reaches('s', { pending: 10, blocked_status: 'blocked' });
   await isBlocked();
   const arrived = async () => {
@@ -339,7 +339,7 @@ async function setUpBlocked(sourceArguments, overflow = 'reject-publish') {
   return { ...rig, isBlocked, arrived };
 }
 
-test("a shovel that stops does not use up the source's delivery limit", async () => {
+test("a shovel that stops does not use up a remote source's delivery limit", async () => {
   const { shovels, isBlocked, arrived } = await setUpBlocked({
     'x-queue-type': 'quorum',
     'x-delivery-limit': 0,

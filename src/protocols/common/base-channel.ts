@@ -115,8 +115,13 @@ export class BaseChannel implements ClientChannel {
     if (!vhost.isRunning) return;
     vhost.guard(() => {
       for (const consumer of this.deliveries.consumers.values()) consumer.cancel();
-      this.deliveries.requeueAll(this.connection.facts.peer.isExcused ? 'requeue-excused' : 'requeue');
+      this.deliveries.requeueAll(this.isExcused ? 'requeue-excused' : 'requeue');
     });
+  }
+
+  /** Whether its end is no failure of the deliveries that it has. */
+  protected get isExcused(): boolean {
+    return this.connection.facts.peer.isExcused === true;
   }
 }
 

@@ -27,8 +27,6 @@ export class Deliveries {
   /** The limit that new consumers start with. Zero is no limit. */
   consumerPrefetch = 0;
   sharedPrefetch = 0;
-  /** Whether a message that comes back has had a try, which counts towards its queue's delivery limit. */
-  countsReturns = true;
 
   /** What "no limit" comes to: bodies can go to disk, but the record of each delivery stays in memory. */
   private readonly mostUnsettled: number;
@@ -80,7 +78,6 @@ export class Deliveries {
       this.traffic.acknowledged++;
       queue.acknowledge(track, position);
     } else if (outcome === 'reject') queue.discard(track, position, 'rejected');
-    else if (!this.countsReturns && queue === consumer?.queue) consumer.queue.putBack(track, position);
     else queue.requeue(track, position, outcome);
     if (!consumer) return;
     consumer.unwatch(delivery);

@@ -36,7 +36,6 @@ export class Channel extends BaseChannel {
   constructor(number: number, connection: Connection) {
     super(number, connection);
     this.assembler = new MessageAssembler(connection.unfinished);
-    this.deliveries.countsReturns = !connection.facts.traits.wantsUncountedReturns;
   }
 
   /** A limit of the vhost holds the current method, which is tried again later. */
@@ -149,6 +148,10 @@ export class Channel extends BaseChannel {
   override release(): void {
     this.assembler.reset();
     super.release();
+  }
+
+  protected override get isExcused(): boolean {
+    return super.isExcused || this.connection.facts.traits.wantsUncountedReturns;
   }
 
   private onMethod(chunk: Chunk, start: number, end: number): void {
