@@ -30,6 +30,15 @@ export function compilePattern(source: string, options: Options = {}): Pattern {
   };
 }
 
+/** Gives nothing for one of the few that version 0.2.0 took and PCRE refuses, such as `a{,2}*`. */
+export function compileStoredPattern(source: string, options: Options = {}): Pattern | undefined {
+  try {
+    return compilePattern(source, options);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Gives the reason if only PCRE can run the pattern, and throws if PCRE would refuse it too. */
 export function whyUnusable(source: string): string | undefined {
   try {

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { compilePattern, type Pattern } from '../base/pattern.js';
+import { compileStoredPattern, type Pattern } from '../base/pattern.js';
 import { WorkLimiter } from '../base/work-limiter.js';
 import { PARKING_SUFFIX } from '../queues/dead-letters/dead-letters.js';
 
@@ -31,7 +31,7 @@ export class PolicyPatterns {
   private readonly changes = new WorkLimiter(1);
 
   compile(source: string): Pattern {
-    const matches = compilePattern(source);
+    const matches = compile(source);
     return (name) => {
       const answer = this.answers?.rows.get(name)?.[this.answers.columns.get(source) ?? -1];
       return answer ? answer === Answer.yes : matches(name);
@@ -51,9 +51,13 @@ export class PolicyPatterns {
   }
 }
 
+function compile(source: string): Pattern {
+  return compileStoredPattern(source) ?? (() => false);
+}
+
 async function answer({ names, changed, others }: Questions): Promise<Answers> {
   const sources = [...new Set([...changed, ...others])];
-  const patterns = sources.map((source) => compilePattern(source));
+  const patterns = sources.map(compile);
   const changedPatterns = patterns.slice(0, new Set(changed).size);
   const rowOf = (name: string, asked: Pattern[]) =>
     Uint8Array.from(asked, (matches) => (matches(name) ? Answer.yes : Answer.no));

@@ -1,7 +1,7 @@
 // Up to format 2, the matching policy of highest priority applied with those of its keys that fitted the
 // queue. This file brings a queue of that time under RabbitMQ's rules, so that the change drops no message.
 import { isDeepStrictEqual } from 'node:util';
-import { compilePattern, type Pattern } from '../base/pattern.js';
+import { compileStoredPattern, type Pattern } from '../base/pattern.js';
 import { type Json, tableToJson } from '../message/field-json.js';
 import { PARKING_SUFFIX, parkingQueueName } from '../queues/dead-letters/dead-letters.js';
 import type { Queue, QueueDeclaration } from '../queues/queue.js';
@@ -70,10 +70,10 @@ export class PolicyUpgrade {
     );
   }
 
-  /** Patterns matched the characters of a name, not its bytes. */
+  /** Patterns matched the characters of a name, not its bytes. One that no longer compiles may have matched any. */
   private formerlyMatching(name: string): Policy[] {
     this.formerPatterns ??= [...this.policies.list('policy'), ...this.policies.list('operator_policy')].map(
-      (policy) => [policy, compilePattern(policy.pattern, { isUnicode: true })],
+      (policy) => [policy, compileStoredPattern(policy.pattern, { isUnicode: true }) ?? (() => true)],
     );
     return this.formerPatterns.filter(([, matches]) => matches(name)).map(([policy]) => policy);
   }

@@ -113,3 +113,13 @@ test('a queue drops nothing when a pattern that matched its characters does not 
     { before: { policy: 'keep' }, after: { policy: 'short' }, kept: { 'max-length': 1000 } },
   ]);
 });
+
+// The same for the queue `jobs` and the pattern ^jobs|a{,2}*, which PCRE refuses. The user `odd` may configure a{,2}*.
+test('stored patterns that no longer compile close no vhost, drop no message and allow nothing', async () => {
+  const { broker, channel, changes } = await upgraded('format-2-repeats');
+  expect(await drain(channel, 'jobs')).toEqual(['0', '1', '2']);
+  expect(changes).toMatchObject([{ before: { policy: 'keep' }, kept: { 'max-length': 1000 } }]);
+  const odd = await openChannel({ url: broker.url.replace(/\/\/(.*@)?/, '//odd:odd@') });
+  await odd.channel.checkQueue('jobs');
+  await expect(odd.channel.assertQueue('a')).rejects.toThrow('ACCESS_REFUSED');
+});

@@ -1,5 +1,5 @@
 import { ForgetfulMap } from '../../base/forgetful-map.js';
-import { compilePattern, type Pattern, quotePattern } from '../../base/pattern.js';
+import { compileStoredPattern, type Pattern, quotePattern } from '../../base/pattern.js';
 import type { Actor, Authoriser, Decision, Use } from './authoriser.js';
 import type { Permission, User } from './users.js';
 
@@ -86,7 +86,7 @@ export function expandTopicPattern(
 /** A permission's pattern, with its answers remembered. The empty pattern allows nothing. */
 function decider(source: string): Pattern {
   if (source === '' || source === '.*') return () => source !== '';
-  const matches = compilePattern(source);
+  const matches = compileStoredPattern(source) ?? (() => false);
   const decisions = new ForgetfulMap<boolean>(MOST_REMEMBERED_NAMES);
   return (name) => {
     let isAllowed = decisions.get(name);
