@@ -34,6 +34,7 @@ const CAPABILITIES = {
   'connection.blocked': true,
   authentication_failure_close: true,
   confirms_before_close: true,
+  keeps_nacked: true,
   uncounted_returns: true,
 };
 

@@ -118,3 +118,25 @@ test('no small message overtakes a larger one that waits for room', async () => 
   await channel.consume('b', ({ content }) => received.push(numberOf(content)), { noAck: true });
   await expect.poll(() => received, { timeout: 10_000 }).toEqual(range(0, 100));
 });
+
+test('a message that is parked is not also dead-lettered by the queue that refused it', async () => {
+  const { channel, shovels } = await setUp();
+  const toDead = { deadLetterExchange: '', deadLetterRoutingKey: 'dead' };
+  await channel.assertQueue('full', { maxLength: 0, overflow: 'reject-publish-dlx', ...toDead });
+  for (const queue of ['dead', 'beside']) await channel.assertQueue(queue);
+  for (const queue of ['full', 'beside']) await channel.bindQueue(queue, 'amq.fanout', '');
+  await publishNumbered(channel, 'a', [1]);
+  await shovels.put('s', NOWHERE);
+  await shovels.reaches('s', { parked: 1 });
+  expect(await shovels.redrive('s', { queue: 'full' })).toEqual({ forwarded: 0, parked: 1 });
+  expect([await drain(channel, 'dead'), await drain(channel, 'beside')]).toEqual([[], [1]]);
+});
+
+test('a duplicate needs no room in a full destination queue', async () => {
+  const { channel, shovels } = await setUp();
+  const window = { 'x-deduplication-window': 600_000 };
+  await channel.assertQueue('b', { maxLength: 1, overflow: 'reject-publish', arguments: window });
+  await publishNumbered(channel, 'a', [1, 2], { messageId: 'same' });
+  await shovels.put('s', { 'src-queue': 'a', 'dest-queue': 'b' });
+  await shovels.reaches('s', { forwarded: 2 });
+});

@@ -5,6 +5,7 @@ import { withoutBlindCopies } from '../../../broker/publisher.js';
 import type { Message } from '../../../message/message.js';
 import type { Queue } from '../../../queues/queue.js';
 import { BaseChannel } from '../../common/base-channel.js';
+import type { Confirms } from '../../common/confirms.js';
 import { FrameType } from '../codec/frame.js';
 import { BASIC_ACK, BASIC_PUBLISH, readAckMultiple, readAckTag, readMethodId } from '../codec/hot-methods.js';
 import { decodeMethod } from '../codec/method-codec.js';
@@ -120,12 +121,15 @@ export class Channel extends BaseChannel {
     });
   }
 
-  /** Numbers a publish that its one queue has no room for, if the client will keep it. The queue never sees it. */
-  turnsAway(message: Message, queues: readonly Queue[]): boolean {
-    if (!this.connection.facts.traits.stopsAtNack || !this.confirms) return false;
-    if (queues.length !== 1 || !queues[0]?.arrivals.wouldRefuseNow(message)) return false;
-    this.confirms.accept();
-    return true;
+  /** A client that keeps what is nacked needs no dead letter of it, so a full queue never sees its message. */
+  override submit(message: Message, queues: readonly Queue[], confirms: Confirms | undefined): boolean {
+    if (!confirms || !this.connection.facts.traits.keepsNacked)
+      return super.submit(message, queues, confirms);
+    const willing = queues.filter(({ arrivals }) => !arrivals.wouldRefuseNow(message));
+    if (willing.length === queues.length) return super.submit(message, queues, confirms);
+    if (willing.length > 0) super.submit(message, willing, confirms);
+    else confirms.accept();
+    return false;
   }
 
   /** A queue has refused the latest publish. */

@@ -15,6 +15,7 @@ const CAPABILITIES = [
   'direct_reply_to',
   'confirms_before_close',
   'stop_at_nack',
+  'keeps_nacked',
   'uncounted_returns',
 ];
 
@@ -40,10 +41,11 @@ export interface ClientTraits {
   readonly wantsConfirmsBeforeClose: boolean;
   /**
    * After the nack of a message that may fit later, a channel ignores all but its close, so that no
-   * later publish overtakes that one. Such a nack has `requeue` set. The client keeps a nacked message,
-   * so the queue does not dead-letter it.
+   * later publish overtakes that one. Such a nack has `requeue` set.
    */
   readonly stopsAtNack: boolean;
+  /** It keeps a message that is nacked, so a dead letter of that would be a duplicate. */
+  readonly keepsNacked: boolean;
   /** It only carries messages, so one that it gives back has not failed. */
   readonly wantsUncountedReturns: boolean;
   /** Celery expects this of any broker that is not named RabbitMQ. */
@@ -61,6 +63,7 @@ export function readClientTraits(properties: FieldTable): ClientTraits {
     wantsBlockNotice: has('connection.blocked'),
     wantsConfirmsBeforeClose: has('confirms_before_close'),
     stopsAtNack: has('stop_at_nack'),
+    keepsNacked: has('keeps_nacked'),
     wantsUncountedReturns: has('uncounted_returns'),
     qosReachesRunningConsumers: properties.get('product')?.asText() === 'py-amqp',
     holdsSmallWrites: properties.get('product')?.asText() === 'amqplib',

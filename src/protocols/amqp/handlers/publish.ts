@@ -23,8 +23,7 @@ export function publish(channel: Channel, received: Message, flags: number): voi
     return;
   }
 
-  if (channel.turnsAway(message, queues) || !channel.submit(message, queues, confirms))
-    channel.refusePublish(message, queues);
+  if (!channel.submit(message, queues, confirms)) channel.refusePublish(message, queues);
   if (queues.length > 0) return;
   intake.countUnroutable(isMandatory);
   if (confirms) confirms.markUnroutable(isMandatory ? message : undefined);
