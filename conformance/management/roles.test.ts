@@ -123,7 +123,8 @@ describe("another tenant's vhost", () => {
     }
     expect(await own.answer('GET', `/queues/${neighbour.vhost}/q`)).toEqual(CLOSED);
     expect(await own.answer('DELETE', `/queues/${neighbour.vhost}/q`)).toEqual(CLOSED);
-    expect(await own.answer('PUT', `/policies/${neighbour.vhost}/p`, POLICY)).toEqual(UNAUTHORIZED);
+    const policy = await own.answer('PUT', `/policies/${neighbour.vhost}/p`, POLICY);
+    expect(policy).toEqual(tags === 'policymaker' ? CLOSED : UNAUTHORIZED);
   });
 
   test('is in no list', async ({ api, tenant, vhost, neighbour }) => {

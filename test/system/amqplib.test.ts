@@ -7,15 +7,17 @@ import { useBroker } from './broker.ts';
 const MOCHA = createRequire(import.meta.url).resolve('mocha/bin/mocha.js');
 const PACKAGE = join(import.meta.dirname, '../../node_modules/amqplib-0.10');
 
-// These ignore the URL and dial a fixed local port, where anything might be listening. serverProperties
-// also wants the product to be RabbitMQ.
 const LEFT_OUT = [
-  'Connection refused',
-  'serverProperties',
-  'using custom heartbeat option',
-  'wrongly typed heartbeat option',
-  'ipv6',
-  'with a given connection timeout',
+  // These ignore the URL and dial a fixed local port, where anything might be listening. serverProperties
+  // also wants the product to be RabbitMQ.
+  'Connect API Connection refused',
+  'Connect API serverProperties',
+  'Connect API using custom heartbeat option',
+  'Connect API wrongly typed heartbeat option',
+  'Connect API ipv6',
+  'Connect API with a given connection timeout',
+  // It sends a secret that is not the user's, which Leveret refuses.
+  'updateSecret updateSecret',
 ];
 
 const broker = useBroker();
@@ -23,7 +25,7 @@ const broker = useBroker();
 function runMocha(file: string) {
   const args = [
     ...['--ui', 'tdd', '--reporter', 'json', '--timeout', '20000', '--exit', '--no-config', '--no-package'],
-    ...['--grep', `^Connect API (${LEFT_OUT.join('|')})$`, '--invert'],
+    ...['--grep', `^(${LEFT_OUT.join('|')})$`, '--invert'],
     join('test', file),
   ];
   const options = { cwd: PACKAGE, env: { ...process.env, URL: broker.url }, timeout: 55_000 };
@@ -38,8 +40,8 @@ function runMocha(file: string) {
 }
 
 test.for([
-  ['channel_api.js', 33],
-  ['callback_api.js', 29],
+  ['channel_api.js', 32],
+  ['callback_api.js', 28],
   ['connect.js', 14],
 ])("amqplib 0.10's own %s passes", async ([file, atLeast]) => {
   const { stats, failures } = await runMocha(file);

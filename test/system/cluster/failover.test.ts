@@ -147,7 +147,8 @@ test('below the minimum, publishers are blocked and stream readers see nothing n
 
   others.forEach(pause);
   const publishes = [];
-  for (let count = 0; count < 200; count++)
+  // More than the leader can put into the commits that it may be ahead of its followers.
+  for (let count = 0; count < 600; count++)
     fast.channel.sendToQueue('flood', Buffer.alloc(100_000), { persistent: true });
   await until(
     () => publishes.push(publishOne(writer.channel, 'log', publishes.length)) && reason && isFastTold,

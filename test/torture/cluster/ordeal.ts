@@ -25,6 +25,8 @@ export class Ordeal {
   private faults = 0;
   /** Connections that were lost when no fault was on. */
   private upsets = 0;
+  /** Some node has, in this life, and so may have handed the transient messages over. */
+  private hasStoppedCleanly = false;
   private scribes: Scribe[] = [];
   private readonly trial = mixedTrial(pacedWorkload(REST_MS));
   private readonly history = new History();
@@ -89,12 +91,13 @@ export class Ordeal {
   /** Strikes until the vhost has a new term, with a handover if the faults run out first. */
   private async endLife(clients: Client[], choices: Choice[], random: Random): Promise<void> {
     const first = await this.recovered();
+    this.hasStoppedCleanly = false;
     for (let term = first; term.epoch === first.epoch; term = await this.recovered())
       await this.strike(choices.shift() ?? single('SIGTERM', 'leader'), term, random.fork());
     let isClosed = false;
     void Promise.all(clients.map((client) => client.closed)).then(() => (isClosed = true));
     await this.site.waitFor("the last leader's clients to be closed", () => isClosed);
-    this.trial.restarted();
+    this.trial.restarted(this.hasStoppedCleanly);
   }
 
   private async strike(choice: Choice, term: Term, random: Random): Promise<void> {
@@ -104,6 +107,7 @@ export class Ordeal {
     await sleep(random.between(50, 400));
     this.history.during = `fault ${++this.faults} (${name}; ${term.leader.name} led epoch ${term.epoch})`;
     this.onFault(this.history.during);
+    this.hasStoppedCleanly ||= name.includes('SIGTERM');
 
     const struckAt = performance.now();
     const heal = await strike();

@@ -24,7 +24,7 @@ export function mixedTrial(
     }),
     declare: declareTopology,
     work: (url, random) => workload(url, checker, random),
-    restarted: () => checker.restarted(),
+    restarted: (mayBeHandedOver) => checker.restarted(mayBeHandedOver),
     audit: ({ url }) => audit(url, checker),
     summary() {
       const { confirmed, transactions, purges, deliveries, deadLetters, recovered } = checker.counts;

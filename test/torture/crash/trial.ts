@@ -15,7 +15,7 @@ export interface Trial {
   /** Starts clients that go on until the broker cuts them off. */
   work(url: string, random: Random): Promise<Client[]>;
   /** Call once the clients of the last life have heard all that they will. */
-  restarted(): void;
+  restarted(mayBeHandedOver?: boolean): void;
   audit(victim: Pick<Victim, 'url' | 'httpUrl'>): Promise<void>;
   summary(): string;
 }

@@ -13,6 +13,8 @@ export class Checker {
   readonly counts = { confirmed: 0, transactions: 0, purges: 0, deliveries: 0, deadLetters: 0, recovered: 0 };
 
   private life = 1;
+  /** The latest life that began with no handover, and so with no transient message. */
+  private freshLife = 1;
   private lastId = 0;
   private order = new Order(false);
   private readonly copies = new Map<number, Copy[]>();
@@ -102,8 +104,9 @@ export class Checker {
   }
 
   /** Call once the clients of the last life have heard all that they will. */
-  restarted(): void {
+  restarted(mayBeHandedOver = false): void {
     this.life++;
+    if (!mayBeHandedOver) this.freshLife = this.life;
     this.queueBeingPurged = undefined;
     this.order = new Order(false);
     this.laneTails.clear();
@@ -129,7 +132,7 @@ export class Checker {
     const { life } = this;
     if (!body.equals(numberedBody(copy.id, copy.publish.size)))
       this.report('changed', copy, 'has another body');
-    if (!copy.publish.isPersistent && copy.life < life)
+    if (!copy.publish.isPersistent && copy.life < this.freshLife)
       this.report('unexpected', copy, 'outlived its broker');
     if (copy.purged === 'yes') this.report('unexpected', copy, 'came after its purge');
     if (isDuplicate(copy, queue, life)) this.report('duplicate', copy, `also came from ${queue}`);
