@@ -1,8 +1,8 @@
 // What the broker knows of a connection, whatever its protocol.
 import type { BrokerError } from '../base/errors.js';
+import type { Traffic } from '../engine/port/traffic.js';
+import type { Queue } from '../engine/queue/message-queue.js';
 import type { FieldTable } from '../message/field-table.js';
-import type { Queue } from '../queues/queue.js';
-import type { Traffic } from '../queues/traffic.js';
 import type { Track } from '../storage/tracks/track.js';
 import type { User } from './access/users.js';
 

@@ -1,9 +1,10 @@
 // What a declaration has to satisfy, whoever makes it.
+
+import { parseQueueSettings, type QueueSettings } from '../arguments/queue-settings.js';
 import { BrokerError, preconditionFailed } from '../base/errors.js';
+import type { QueueDeclaration } from '../engine/queue/message-queue.js';
 import { ArgumentReader } from '../message/argument-reader.js';
 import { FieldValue } from '../message/field-value.js';
-import type { QueueDeclaration } from '../queues/queue.js';
-import { parseQueueSettings, type QueueSettings } from '../queues/queue-settings.js';
 import type { ExchangeDeclaration } from '../routing/exchange.js';
 import { RESERVED_PREFIX } from './names.js';
 import type { VhostRecord } from './vhost-record.js';

@@ -1,11 +1,11 @@
 import { preconditionFailed } from '../base/errors.js';
+import type { Queue } from '../engine/queue/message-queue.js';
+import { parkedBy, withGroup } from '../engine/stream/group-letters.js';
+import { parkingQueueOf } from '../engine/stream/group-retries.js';
+import type { Stream } from '../engine/stream/stream.js';
 import { type Content, encodeAddress } from '../message/content.js';
 import { FieldTable } from '../message/field-table.js';
 import { Message } from '../message/message.js';
-import type { Queue } from '../queues/queue.js';
-import { parkedBy, withGroup } from '../queues/streams/group-letters.js';
-import { parkingQueueOf } from '../queues/streams/group-retries.js';
-import type { Stream } from '../queues/streams/stream.js';
 import type { Track } from '../storage/tracks/track.js';
 import type { Session } from './session.js';
 
@@ -25,7 +25,7 @@ type Plan = (content: Content) => { queue: Queue; address?: Buffer; group?: stri
 
 /** A move never makes its target drop a message. */
 function hasRoom(queue: Queue, content: Content): boolean {
-  return !queue.isDeleted && !queue.arrivals.wouldOverflow(1, content.bodySize);
+  return !queue.isDeleted && !queue.ingress.wouldOverflow(1, content.bodySize);
 }
 
 /** Moves up to `count` ready messages to the end of another queue. */

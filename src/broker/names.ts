@@ -14,7 +14,7 @@ export function describe(kind: 'queue' | 'exchange', name: string, vhost: string
 }
 
 /** Of the hidden queue in which a delayed exchange keeps its messages. */
-export function holderName(exchange: string): string {
+export function delayQueueName(exchange: string): string {
   return `${RESERVED_PREFIX}delayed.${exchange}`;
 }
 

@@ -1,7 +1,7 @@
+import { parseQueueSettings } from '../arguments/queue-settings.js';
+import type { ParkingPlace } from '../engine/dead-letters/format.js';
+import type { Queue } from '../engine/queue/message-queue.js';
 import { FieldTable } from '../message/field-table.js';
-import type { ParkingPlace } from '../queues/dead-letters/format.js';
-import type { Queue } from '../queues/queue.js';
-import { parseQueueSettings } from '../queues/queue-settings.js';
 import { hasRoomForQueue } from './declarations.js';
 import type { Vhost } from './vhost.js';
 

@@ -1,14 +1,14 @@
+import { parseQueueSettings, QUEUE_TYPES, type QueueType, typeOfQueue } from '../arguments/queue-settings.js';
 import { preconditionFailed } from '../base/errors.js';
 import { compilePattern, type Pattern } from '../base/pattern.js';
 import { expandedSize } from '../base/pattern-syntax.js';
+import { PARKING_SUFFIX } from '../engine/queue/dead-letters.js';
+import type { QueueDeclaration } from '../engine/queue/message-queue.js';
 import { ArgumentReader } from '../message/argument-reader.js';
 import { MAX_DELAY } from '../message/delay.js';
 import { type Json, tableFromJson } from '../message/field-json.js';
 import { FieldTable } from '../message/field-table.js';
 import { FieldValue } from '../message/field-value.js';
-import { PARKING_SUFFIX } from '../queues/dead-letters/dead-letters.js';
-import type { QueueDeclaration } from '../queues/queue.js';
-import { parseQueueSettings, QUEUE_TYPES, type QueueType, typeOfQueue } from '../queues/queue-settings.js';
 import { type Destination, Exchange } from '../routing/exchange.js';
 import { effectiveArguments } from './effective-arguments.js';
 import { RETAINED_QUEUE, SHOVEL_PARKING_PREFIX } from './names.js';

@@ -1,12 +1,12 @@
 // Up to format 2, the matching policy of highest priority applied with those of its keys that fitted the
 // queue. This file brings a queue of that time under RabbitMQ's rules, so that the change drops no message.
 import { isDeepStrictEqual } from 'node:util';
+import { typeOfQueue } from '../arguments/queue-settings.js';
 import { compileStoredPattern, type Pattern } from '../base/pattern.js';
+import { PARKING_SUFFIX, parkingQueueName } from '../engine/queue/dead-letters.js';
+import type { Queue, QueueDeclaration } from '../engine/queue/message-queue.js';
+import type { QueueHost } from '../engine/services.js';
 import { type Json, tableToJson } from '../message/field-json.js';
-import { PARKING_SUFFIX, parkingQueueName } from '../queues/dead-letters/dead-letters.js';
-import type { Queue, QueueDeclaration } from '../queues/queue.js';
-import type { QueueHost } from '../queues/queue-host.js';
-import { typeOfQueue } from '../queues/queue-settings.js';
 import { effectiveArguments } from './effective-arguments.js';
 import { RETAINED_QUEUE } from './names.js';
 import { type AppliedPolicies, combined, isMeantFor, type Policies, type Policy } from './policies.js';

@@ -1,13 +1,13 @@
-import { Alarm } from '../base/alarm.js';
 import type { Clock } from '../base/clock.js';
+import { Timer } from '../base/timer.js';
 
 const CHECK_MS = 10;
 const CHECK_MS_WHEN_FULL = 50;
 
 type Limit = 'max-stored-bytes' | 'max-publish-rate';
-export type HoldReason = Limit | 'disk' | 'replicas' | 'etcd' | 'handover';
+export type BlockReason = Limit | 'disk' | 'replicas' | 'etcd' | 'handover';
 
-export function explainHold(reason: HoldReason): string {
+export function explainBlock(reason: BlockReason): string {
   if (reason === 'replicas') return 'too few copies of the vhost are in sync';
   if (reason === 'etcd') return 'a copy of the vhost has failed, and etcd takes no write to drop it';
   if (reason === 'handover') return 'the vhost is moving to another node';
@@ -17,9 +17,9 @@ export function explainHold(reason: HoldReason): string {
 /** Holds a vhost's publishers while the disk is nearly full, or it stores too much, or publishes faster than its token bucket fills. */
 export class PublishGate {
   /** Set for a vhost whose other copies cannot take more. */
-  clusterHold: HoldReason | undefined = undefined;
+  clusterBlock: BlockReason | undefined = undefined;
   /** Each lets go of a publisher that waits for a commit, so that it comes to the gate and is told why it waits. */
-  readonly onClusterHold = new Set<() => void>();
+  readonly onClusterBlock = new Set<() => void>();
 
   private hasLimits = false;
   private maxBytes = Number.POSITIVE_INFINITY;
@@ -28,31 +28,31 @@ export class PublishGate {
   private tokens = 0;
   private filledAt = 0;
   private waiters: (() => void)[] = [];
-  private readonly alarm: Alarm;
+  private readonly timer: Timer;
 
   constructor(
     private readonly clock: Clock,
     private readonly diskAlarm: { readonly isOn: boolean },
     private readonly storedBytes: () => number,
   ) {
-    this.alarm = new Alarm(clock, () => this.wake());
+    this.timer = new Timer(clock, () => this.wake());
   }
 
   /** False for most vhosts, whose publishers then pay for nothing else here. */
   get isLimited(): boolean {
-    return this.hasLimits || this.diskAlarm.isOn || this.clusterHold !== undefined;
+    return this.hasLimits || this.diskAlarm.isOn || this.clusterBlock !== undefined;
   }
 
   /** Why nothing more may be stored now, if that is so. */
-  get noRoom(): HoldReason | undefined {
+  get noRoom(): BlockReason | undefined {
     if (this.diskAlarm.isOn) return 'disk';
-    return this.storedBytes() >= this.maxBytes ? 'max-stored-bytes' : this.clusterHold;
+    return this.storedBytes() >= this.maxBytes ? 'max-stored-bytes' : this.clusterBlock;
   }
 
   /** Why no commit can finish now, if that is so. */
-  get commitHold(): HoldReason | undefined {
-    const { clusterHold } = this;
-    return clusterHold === 'disk' || clusterHold === 'handover' ? undefined : clusterHold;
+  get commitBlock(): BlockReason | undefined {
+    const { clusterBlock } = this;
+    return clusterBlock === 'disk' || clusterBlock === 'handover' ? undefined : clusterBlock;
   }
 
   /** No publisher is held for a dead letter, so a chain of fanouts could multiply one without end. */
@@ -70,14 +70,14 @@ export class PublishGate {
     this.hasLimits = Number.isFinite(this.maxBytes) || Number.isFinite(this.rate);
   }
 
-  holdForCluster(reason: HoldReason | undefined): void {
-    this.clusterHold = reason;
+  blockForCluster(reason: BlockReason | undefined): void {
+    this.clusterBlock = reason;
     if (!reason) return;
-    for (const release of [...this.onClusterHold]) release();
+    for (const release of [...this.onClusterBlock]) release();
   }
 
   /** Lets one message through, or says what holds it. */
-  admit(): HoldReason | undefined {
+  admit(): BlockReason | undefined {
     const { noRoom } = this;
     if (noRoom || !Number.isFinite(this.rate)) return noRoom;
     const now = this.clock.now();
@@ -91,12 +91,12 @@ export class PublishGate {
   /** Resolves when it is worth asking again. */
   wait(): Promise<void> {
     const tokenIn = Math.min(((1 - this.tokens) * 1000) / this.rate, 1000);
-    this.alarm.ringBy(this.clock.now() + (this.noRoom ? CHECK_MS_WHEN_FULL : Math.max(tokenIn, CHECK_MS)));
+    this.timer.fireBy(this.clock.now() + (this.noRoom ? CHECK_MS_WHEN_FULL : Math.max(tokenIn, CHECK_MS)));
     return new Promise((resolve) => this.waiters.push(resolve));
   }
 
   stop(): void {
-    this.alarm.cancel();
+    this.timer.cancel();
   }
 
   private wake(): void {

@@ -1,11 +1,11 @@
 import { Chunk } from '../base/chunk.js';
 import { preconditionFailed } from '../base/errors.js';
+import type { Queue } from '../engine/queue/message-queue.js';
 import { requestedDelay } from '../message/delay.js';
 import { Literal } from '../message/literal.js';
 import type { Message } from '../message/message.js';
 import type { MessageEditor } from '../message/message-editor.js';
 import { ABSENT } from '../message/raw-fields.js';
-import type { Queue } from '../queues/queue.js';
 import type { Exchange } from '../routing/exchange.js';
 import { Routing } from '../routing/routing.js';
 import type { Session } from './session.js';

@@ -1,7 +1,8 @@
 // The ways that a message can take through a vhost, as a graph.
+
+import { parkingQueueName } from '../engine/queue/dead-letters.js';
+import type { Queue } from '../engine/queue/message-queue.js';
 import { FieldTable } from '../message/field-table.js';
-import { parkingQueueName } from '../queues/dead-letters/dead-letters.js';
-import type { Queue } from '../queues/queue.js';
 import { type Binding, type Destination, Exchange, kindOf } from '../routing/exchange.js';
 import type { Topology } from './topology.js';
 

@@ -1,11 +1,11 @@
+import { parseQueueSettings } from '../arguments/queue-settings.js';
+import type { StreamReading } from '../arguments/stream-reading.js';
 import { BrokerError, preconditionFailed } from '../base/errors.js';
+import type { Subscription } from '../engine/consumer-set.js';
+import type { Consumer } from '../engine/port/consumer.js';
+import { parkingQueueName } from '../engine/queue/dead-letters.js';
+import type { Queue } from '../engine/queue/message-queue.js';
 import { FieldTable } from '../message/field-table.js';
-import type { Consumer } from '../queues/consumer.js';
-import type { Subscription } from '../queues/consumer-set.js';
-import { parkingQueueName } from '../queues/dead-letters/dead-letters.js';
-import type { Queue } from '../queues/queue.js';
-import { parseQueueSettings } from '../queues/queue-settings.js';
-import type { Reading } from '../queues/streams/reading.js';
 import type { Binding, Exchange, ExchangeDeclaration } from '../routing/exchange.js';
 import type { Access } from './access/access.js';
 import type { User } from './access/users.js';
@@ -157,7 +157,7 @@ export class Session {
     this.topology.setPaused(this.queue(name), isPaused);
   }
 
-  subscribe(queue: Queue, consumer: Consumer, reading?: Reading): Subscription {
+  subscribe(queue: Queue, consumer: Consumer, reading?: StreamReading): Subscription {
     if (queue.consumers.hasExclusive || (consumer.isExclusive && queue.consumers.size > 0)) {
       throw new BrokerError('ACCESS_REFUSED', `${this.describe('queue', queue.name)} in exclusive use`);
     }

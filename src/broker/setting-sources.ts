@@ -1,5 +1,5 @@
+import type { Queue } from '../engine/queue/message-queue.js';
 import { type Json, tableToJson } from '../message/field-json.js';
-import type { Queue } from '../queues/queue.js';
 import { effectiveArguments } from './effective-arguments.js';
 import type { Topology } from './topology.js';
 

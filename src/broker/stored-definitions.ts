@@ -1,7 +1,8 @@
 // Exchanges, queues, bindings and policies as they are stored or handed over. See docs/storage-format.md.
+
+import type { KeptSettings, Queue } from '../engine/queue/message-queue.js';
+import type { GroupState } from '../engine/stream/reader-group.js';
 import { FieldTable } from '../message/field-table.js';
-import type { KeptSettings, Queue } from '../queues/queue.js';
-import type { GroupState } from '../queues/streams/reader-group.js';
 import { type Binding, bindingId, type Exchange, kindOf } from '../routing/exchange.js';
 import { FORMAT_VERSION } from '../storage/folder-layout.js';
 import type { Policy } from './policies.js';
@@ -82,10 +83,10 @@ export function isDurableBinding({ source, destination }: Binding): boolean {
   return source.declaration.isDurable && destination.declaration.isDurable;
 }
 
-export function exchangeRecord({ declaration, holder }: Exchange): StoredExchange {
+export function exchangeRecord({ declaration, delayQueue }: Exchange): StoredExchange {
   const { name, type, isAutoDelete, isInternal } = declaration;
   const args = encodeArguments(declaration.arguments);
-  return { kind: 'exchange', name, type, isAutoDelete, isInternal, arguments: args, queueId: holder?.id };
+  return { kind: 'exchange', name, type, isAutoDelete, isInternal, arguments: args, queueId: delayQueue?.id };
 }
 
 export function queueRecord({ id, declaration, isPaused }: Queue): StoredQueue {

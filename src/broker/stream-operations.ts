@@ -1,11 +1,12 @@
 // What an operator does to a stream.
+
+import { PARTITIONS } from '../arguments/stream-settings.js';
+import type { Start } from '../arguments/stream-start.js';
 import { BrokerError, preconditionFailed } from '../base/errors.js';
+import type { Queue } from '../engine/queue/message-queue.js';
+import type { ReaderGroup } from '../engine/stream/reader-group.js';
+import type { Stream } from '../engine/stream/stream.js';
 import { FieldValue } from '../message/field-value.js';
-import type { Queue } from '../queues/queue.js';
-import type { ReaderGroup } from '../queues/streams/reader-group.js';
-import type { Start } from '../queues/streams/start.js';
-import type { Stream } from '../queues/streams/stream.js';
-import { PARTITIONS } from '../queues/streams/stream-settings.js';
 import type { Session } from './session.js';
 
 export function streamOf({ stream, name }: Queue, partition?: number): Stream {

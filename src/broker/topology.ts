@@ -1,11 +1,13 @@
+import { DELIVERY_ARGUMENTS, parseQueueSettings, type QueueSettings } from '../arguments/queue-settings.js';
+import { STREAM_ARGUMENTS } from '../arguments/stream-settings.js';
 import { messageOf } from '../base/errors.js';
+import type { Intake } from '../engine/intake.js';
+import { createDelayQueue } from '../engine/queue/delay-queue.js';
+import { Queue, type QueueDeclaration } from '../engine/queue/message-queue.js';
+import type { QueueHost } from '../engine/services.js';
+import { queueIdOf } from '../engine/tracks/track-ids.js';
 import { FieldTable } from '../message/field-table.js';
 import type { FieldValue } from '../message/field-value.js';
-import { Queue, type QueueDeclaration } from '../queues/queue.js';
-import type { QueueHost } from '../queues/queue-host.js';
-import { DELIVERY_ARGUMENTS, parseQueueSettings, type QueueSettings } from '../queues/queue-settings.js';
-import { STREAM_ARGUMENTS } from '../queues/streams/stream-settings.js';
-import { queueIdOf } from '../queues/track-ids.js';
 import { DefaultRouter } from '../routing/default-router.js';
 import { DELAYED_TYPE } from '../routing/delayed-type.js';
 import {
@@ -22,9 +24,7 @@ import { UnavailableRouter } from '../routing/unavailable-router.js';
 import type { DurableStore } from '../storage/durable-store.js';
 import type { Store } from '../storage/store.js';
 import type { Track } from '../storage/tracks/track.js';
-import { createHolder } from './delayed-exchange.js';
 import { effectiveArguments } from './effective-arguments.js';
-import type { Intake } from './intake.js';
 import { REPLY_TO, TRACE_EXCHANGE } from './names.js';
 import { type AppliedPolicies, Policies, type Policy } from './policies.js';
 import { endsKeptSettings, PolicyUpgrade } from './policy-upgrade.js';
@@ -66,7 +66,7 @@ export class Topology {
   /** The hidden queues behind direct reply-to. Only the default exchange reaches them. */
   readonly replyQueues = new Map<string, Queue>();
   /** The hidden queues of delayed exchanges. */
-  readonly holders = new Set<Queue>();
+  readonly delayQueues = new Set<Queue>();
   readonly policies = new Policies();
   readonly appliedPolicies = new WeakMap<Destination, AppliedPolicies>();
   /** As they were at the start, until their protocol takes them. */
@@ -105,12 +105,12 @@ export class Topology {
 
   /** The queue that has taken a deleted one's place. */
   namesakeOf({ name }: Queue): Queue | undefined {
-    return this.findQueue(name) ?? [...this.holders].find((holder) => holder.name === name);
+    return this.findQueue(name) ?? [...this.delayQueues].find((delayQueue) => delayQueue.name === name);
   }
 
   /** With the hidden ones. */
   allQueues(): Queue[] {
-    return [...this.queues.values(), ...this.replyQueues.values(), ...this.holders];
+    return [...this.queues.values(), ...this.replyQueues.values(), ...this.delayQueues];
   }
 
   /**
@@ -141,7 +141,7 @@ export class Topology {
       if (declaration.kind === 'exchange') {
         const exchange = new Exchange(declaration, this.restoreRouter(declaration));
         this.placeExchange(exchange, declaration.queueId);
-        if (exchange.holder) queuesById.set(exchange.holder.id, exchange.holder);
+        if (exchange.delayQueue) queuesById.set(exchange.delayQueue.id, exchange.delayQueue);
       } else {
         const queue = this.restoreQueue(declaration, upgrade);
         queuesById.set(queue.id, queue);
@@ -217,7 +217,8 @@ export class Topology {
       if (destination instanceof Exchange) {
         for (const binding of destination.bindings.values()) this.unlink(binding);
         this.exchanges.delete(destination.name);
-        if (destination.holder && this.holders.delete(destination.holder)) destination.holder.delete();
+        if (destination.delayQueue && this.delayQueues.delete(destination.delayQueue))
+          destination.delayQueue.delete();
         this.changed(storedExchange(destination), false);
       } else {
         this.mapFor(destination.name).delete(destination.name);
@@ -356,11 +357,11 @@ export class Topology {
     queue.configure(parseQueueSettings(args, queue.name));
   }
 
-  private placeExchange(exchange: Exchange, holderId: number | undefined): void {
-    if (holderId !== undefined) {
-      exchange.holder = createHolder(holderId, exchange, this.host);
-      this.holders.add(exchange.holder);
-      this.nextQueueId = Math.max(this.nextQueueId, holderId + 1);
+  private placeExchange(exchange: Exchange, delayQueueId: number | undefined): void {
+    if (delayQueueId !== undefined) {
+      exchange.delayQueue = createDelayQueue(delayQueueId, exchange, this.host);
+      this.delayQueues.add(exchange.delayQueue);
+      this.nextQueueId = Math.max(this.nextQueueId, delayQueueId + 1);
     }
     this.exchanges.set(exchange.name, exchange);
     this.applyPolicies(exchange);
@@ -423,5 +424,7 @@ function isValid(args: FieldTable): boolean {
 }
 
 function isSpent(exchange: Exchange): boolean {
-  return exchange.declaration.isAutoDelete && exchange.bindings.size === 0 && !exchange.holder?.waitingCount;
+  return (
+    exchange.declaration.isAutoDelete && exchange.bindings.size === 0 && !exchange.delayQueue?.waitingCount
+  );
 }

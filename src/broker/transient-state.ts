@@ -1,5 +1,5 @@
 // What a vhost has that no commit holds. Exclusive queues are left out, since they end with their connections.
-import type { Queue } from '../queues/queue.js';
+import type { Queue } from '../engine/queue/message-queue.js';
 import { type Destination, Exchange } from '../routing/exchange.js';
 import {
   bindingRecord,

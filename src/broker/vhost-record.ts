@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import type { QueueSettings } from '../arguments/queue-settings.js';
 import type { Json } from '../message/field-json.js';
-import type { QueueSettings } from '../queues/queue-settings.js';
 
 export const VHOST_LIMITS = [
   'max-connections',

@@ -1,10 +1,13 @@
 import type { Logger } from 'pino';
 import { BrokerError } from '../base/errors.js';
 import { nodeNameOf } from '../base/product.js';
+import { VhostPace } from '../engine/background/pacer.js';
+import { Intake } from '../engine/intake.js';
+import { VhostTraffic } from '../engine/port/traffic.js';
+import type { Queue } from '../engine/queue/message-queue.js';
+import { VhostTime } from '../engine/stored-clock.js';
+import type { GroupState } from '../engine/stream/reader-group.js';
 import { MessageEditor } from '../message/message-editor.js';
-import type { Queue } from '../queues/queue.js';
-import type { GroupState } from '../queues/streams/reader-group.js';
-import { VhostTraffic } from '../queues/traffic.js';
 import type { ExchangeTypes } from '../routing/exchange-types.js';
 import type { GroupCommit } from '../storage/commits/group-commit.js';
 import type { DataFolder, VhostStores } from '../storage/data-folder.js';
@@ -13,15 +16,12 @@ import { guarded, type StorageContext } from '../storage/storage-context.js';
 import type { Track } from '../storage/tracks/track.js';
 import type { Client } from './client.js';
 import type { DiskAlarm } from './disk-alarm.js';
-import { Intake } from './intake.js';
-import { VhostPace } from './pace.js';
 import { PublishGate } from './publish-gate.js';
 import type { Session } from './session.js';
 import { groupKey } from './stored-definitions.js';
 import { Topology, type TopologyHost } from './topology.js';
 import { Tracer } from './tracing/tracer.js';
 import type { VhostRecord } from './vhost-record.js';
-import { VhostTime } from './vhost-time.js';
 
 export interface BrokerContext extends Omit<StorageContext, 'onFailure'> {
   readonly logger: Logger;

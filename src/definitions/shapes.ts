@@ -1,9 +1,9 @@
 // The JSON shapes of RabbitMQ's objects. A definitions file and the API's request bodies share them.
 import { z } from 'zod';
+import { QUEUE_TYPES } from '../arguments/queue-settings.js';
 import { preconditionFailed } from '../base/errors.js';
 import { POLICY_TARGETS } from '../broker/policies.js';
 import type { Json } from '../message/field-json.js';
-import { QUEUE_TYPES } from '../queues/queue-settings.js';
 
 /** rabbitmqadmin sends booleans and numbers as text. */
 export const flag = z.union(

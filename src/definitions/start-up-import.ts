@@ -1,4 +1,4 @@
-import { Bell } from '../base/bell.js';
+import { Condition } from '../base/condition.js';
 import { messageOf, StartupError } from '../base/errors.js';
 import type { Broker } from '../broker/broker.js';
 import { DefinitionsFile } from './definitions-file.js';
@@ -36,9 +36,9 @@ export class StartUpImport {
   async applyTo(broker: Broker, defaultVhost: string, cluster?: PatientImports): Promise<void> {
     const { logger } = broker.context;
     if (this.files.length === 0) logger.warn({ folder: this.path }, 'the folder of definitions has no files');
-    const waiting = new Bell();
+    const waiting = new Condition();
     const isWaiting = waiting.next().then(() => true);
-    const leaders = cluster?.patient(() => waiting.ring());
+    const leaders = cluster?.patient(() => waiting.notify());
     const importing = importDefinitions(broker, this.files, { defaultVhost, leaders }).then(
       (notApplied) => {
         for (const { entry, name, reason } of notApplied)

@@ -3,8 +3,8 @@ import type { User } from '../broker/access/users.js';
 import type { Policy } from '../broker/policies.js';
 import type { Vhost } from '../broker/vhost.js';
 import type { ShovelRecord } from '../broker/vhost-record.js';
+import type { Queue } from '../engine/queue/message-queue.js';
 import { tableToJson } from '../message/field-json.js';
-import type { Queue } from '../queues/queue.js';
 import { type Binding, type Exchange, kindOf } from '../routing/exchange.js';
 
 export function userJson({ name, password, tags, limits }: User) {

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { PARTITIONS } from '../arguments/stream-settings.js';
 import { preconditionFailed } from '../base/errors.js';
 import { whyUnusable } from '../base/pattern.js';
 import type { Broker } from '../broker/broker.js';
@@ -24,7 +25,6 @@ import { BUILT_IN_EXCHANGES, type Topology } from '../broker/topology.js';
 import type { VhostRecord } from '../broker/vhost-record.js';
 import { meaningOf } from '../message/argument-reader.js';
 import { FieldTable } from '../message/field-table.js';
-import { PARTITIONS } from '../queues/streams/stream-settings.js';
 import { DELAYED_TYPE } from '../routing/delayed-type.js';
 import type { ExchangeDeclaration } from '../routing/exchange.js';
 import type { ExchangeTypes } from '../routing/exchange-types.js';

@@ -1,5 +1,5 @@
 import type { PlainStep, Route, Step, Story } from '../broker/tracing/events.js';
-import type { Party } from '../queues/queue-tracer.js';
+import type { ClientIdentity } from '../engine/port/tracer.js';
 import { counted, quoted } from './format.js';
 
 /** Each is followed by the queue's name. */
@@ -58,7 +58,7 @@ export function sentence(step: Step): string {
   }
 }
 
-function who({ user, connection, channel }: Party): string {
+function who({ user, connection, channel }: ClientIdentity): string {
   return `${quoted(user)} (${connection}${channel > 0 ? `, channel ${channel}` : ''})`;
 }
 

@@ -1,7 +1,7 @@
-import { holderName } from '../broker/names.js';
+import { delayQueueName } from '../broker/names.js';
 import type { StoredDefinition } from '../broker/stored-definitions.js';
 import { BUILT_IN_EXCHANGES } from '../broker/topology.js';
-import { queueIdOf, Role, roleOf } from '../queues/track-ids.js';
+import { queueIdOf, Role, roleOf } from '../engine/tracks/track-ids.js';
 import { jsonPut, type Put, parseJson } from '../storage/level/checksum.js';
 import { definitionKey, KeyKind, STATE_KEY } from '../storage/level/keys.js';
 import type { NewDatabase } from './new-database.js';
@@ -39,7 +39,7 @@ export async function checkVhost(path: string, copy?: NewDatabase): Promise<Vhos
   );
   const otherOwners = new Map<number | undefined, string>();
   for (const { definition: it } of stored) {
-    if (it.kind === 'exchange') otherOwners.set(it.queueId, holderName(it.name));
+    if (it.kind === 'exchange') otherOwners.set(it.queueId, delayQueueName(it.name));
     const stream = it.kind === 'group' ? queues.get(it.queueId) : undefined;
     if (it.kind === 'group' && stream) otherOwners.set(it.retriesId, `${stream.name}.${it.name}`);
   }

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { syncFolder } from '../storage/folder-layout.js';
+import { CommitWatermark } from '../storage/level/commit-watermark.js';
 import { Database, type Operation } from '../storage/level/database.js';
-import { Witness } from '../storage/level/witness.js';
 
 const BATCH_BYTES = 4 * 1024 * 1024;
 
@@ -39,7 +39,7 @@ export class NewDatabase {
   /** Also for a repair that was killed after it had moved the old database away. */
   static async finishInstall(path: string): Promise<void> {
     if (existsSync(path) || !existsSync(`${path}.new`)) return;
-    await (await Witness.of(path)).forget();
+    await (await CommitWatermark.of(path)).forget();
     await rename(`${path}.new`, path);
     await syncFolder(dirname(path));
   }

@@ -1,7 +1,7 @@
 import { encodeArguments, type StoredQueue } from '../broker/stored-definitions.js';
+import { parkingQueueName } from '../engine/queue/dead-letters.js';
 import { FieldTable } from '../message/field-table.js';
 import { FieldValue } from '../message/field-value.js';
-import { parkingQueueName } from '../queues/dead-letters/dead-letters.js';
 import { FORMAT_VERSION } from '../storage/folder-layout.js';
 
 /**

@@ -1,6 +1,6 @@
 import { Chunk } from '../base/chunk.js';
+import { Role, roleOf } from '../engine/tracks/track-ids.js';
 import { NO_TTL } from '../message/message.js';
-import { Role, roleOf } from '../queues/track-ids.js';
 import { ENTRY_OVERHEAD } from '../storage/blocks/block.js';
 import { BlockUsage } from '../storage/blocks/block-usage.js';
 import { type Put, sealedPut } from '../storage/level/checksum.js';

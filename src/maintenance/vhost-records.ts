@@ -5,8 +5,8 @@ import { expandedSync } from '../storage/blocks/compression.js';
 import { type CheckpointState, FIRST_STATE } from '../storage/commits/commit.js';
 import { applyChange, decodeJournalEntry, type JournalEntry } from '../storage/commits/journal.js';
 import { parseJson } from '../storage/level/checksum.js';
+import { CommitWatermark } from '../storage/level/commit-watermark.js';
 import { BYTES_PER_LOG_ID, idOf, isJournalKey, KeyKind } from '../storage/level/keys.js';
-import { Witness } from '../storage/level/witness.js';
 import type { NewDatabase } from './new-database.js';
 import { scanReadable } from './scan.js';
 
@@ -45,7 +45,7 @@ export class VhostRecords {
     // The first commit writes it, and comes before the vhost is listed.
     if (found.state.sequence === 0) report('its checkpoint state is missing');
     found.state.nextLogId = Math.max(found.state.nextLogId, nextLogId);
-    const checkpoint = found.state.sequence || lastCheckpoint(journal, (await Witness.of(path)).seen);
+    const checkpoint = found.state.sequence || lastCheckpoint(journal, (await CommitWatermark.of(path)).seen);
     found.state.sequence = checkpoint;
     for (const entry of journal) if (entry.sequence > checkpoint) found.apply(entry);
     await askWitness(path, found.state.sequence, report);
@@ -84,10 +84,10 @@ export async function askWitness(
   sequence: number,
   report: (problem: string) => void,
 ): Promise<void> {
-  const witness = await Witness.of(path);
-  if (witness.sawDamage) report('a part of the log was unreadable at an earlier start');
+  const watermark = await CommitWatermark.of(path);
+  if (watermark.sawDamage) report('a part of the log was unreadable at an earlier start');
   try {
-    witness.assertReached(sequence);
+    watermark.assertReached(sequence);
   } catch (error) {
     report(messageOf(error));
   }

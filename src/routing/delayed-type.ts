@@ -4,7 +4,7 @@ import type { ExchangeType } from './router.js';
 export const DELAYED_TYPE = 'x-delayed-message';
 const INNER_TYPE = 'x-delayed-type';
 
-/** Routes as the type that its argument names. The waiting is done by the exchange's `holder`. */
+/** Routes as the type that its argument names. The waiting is done by the exchange's `delayQueue`. */
 export const delayed: ExchangeType = {
   fixedArguments: [INNER_TYPE],
   createRouter(exchange, types) {

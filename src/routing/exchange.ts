@@ -1,5 +1,5 @@
+import type { Queue } from '../engine/queue/message-queue.js';
 import type { FieldTable } from '../message/field-table.js';
-import type { Queue } from '../queues/queue.js';
 import type { Router, Rule } from './router.js';
 import { TopicRouter } from './topic-router.js';
 import { UnavailableRouter } from './unavailable-router.js';
@@ -28,7 +28,7 @@ export class Exchange {
   /** From its argument, or else from a policy. */
   alternate: string | undefined = undefined;
   /** Where a delayed exchange keeps its messages until they are due. */
-  holder: Queue | undefined = undefined;
+  delayQueue: Queue | undefined = undefined;
   /** Messages published to it, and copies that those put in queues. */
   publishedIn = 0;
   publishedOut = 0;

@@ -1,10 +1,10 @@
 import { BrokerError, preconditionFailed } from '../base/errors.js';
+import type { Queue } from '../engine/queue/message-queue.js';
 import type { Content } from '../message/content.js';
 import { exchangeDelay } from '../message/delay.js';
 import type { FieldTable } from '../message/field-table.js';
 import type { Message } from '../message/message.js';
 import { type Properties, Property } from '../message/properties.js';
-import type { Queue } from '../queues/queue.js';
 import { type Destination, Exchange } from './exchange.js';
 import type { PropertyName, Routable } from './router.js';
 
@@ -65,10 +65,10 @@ export class Routing implements Routable {
 
   protected match(exchange: Exchange, findExchange: (name: string) => Exchange | undefined): Destination[] {
     const matches: Destination[] = [];
-    const { router, holder } = exchange;
-    if (router.isVolatile || holder) this.isRepeatable = false;
+    const { router, delayQueue } = exchange;
+    if (router.isVolatile || delayQueue) this.isRepeatable = false;
     try {
-      if (holder && this.isDelayedBy(exchange)) return [holder];
+      if (delayQueue && this.isDelayedBy(exchange)) return [delayQueue];
       router.match(this, matches);
     } catch (error) {
       if (!(error instanceof BrokerError)) throw error;

@@ -1,9 +1,9 @@
 import { crc32 } from 'node:zlib';
 import type { Logger } from 'pino';
+import { parseStart } from '../arguments/stream-start.js';
 import type { Clock } from '../base/clock.js';
 import type { Json } from '../message/field-json.js';
 import { Property } from '../message/properties.js';
-import { parseStart } from '../queues/streams/start.js';
 import type { Link } from './link.js';
 import { type Parcel, propertiesOf } from './parcel.js';
 import type { Progress } from './progress.js';

@@ -1,7 +1,7 @@
 import { preconditionFailed } from '../base/errors.js';
 import { INTERNAL_USER } from '../broker/access/users.js';
 import { parkingQueues } from '../broker/parking.js';
-import { explainHold } from '../broker/publish-gate.js';
+import { explainBlock } from '../broker/publish-gate.js';
 import type { Vhost } from '../broker/vhost.js';
 import { parkingNameOf } from '../definitions/shovel-parking.js';
 import { localUri, ShovelUri } from '../definitions/shovel-uri.js';
@@ -29,7 +29,7 @@ export class ParkingQueue {
   park(delivery: Parcel, reason: string): Promise<void> {
     const { vhost, name } = this;
     if (!vhost.isRunning) throw vhost.downError();
-    if (vhost.gate.noRoom) throw preconditionFailed(explainHold(vhost.gate.noRoom));
+    if (vhost.gate.noRoom) throw preconditionFailed(explainBlock(vhost.gate.noRoom));
     const queues = parkingQueues(vhost, { name, owner: undefined });
     if (queues.length === 0) throw preconditionFailed('the vhost has reached its max-queues limit');
     const message = parkedMessage(delivery, reason);

@@ -1,5 +1,5 @@
 import type { Channel } from 'amqplib';
-import { Bell } from '../base/bell.js';
+import { Condition } from '../base/condition.js';
 import type { Json } from '../message/field-json.js';
 import { LARGEST_PREFETCH } from './link.js';
 import { type Parcel, parcelOf } from './parcel.js';
@@ -11,7 +11,7 @@ interface Seen {
 
 /** Looks into a stream with consumers that never ack, since AMQP has no other way to learn its offsets. */
 export class StreamProbe {
-  private readonly changed = new Bell();
+  private readonly changed = new Condition();
   private isOver = false;
 
   constructor(
@@ -32,7 +32,7 @@ export class StreamProbe {
         if (!message) return this.end();
         seen.last = parcelOf(message);
         seen.first ??= seen.last;
-        this.changed.ring();
+        this.changed.notify();
       },
       {
         consumerTag: seen.tag,
@@ -65,6 +65,6 @@ export class StreamProbe {
 
   private end(): void {
     this.isOver = true;
-    this.changed.ring();
+    this.changed.notify();
   }
 }

@@ -1,6 +1,6 @@
 import { DamagedDataError, jsonPut, type Put, parseJson } from './level/checksum.js';
+import { CommitWatermark } from './level/commit-watermark.js';
 import { Database, deletion, type Operation } from './level/database.js';
-import { Witness } from './level/witness.js';
 
 /** A deleted vhost is listed until its folder is gone. */
 export type CatalogKind = 'user' | 'vhost' | 'deleted-vhost';
@@ -35,13 +35,13 @@ export class Catalog {
 
   private constructor(
     private database: Database,
-    private readonly witness: Witness,
+    private readonly watermark: CommitWatermark,
     private readonly sync: boolean,
   ) {}
 
   static async open(path: string, sync: boolean): Promise<Catalog> {
-    const { database, witness } = await Witness.open(path);
-    const catalog = new Catalog(database, witness, sync);
+    const { database, watermark } = await CommitWatermark.open(path);
+    const catalog = new Catalog(database, watermark, sync);
     await catalog.load().catch(async (error) => {
       await catalog.close();
       throw error;
@@ -68,7 +68,7 @@ export class Catalog {
     await this.database.write([...operations, jsonPut(CATALOG_STATE_KEY, state)], this.sync);
     this.entries = entries;
     this.sequence = state.sequence;
-    this.witness.note(state.sequence);
+    this.watermark.note(state.sequence);
   }
 
   /** Its records as they are stored. */
@@ -77,7 +77,7 @@ export class Catalog {
   }
 
   async close(): Promise<void> {
-    await this.witness.close();
+    await this.watermark.close();
     await this.database.close();
   }
 
@@ -88,7 +88,7 @@ export class Catalog {
       {}) as Partial<CatalogState>;
     this.entries.delete(CATALOG_STATE_KEY.toString());
     this.sequence = sequence;
-    this.witness.assertReached(sequence);
+    this.watermark.assertReached(sequence);
     if (count !== this.entries.size)
       throw new DamagedDataError(`the catalog has ${this.entries.size} of its ${count} entries`);
   }

@@ -14,7 +14,7 @@ export interface ClusterMark {
   readonly catalogSequence: number;
   /** The same for leaders and in-sync sets: etcd's revision at the latest change of one. */
   readonly placedAt?: number;
-  /** The revision at which the node last wrote its witness, a key that no other writes. */
+  /** The revision at which the node last wrote its watermark, a key that no other writes. */
   readonly witnessedAt?: number;
 }
 

@@ -1,14 +1,14 @@
-import { Alarm } from '../base/alarm.js';
 import { Chunk } from '../base/chunk.js';
+import { Timer } from '../base/timer.js';
 import type { Block } from './blocks/block.js';
 import { compressBlocks } from './blocks/compression.js';
 import { LogIds } from './blocks/log-ids.js';
 import { type CheckpointState, type Commit, FIRST_STATE, type Replication } from './commits/commit.js';
 import { CommitBuilder, type CommitKind } from './commits/commit-builder.js';
+import { CommitDeferral, type UnflushedMessages } from './commits/commit-deferral.js';
 import { type Committer, GroupCommit } from './commits/group-commit.js';
 import { LONGEST_JOURNALLED_KEY } from './commits/journal.js';
 import type { Ledger } from './commits/ledger.js';
-import { type LooseMessages, Patience } from './commits/patience.js';
 import { type Recovered, replayJournal } from './commits/recovery.js';
 import { DamagedDataError, jsonPut, parseJson } from './level/checksum.js';
 import type { Garbage } from './level/compactor.js';
@@ -31,14 +31,14 @@ import { summarySize, type TrackSummary, writeSummary } from './tracks/track-sum
 
 /** A journal that has not grown to a checkpoint's size gets one after this long, to free its garbage. */
 const CHECKPOINT_DELAY_MS = 2000;
-/** In limits of loose bytes. */
+/** In limits of unflushed bytes. */
 const PERIOD_ENDS_AT = 2;
-const CONGESTED_AT = { plain: 2, whilePutOff: 2 * PERIOD_ENDS_AT + 1 };
+const CONGESTED_AT = { plain: 2, whileDeferred: 2 * PERIOD_ENDS_AT + 1 };
 
 /** A vhost's definitions and persistent messages. Every change goes through one ordered stream of commits. */
-export class DurableStore extends Store implements Committer, LooseMessages {
+export class DurableStore extends Store implements Committer, UnflushedMessages {
   readonly commits: GroupCommit;
-  readonly patience: Patience;
+  readonly deferral: CommitDeferral;
   needsProof = false;
   protected readonly database: Disk;
 
@@ -48,8 +48,8 @@ export class DurableStore extends Store implements Committer, LooseMessages {
   private readonly definitionNames = new Set<string>();
   private summaryCount = 0;
   private changedAt = 0;
-  /** The loose bytes of the last period of patience. */
-  private oldLooseBytes = 0;
+  /** The unflushed bytes of the last period of deferral. */
+  private oldUnflushedBytes = 0;
   private readonly lateWrites = new Set<() => void>();
   private definitionChanges: Operation[] = [];
   /** Old versions of thinned blocks, which the next commit makes dead. */
@@ -57,7 +57,7 @@ export class DurableStore extends Store implements Committer, LooseMessages {
   private nextKind: CommitKind = 'journal';
   private readonly summaries: RecordTable<StoredRecord>;
   private readonly builder: CommitBuilder;
-  private readonly checkpointAlarm: Alarm;
+  private readonly checkpointTimer: Timer;
 
   private constructor(
     private readonly ledger: Ledger | undefined,
@@ -68,11 +68,11 @@ export class DurableStore extends Store implements Committer, LooseMessages {
     super(context, new LogIds(state.nextLogId), true);
     this.database = ledger?.database ?? NO_DISK;
     this.commits = new GroupCommit(context, this, replication);
-    this.patience = new Patience(context, this.commits, this);
-    if (replication) this.patience.switchOff();
+    this.deferral = new CommitDeferral(context, this.commits, this);
+    if (replication) this.deferral.switchOff();
     this.summaries = new RecordTable(this, summaryKey, (id, chunk) => new StoredRecord(id, chunk));
     this.builder = new CommitBuilder(this.cache, this.blocks.ids, state);
-    this.checkpointAlarm = new Alarm(context.clock, () => this.checkpoint());
+    this.checkpointTimer = new Timer(context.clock, () => this.checkpoint());
   }
 
   /** The ledger stays its caller's to close. */
@@ -105,12 +105,12 @@ export class DurableStore extends Store implements Committer, LooseMessages {
 
   /** Whether publishers should wait for the disk. */
   get isCongested(): boolean {
-    const limits = this.commits.isPutOff ? CONGESTED_AT.whilePutOff : CONGESTED_AT.plain;
-    return this.oldLooseBytes + this.newLooseBytes > this.looseLimit * limits;
+    const limits = this.commits.isDeferred ? CONGESTED_AT.whileDeferred : CONGESTED_AT.plain;
+    return this.oldUnflushedBytes + this.newUnflushedBytes > this.unflushedLimit * limits;
   }
 
-  get mayLeaveLoose(): boolean {
-    return this.areLooseNewerThan(this.changedAt);
+  get mayLeaveUnflushed(): boolean {
+    return this.areUnflushedNewerThan(this.changedAt);
   }
 
   /**
@@ -161,26 +161,27 @@ export class DurableStore extends Store implements Committer, LooseMessages {
   }
 
   packAll(): void {
-    for (const track of this.packLoose((track) => track.tail)) this.packed.push({ track, end: track.tail });
+    for (const track of this.packUnflushed((track) => track.tail))
+      this.packed.push({ track, end: track.tail });
   }
 
   endPeriod(): void {
-    this.markLooseAsOld();
-    this.releaseLoose(this.oldLooseBytes);
-    this.oldLooseBytes = this.newLooseBytes;
-    this.newLooseBytes = 0;
+    this.markUnflushedAsOld();
+    this.releaseUnflushed(this.oldUnflushedBytes);
+    this.oldUnflushedBytes = this.newUnflushedBytes;
+    this.newUnflushedBytes = 0;
   }
 
   shed(bytes: number): void {
     if (this.cache.shed(bytes).some((record) => !record.isImmutable)) this.checkpoint();
-    else if (this.looseBytes > 0) this.commits.now();
+    else if (this.unflushedBytes > 0) this.commits.now();
   }
 
   /** @param flush false after a failure, when what is in memory cannot be trusted */
   async close(flush: boolean): Promise<void> {
     this.stop();
-    this.patience.reset();
-    this.checkpointAlarm.cancel();
+    this.deferral.reset();
+    this.checkpointTimer.cancel();
     try {
       const isHealthy = await this.commits.stop();
       if (!flush || !isHealthy) return;
@@ -194,8 +195,9 @@ export class DurableStore extends Store implements Committer, LooseMessages {
     }
   }
 
-  protected onLoose(isOverLimit: boolean): void {
-    if (this.patience.isOn) this.patience.watch(this.newLooseBytes > this.looseLimit * PERIOD_ENDS_AT);
+  protected onUnflushed(isOverLimit: boolean): void {
+    if (this.deferral.isOn)
+      this.deferral.watch(this.newUnflushedBytes > this.unflushedLimit * PERIOD_ENDS_AT);
     else if (isOverLimit) this.commits.now();
     else this.commits.soon();
   }
@@ -233,10 +235,10 @@ export class DurableStore extends Store implements Committer, LooseMessages {
     this.commits.now();
   }
 
-  async commit(leavesLoose: boolean, isAwaited: boolean): Promise<number> {
+  async commit(leavesUnflushed: boolean, isAwaited: boolean): Promise<number> {
     for (const write of this.lateWrites) write();
     this.lateWrites.clear();
-    const looseBytes = leavesLoose ? 0 : this.takeLoose();
+    const unflushedBytes = leavesUnflushed ? 0 : this.takeUnflushed();
     for (const track of this.changedTracks.splice(0)) this.saveSummary(track);
     this.builder.recordCount = this.definitionNames.size + this.summaryCount;
     const { packed } = this;
@@ -258,9 +260,9 @@ export class DurableStore extends Store implements Committer, LooseMessages {
       this.cache.endWrites(built.written);
     }
     for (const { track, end } of packed) track.detach(end);
-    this.releaseLoose(looseBytes);
-    if (!this.builder.hasJournal || this.isStopped) this.checkpointAlarm.cancel();
-    else this.checkpointAlarm.ringBy(this.context.clock.now() + CHECKPOINT_DELAY_MS);
+    this.releaseUnflushed(unflushedBytes);
+    if (!this.builder.hasJournal || this.isStopped) this.checkpointTimer.cancel();
+    else this.checkpointTimer.fireBy(this.context.clock.now() + CHECKPOINT_DELAY_MS);
     return this.builder.sequence;
   }
 
@@ -271,11 +273,11 @@ export class DurableStore extends Store implements Committer, LooseMessages {
   }
 
   /** Packs them, and returns the bytes to release once they are written. */
-  private takeLoose(): number {
-    const bytes = this.oldLooseBytes + this.newLooseBytes;
+  private takeUnflushed(): number {
+    const bytes = this.oldUnflushedBytes + this.newUnflushedBytes;
     this.packAll();
-    this.oldLooseBytes = this.newLooseBytes = 0;
-    this.patience.reset();
+    this.oldUnflushedBytes = this.newUnflushedBytes = 0;
+    this.deferral.reset();
     return bytes;
   }
 

@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Alarm } from '../base/alarm.js';
 import { Task } from '../base/scheduler.js';
+import { Timer } from '../base/timer.js';
 import { WorkLimiter } from '../base/work-limiter.js';
 import type { Block } from './blocks/block.js';
 import { LogIds } from './blocks/log-ids.js';
@@ -59,7 +59,7 @@ export class SpillStore extends Store {
     this.writeCold();
     this.shedStartOfLongBacklog();
   });
-  private readonly deletionAlarm: Alarm;
+  private readonly deletionTimer: Timer;
 
   constructor(
     private readonly path: string,
@@ -68,7 +68,7 @@ export class SpillStore extends Store {
   ) {
     super(context, new LogIds(nextLogId), false);
     this.packing = new Task(guarded(context, () => this.packOld()));
-    this.deletionAlarm = new Alarm(context.clock, () => this.write([]));
+    this.deletionTimer = new Timer(context.clock, () => this.write([]));
   }
 
   /** Starts empty unless it is given what an earlier store has sealed, whose database has to be at `path`. */
@@ -108,9 +108,9 @@ export class SpillStore extends Store {
   }
 
   packAll(): void {
-    for (const track of this.packLoose((track) => track.tail)) track.detach(track.tail);
-    this.newLooseBytes = 0;
-    this.releaseLoose(this.looseBytes);
+    for (const track of this.packUnflushed((track) => track.tail)) track.detach(track.tail);
+    this.newUnflushedBytes = 0;
+    this.releaseUnflushed(this.unflushedBytes);
   }
 
   shed(bytes: number): void {
@@ -140,7 +140,7 @@ export class SpillStore extends Store {
     // No summary can say that scattered positions are purged.
     while (!this.isClosed && this.storedTracks().some((track) => track.scattered)) await nextTurn();
     this.stop();
-    this.deletionAlarm.cancel();
+    this.deletionTimer.cancel();
     const tracks = this.storedTracks().filter((track) => track.storedBytes > 0);
     if (tracks.length === 0) return { database: undefined, nextLogId: 0, definitions };
     await this.flush();
@@ -159,7 +159,7 @@ export class SpillStore extends Store {
   async close(): Promise<void> {
     this.isClosed = true;
     this.stop();
-    this.deletionAlarm.cancel();
+    this.deletionTimer.cancel();
     await this.writing;
     this.releaseMemory();
     if (!this.disk) return;
@@ -167,7 +167,7 @@ export class SpillStore extends Store {
     await discardSpill(this.disk.database);
   }
 
-  protected onLoose(isOverLimit: boolean): void {
+  protected onUnflushed(isOverLimit: boolean): void {
     if (isOverLimit) this.context.scheduler.schedule(this.packing);
   }
 
@@ -178,7 +178,7 @@ export class SpillStore extends Store {
   }
 
   protected onRecordsChanged(): void {
-    if (!this.isStopped) this.deletionAlarm.ringBy(this.context.clock.now() + DELETION_DELAY_MS);
+    if (!this.isStopped) this.deletionTimer.fireBy(this.context.clock.now() + DELETION_DELAY_MS);
   }
 
   /** The survivors stay in memory until the budget pushes them out again. */
@@ -222,20 +222,20 @@ export class SpillStore extends Store {
     if (this.isClosed) throw new Error('the spill is closed');
   }
 
-  /** Packs only what was already loose last time: what is newer will mostly be settled without a copy. */
+  /** Packs only what was already unflushed last time: what is newer will mostly be settled without a copy. */
   private packOld(): void {
     if (this.isStopped) return;
-    if (this.newLooseBytes > this.looseLimit * 2) {
+    if (this.newUnflushedBytes > this.unflushedLimit * 2) {
       this.packAll();
       return;
     }
-    const oldBytes = this.looseBytes - this.newLooseBytes;
-    for (const track of this.packLoose((track) => track.oldBelow)) {
+    const oldBytes = this.unflushedBytes - this.newUnflushedBytes;
+    for (const track of this.packUnflushed((track) => track.oldBelow)) {
       track.detach(track.oldBelow);
       track.oldBelow = track.tail;
     }
-    this.newLooseBytes = 0;
-    this.releaseLoose(oldBytes);
+    this.newUnflushedBytes = 0;
+    this.releaseUnflushed(oldBytes);
   }
 
   private writeCold(): void {

@@ -16,9 +16,9 @@ import { Track, type TrackHost } from './tracks/track.js';
 import { TrackIndex } from './tracks/track-index.js';
 import { emptySummary } from './tracks/track-summary.js';
 
-/** What a loose message's object and its place in a track take beside its bytes. */
-const LOOSE_OVERHEAD = 192;
-const MOST_LOOSE_BYTES = 4 * 1024 * 1024;
+/** What an unflushed message's object and its place in a track take beside its bytes. */
+const UNFLUSHED_OVERHEAD = 192;
+const MOST_UNFLUSHED_BYTES = 4 * 1024 * 1024;
 const LEAST_READ_LIMIT = 32 * 1024 * 1024;
 const SWEPT_PER_TURN = 2048;
 
@@ -29,16 +29,16 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   blockingReads = 0;
   readonly cache: RecordCache;
   protected readonly blocks: BlockStore;
-  /** What loose messages have been charged: whole reads, since a message pins the one that it came in. */
-  protected looseBytes = 0;
-  /** The part of `looseBytes` that came since the last commit, or the last packing of a spill store. */
-  protected newLooseBytes = 0;
-  protected readonly looseLimit: number;
+  /** What unflushed messages have been charged: whole reads, since a message pins the one that it came in. */
+  protected unflushedBytes = 0;
+  /** The part of `unflushedBytes` that came since the last commit, or the last packing of a spill store. */
+  protected newUnflushedBytes = 0;
+  protected readonly unflushedLimit: number;
   protected isStopped = false;
   protected readonly tracks = new Set<Track>();
   protected recoveredDefinitions: unknown[] = [];
 
-  private looseTracks: Track[] = [];
+  private unflushedTracks: Track[] = [];
   private lastRead: Chunk | undefined;
   private readonly purgedTracks = new Set<Track>();
   private readonly sweeping: Task;
@@ -54,15 +54,15 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   ) {
     this.cache = new RecordCache(context.budget, isDurable, () => this.onRecordsChanged());
     this.blocks = new BlockStore(this, ids, context, (block, freed) => this.onThinned(block, freed));
-    this.looseLimit = Math.min(MOST_LOOSE_BYTES, context.budget.limit / 8);
+    this.unflushedLimit = Math.min(MOST_UNFLUSHED_BYTES, context.budget.limit / 8);
     this.readLimit = Math.max(context.budget.limit / 2, LEAST_READ_LIMIT);
     this.sweeping = new Task(guarded(context, () => this.sweep()));
     context.budget.join(this);
   }
 
   protected abstract get database(): Disk;
-  /** Loose messages have been added: the first since the last packing, or enough to pass the limit. */
-  protected abstract onLoose(isOverLimit: boolean): void;
+  /** Unflushed messages have been added: the first since the last packing, or enough to pass the limit. */
+  protected abstract onUnflushed(isOverLimit: boolean): void;
   protected abstract onCold(blocks: StoredRecord[]): void;
   protected abstract onRecordsChanged(): void;
   /** The database holds a larger version of this block. */
@@ -72,15 +72,15 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   abstract shed(bytes: number): void;
 
   get memoryUsed(): number {
-    return this.looseBytes + this.cache.bytes;
+    return this.unflushedBytes + this.cache.bytes;
   }
 
-  get hasLoose(): boolean {
-    return this.looseTracks.some((track) => track.firstLoose < track.tail);
+  get hasUnflushed(): boolean {
+    return this.unflushedTracks.some((track) => track.firstUnflushed < track.tail);
   }
 
-  get hasOldLoose(): boolean {
-    return this.looseTracks.some((track) => track.firstLoose < track.oldBelow);
+  get hasOldUnflushed(): boolean {
+    return this.unflushedTracks.some((track) => track.firstUnflushed < track.oldBelow);
   }
 
   get budgetLimit(): number {
@@ -106,19 +106,19 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     return new TrackIndex(trackId, openPage, this, this.blocks);
   }
 
-  noteLoose(track: Track, message: Message): void {
-    let cost = LOOSE_OVERHEAD;
+  noteUnflushed(track: Track, message: Message): void {
+    let cost = UNFLUSHED_OVERHEAD;
     if (message.chunk !== this.lastRead) {
       this.lastRead = message.chunk;
       cost += message.chunk.bytes.length;
     }
-    this.looseBytes += cost;
-    this.newLooseBytes += cost;
+    this.unflushedBytes += cost;
+    this.newUnflushedBytes += cost;
     this.context.budget.charge(cost);
-    if (this.newLooseBytes > this.looseLimit) this.onLoose(true);
-    if (track.isListedLoose) return;
+    if (this.newUnflushedBytes > this.unflushedLimit) this.onUnflushed(true);
+    if (track.isListedUnflushed) return;
     this.relist(track);
-    this.onLoose(false);
+    this.onUnflushed(false);
   }
 
   notePurged(track: Track): void {
@@ -166,9 +166,9 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     }
   }
 
-  /** Packs each track's loose messages below the position that `endOf` gives, and returns those tracks. */
-  protected packLoose(endOf: (track: Track) => number): Track[] {
-    const tracks = this.takeLooseTracks();
+  /** Packs each track's unflushed messages below the position that `endOf` gives, and returns those tracks. */
+  protected packUnflushed(endOf: (track: Track) => number): Track[] {
+    const tracks = this.takeUnflushedTracks();
     // Track by track, so that a queue's messages lie together and draining it reads little else.
     const packer = new BlockPacker(this.blocks);
     for (const track of tracks) {
@@ -180,21 +180,21 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     return tracks;
   }
 
-  protected markLooseAsOld(): void {
-    for (const track of this.takeLooseTracks()) {
+  protected markUnflushedAsOld(): void {
+    for (const track of this.takeUnflushedTracks()) {
       track.oldBelow = track.tail;
       this.relist(track);
     }
   }
 
-  protected areLooseNewerThan(time: number): boolean {
-    return this.looseTracks.every((track) =>
-      track.loose().every(({ enqueuedAt }) => !track.isSideTrack && enqueuedAt > time),
+  protected areUnflushedNewerThan(time: number): boolean {
+    return this.unflushedTracks.every((track) =>
+      track.unflushed().every(({ enqueuedAt }) => !track.isSideTrack && enqueuedAt > time),
     );
   }
 
-  protected releaseLoose(bytes: number): void {
-    this.looseBytes -= bytes;
+  protected releaseUnflushed(bytes: number): void {
+    this.unflushedBytes -= bytes;
     this.context.budget.release(bytes);
   }
 
@@ -208,7 +208,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
 
   protected releaseMemory(): void {
     this.cache.clear();
-    this.releaseLoose(this.looseBytes);
+    this.releaseUnflushed(this.unflushedBytes);
   }
 
   /** Caching the end of a backlog would only push out its start, and leave each block to a full garbage collection. */
@@ -222,14 +222,14 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     return this.storedBytes > room && (isIdle || track.readyBytes > this.budgetLimit / 2);
   }
 
-  private takeLooseTracks(): Track[] {
+  private takeUnflushedTracks(): Track[] {
     this.lastRead = undefined;
-    return this.looseTracks.splice(0);
+    return this.unflushedTracks.splice(0);
   }
 
   private relist(track: Track): void {
-    track.isListedLoose = track.firstLoose < track.tail;
-    if (track.isListedLoose) this.looseTracks.push(track);
+    track.isListedUnflushed = track.firstUnflushed < track.tail;
+    if (track.isListedUnflushed) this.unflushedTracks.push(track);
   }
 
   private sweep(): void {

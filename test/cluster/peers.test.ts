@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Bell } from '../../src/base/bell.js';
+import { Condition } from '../../src/base/condition.js';
 import { Forwarding } from '../../src/cluster/forwarding.js';
 import { Peers } from '../../src/cluster/peers/peers.js';
 import { Pulse } from '../../src/cluster/peers/pulse.js';
@@ -12,7 +12,7 @@ const NEVER = () => new Promise(() => {});
 
 /** The cluster ports of the nodes a and b, with no etcd. */
 async function twoPeers() {
-  const state = { view: { members: new Map() }, changed: new Bell() };
+  const state = { view: { members: new Map() }, changed: new Condition() };
   const [a, b] = ['a', 'b'].map((name) => new Peers(name, Buffer.alloc(32, 1), state, logger));
   for (const peers of [a, b]) {
     state.view.members.set(peers.name, { host: '127.0.0.1', port: await peers.listen('127.0.0.1', 0) });
@@ -59,7 +59,7 @@ test('a forwarded client that is gone by the time that its vhost opens is not se
   const serving = serve.mock.calls[0][1]({ request: { vhost: '/' }, link, answer() {} });
   await once(link.socket.destroy(), 'close');
   vhosts.set('/', { isRunning: true });
-  state.changed.ring();
+  state.changed.notify();
   await serving;
   expect(accept).not.toHaveBeenCalled();
 });

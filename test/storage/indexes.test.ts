@@ -4,7 +4,7 @@ import { Heap } from '../../src/base/heap.js';
 import { HashIndex, NOT_FOUND } from '../../src/storage/scratch/hash-index.js';
 import { Line, Lines } from '../../src/storage/scratch/lines.js';
 import { PositionSet } from '../../src/storage/tracks/position-set.js';
-import { QueueRig } from '../queues/queue-rig.js';
+import { QueueRig } from '../engine/queue-rig.js';
 import { temporaryFolder } from '../support/broker.js';
 import { range } from '../support/numbered.js';
 
@@ -77,7 +77,7 @@ test('a hash index finds what it has and nothing else, when it is many times the
   expect(rig.vhost.stores.spill.memoryUsed).toBe(0);
 });
 
-test('lines that share sheets keep their own order, and give the sheets back', async () => {
+test('lines that share pages keep their own order, and give the pages back', async () => {
   const rig = await tinyVhost();
   const lines = new Lines(rig.vhost.scratch);
   const all = range(0, 7).map(() => new Line());

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { QueueRig } from '../queues/queue-rig.js';
+import { QueueRig } from '../engine/queue-rig.js';
 import { temporaryFolder } from '../support/broker.js';
 import { numbersOf, range } from '../support/numbered.js';
 

@@ -1,5 +1,5 @@
 // The steps of a message's life, in the shape that the API gives them. Times are ISO 8601.
-import type { Ending, Party } from '../../queues/queue-tracer.js';
+import type { ClientIdentity, Ending } from '../../engine/port/tracer.js';
 
 export interface Route {
   exchange: string;
@@ -13,10 +13,10 @@ export type PlainStep =
   Ending | 'duplicate' | 'refused' | 'due' | 'requeued' | 'held' | 'purged' | 'queue_deleted';
 
 export type Step =
-  | ({ event: 'published' } & Party & Route)
+  | ({ event: 'published' } & ClientIdentity & Route)
   | ({ event: 'forwarded' } & Route)
   | ({ event: 'dead_lettered' | 'parked'; queue: string } & Route)
-  | ({ event: 'delivered'; queue: string; redelivered: boolean; no_ack: boolean } & Party)
+  | ({ event: 'delivered'; queue: string; redelivered: boolean; no_ack: boolean } & ClientIdentity)
   | { event: 'delayed' | 'retrying'; queue: string; until: string }
   | { event: 'moved'; queue: string; destination: string; user: string }
   | { event: 'dropped' }

@@ -1,12 +1,12 @@
 import { cutText } from '../../base/cut-text.js';
 import { BrokerError } from '../../base/errors.js';
+import type { ClientIdentity } from '../../engine/port/tracer.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import { type Content, encodeAddress } from '../../message/content.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
 import { Message } from '../../message/message.js';
 import { LARGEST_PROPERTIES, Properties, Property } from '../../message/properties.js';
-import type { Queue } from '../../queues/queue.js';
-import type { Party } from '../../queues/queue-tracer.js';
 import type { Exchange } from '../../routing/exchange.js';
 import { Routing } from '../../routing/routing.js';
 import { TRACE_EXCHANGE } from '../names.js';
@@ -27,16 +27,18 @@ type Fields = Record<string, FieldValue>;
 export class Firehose {
   constructor(private readonly vhost: Vhost) {}
 
-  published(message: Message, queues: readonly Queue[], party: Party): void {
+  published(message: Message, queues: readonly Queue[], client: ClientIdentity): void {
     const exchange = this.outletFor(message);
     if (!exchange) return;
-    const names = queues.filter((queue) => !this.vhost.topology.holders.has(queue)).map(({ name }) => name);
-    this.send(exchange, `publish.${message.exchange()}`, message, party, (isCut) => ({
+    const names = queues
+      .filter((queue) => !this.vhost.topology.delayQueues.has(queue))
+      .map(({ name }) => name);
+    this.send(exchange, `publish.${message.exchange()}`, message, client, (isCut) => ({
       routed_queues: textArray(names, isCut),
     }));
   }
 
-  delivered(content: Content, queue: Queue, party: Party, isRedelivered: boolean): void {
+  delivered(content: Content, queue: Queue, client: ClientIdentity, isRedelivered: boolean): void {
     const exchange = this.outletFor(content);
     if (!exchange) return;
     const { context, gate, intake, traffic } = this.vhost;
@@ -44,7 +46,7 @@ export class Firehose {
     // Publishers are held at these limits, but consumers never are.
     if (isOverBudget || gate.noRoom) traffic.discarded.trace_over_limit++;
     else
-      this.send(exchange, `deliver.${queue.name}`, Message.from(content), party, () => ({
+      this.send(exchange, `deliver.${queue.name}`, Message.from(content), client, () => ({
         redelivered: FieldValue.int(Number(isRedelivered)),
       }));
   }
@@ -60,7 +62,7 @@ export class Firehose {
     exchange: Exchange,
     key: string,
     original: Message,
-    party: Party,
+    client: ClientIdentity,
     particulars: (isCut: boolean) => Fields,
   ): void {
     const { name, topology, intake } = this.vhost;
@@ -72,9 +74,9 @@ export class Firehose {
         properties: propertiesTable(original, isCut).toValue(),
         node: FieldValue.text(this.vhost.nodeName),
         vhost: FieldValue.text(name),
-        connection: FieldValue.text(party.connection),
-        channel: FieldValue.int(party.channel),
-        user: FieldValue.text(party.user),
+        connection: FieldValue.text(client.connection),
+        channel: FieldValue.int(client.channel),
+        user: FieldValue.text(client.user),
         ...particulars(isCut),
         ...(isCut && { truncated: FieldValue.bool(true) }),
       });

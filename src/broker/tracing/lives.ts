@@ -1,5 +1,5 @@
 import { Deque } from '../../base/deque.js';
-import type { Queue } from '../../queues/queue.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import type { MemoryBudget, MemoryUser } from '../../storage/memory-budget.js';
 import type { Story, TraceEvent } from './events.js';
 

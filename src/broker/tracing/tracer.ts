@@ -1,10 +1,10 @@
+import type { DeadLetterFormat } from '../../engine/dead-letters/format.js';
+import type { Receiver } from '../../engine/port/consumer.js';
+import type { ClientIdentity, Ending, QueueTracer } from '../../engine/port/tracer.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import type { Content } from '../../message/content.js';
 import { keyOfText, messageIdKey } from '../../message/keys.js';
 import type { Message } from '../../message/message.js';
-import type { Receiver } from '../../queues/consumer.js';
-import type { DeadLetterFormat } from '../../queues/dead-letters/format.js';
-import type { Queue } from '../../queues/queue.js';
-import type { Ending, Party, QueueTracer } from '../../queues/queue-tracer.js';
 import type { Track } from '../../storage/tracks/track.js';
 import type { Vhost } from '../vhost.js';
 import type { PlainStep, Route, Step, Story } from './events.js';
@@ -15,7 +15,7 @@ const MOST_QUEUES_LISTED = 20;
 
 /** It is asked who it is only while its vhost is traced. */
 export interface Sender {
-  identify(): Party;
+  identify(): ClientIdentity;
 }
 
 /** Turns what happens in a traced vhost into the firehose and the lives of messages. */
@@ -39,9 +39,9 @@ export class Tracer implements QueueTracer {
   /** A move has no sender, and is reported by `moved`. */
   published(message: Message, queues: readonly Queue[], sender: Sender | undefined): void {
     if (!sender) return;
-    const party = sender.identify();
-    this.note(message, { event: 'published', ...party, ...routeOf(message, queues) });
-    this.firehose.published(message, queues, party);
+    const client = sender.identify();
+    this.note(message, { event: 'published', ...client, ...routeOf(message, queues) });
+    this.firehose.published(message, queues, client);
   }
 
   forwarded(message: Message, queues: readonly Queue[]): void {
@@ -80,8 +80,8 @@ export class Tracer implements QueueTracer {
   }
 
   /** The message becomes ready under a new order. */
-  due(queue: Queue, lane: Track, position: number, content: Content): void {
-    this.left(queue, lane, position);
+  due(queue: Queue, bucket: Track, position: number, content: Content): void {
+    this.left(queue, bucket, position);
     this.note(content, { event: 'due', queue: queue.name });
   }
 
@@ -99,16 +99,16 @@ export class Tracer implements QueueTracer {
   }
 
   read(queue: Queue, content: Content, receiver: Receiver, redelivered: boolean): void {
-    const party = receiver.identify?.();
-    if (!party) return;
+    const client = receiver.identify?.();
+    if (!client) return;
     this.note(content, {
       event: 'delivered',
       queue: queue.name,
-      ...party,
+      ...client,
       redelivered,
       no_ack: receiver.noAck,
     });
-    this.firehose.delivered(content, queue, party, redelivered);
+    this.firehose.delivered(content, queue, client, redelivered);
   }
 
   putBack(queue: Queue, track: Track, position: number): void {

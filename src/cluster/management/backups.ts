@@ -5,7 +5,7 @@ import { catalogPuts } from '../../storage/catalog.js';
 import type { Cluster } from '../cluster.js';
 import { FrameKind, kindOf, type Link } from '../peers/link.js';
 import { decodeRecords, encodeRecords } from '../replication/frames.js';
-import { patienceFor } from './patience.js';
+import { leaderWaitMs } from './leader-wait.js';
 
 const SERVICE = 'backup';
 const RECORDS_AT_ONCE = 1024 * 1024;
@@ -45,7 +45,7 @@ export class Backups {
   private async take(vhost: string): Promise<VhostSnapshot> {
     const { forwarding, peers } = this.cluster;
     const ask = (leader: string) => peers.open<string>(leader, SERVICE, vhost);
-    const call = await forwarding.withLeader(vhost, ask, patienceFor(this.cluster, vhost));
+    const call = await forwarding.withLeader(vhost, ask, leaderWaitMs(this.cluster, vhost));
     if (!call) return this.takeHere(vhost);
     return {
       id: call.answer,

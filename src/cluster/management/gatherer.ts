@@ -5,7 +5,7 @@ import type { Link } from '../peers/link.js';
 import { answerOf, type Outcome } from '../peers/peers.js';
 import { FAILOVER_MS, TICK_MS } from '../timing.js';
 import { outcomeOf } from './leader-service.js';
-import { mayOpenSoon } from './patience.js';
+import { mayOpenSoon } from './leader-wait.js';
 
 const ANSWER_MS = 2500;
 /** A handover takes less, so it leaves no gap in a list. */

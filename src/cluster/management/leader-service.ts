@@ -5,7 +5,7 @@ import type { Cluster } from '../cluster.js';
 import type { Link } from '../peers/link.js';
 import { answerOf, type Outcome } from '../peers/peers.js';
 import { TICK_MS } from '../timing.js';
-import { patienceFor } from './patience.js';
+import { leaderWaitMs } from './leader-wait.js';
 
 /** How often work that waits for a commit looks whether one can still come. */
 const WATCH_MS = 3000;
@@ -47,7 +47,7 @@ export class LeaderService<Request, Answer> {
   async call(vhost: string, effect: Effect, request: Request): Promise<Answer> {
     const greet = async (leader: string) =>
       (await this.cluster.peers.open(leader, this.service, [vhost, effect])).link;
-    const endsAt = performance.now() + patienceFor(this.cluster, vhost);
+    const endsAt = performance.now() + leaderWaitMs(this.cluster, vhost);
     for (; performance.now() < endsAt; await sleep(TICK_MS)) {
       const link = await this.cluster.forwarding.withLeader(vhost, greet, endsAt - performance.now());
       const attempt = await (link ? this.attemptAt(link, request) : this.attemptHere(vhost, effect, request));
@@ -90,5 +90,5 @@ export class LeaderService<Request, Answer> {
 }
 
 function cannotCommit({ gate }: Vhost): boolean {
-  return gate.commitHold !== undefined;
+  return gate.commitBlock !== undefined;
 }

@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream';
-import { Bell } from '../../base/bell.js';
+import { Condition } from '../../base/condition.js';
 
 /** The size of the whole frame (uint32), and its kind. */
 export const FRAME_HEAD_SIZE = 5;
@@ -24,8 +24,8 @@ export function parseJsonFrame<T>(frame: Buffer): T {
 
 /** Frames between two nodes. They are read only on demand, so a slow reader holds the sender back. */
 export class Link {
-  private readonly activity = new Bell();
-  private readonly ring = (): void => this.activity.ring();
+  private readonly activity = new Condition();
+  private readonly ring = (): void => this.activity.notify();
   private failure: Error | undefined;
 
   constructor(readonly socket: Duplex) {

@@ -1,6 +1,6 @@
 import { transientQueues } from '../../broker/transient-state.js';
 import type { Vhost } from '../../broker/vhost.js';
-import type { Queue } from '../../queues/queue.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import { Ticks } from '../timing.js';
 
 /**

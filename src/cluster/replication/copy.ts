@@ -79,7 +79,7 @@ export class CopyFolder {
   async recover(): Promise<void> {
     const { path } = this;
     if ((await this.readId('incoming')) && !(await this.readId('durable'))) {
-      for (const name of ['durable', 'durable.witness', 'log']) await rm(join(path, name), GONE);
+      for (const name of ['durable', 'durable.watermark', 'log']) await rm(join(path, name), GONE);
       await rename(join(path, 'incoming'), join(path, 'durable'));
     }
     await this.discardNew();
@@ -88,7 +88,7 @@ export class CopyFolder {
   async discardNew(): Promise<void> {
     // First, so that what a crash leaves of it is not taken for whole.
     await rm(this.idFile('incoming'), GONE);
-    for (const name of ['incoming', 'incoming.witness']) await rm(join(this.path, name), GONE);
+    for (const name of ['incoming', 'incoming.watermark']) await rm(join(this.path, name), GONE);
   }
 
   /** For one that is damaged or about to be replaced: it must never lead again. */

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { Bell } from '../../base/bell.js';
+import { Condition } from '../../base/condition.js';
 import { messageOf } from '../../base/errors.js';
 import type { CommitPosition } from '../../storage/commits/commit.js';
 import { isDamage } from '../../storage/level/checksum.js';
@@ -54,7 +54,7 @@ export class Feed {
   private sent = 0;
   private toldBase = -1;
   private untoldBytes = 0;
-  private readonly news = new Bell();
+  private readonly news = new Condition();
   private readonly stopping = new AbortController();
 
   constructor(
@@ -75,7 +75,7 @@ export class Feed {
   }
 
   wake(): void {
-    this.news.ring();
+    this.news.notify();
   }
 
   /** @param life the follower's, if it runs */

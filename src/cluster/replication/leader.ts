@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
-import { Bell } from '../../base/bell.js';
-import type { HoldReason } from '../../broker/publish-gate.js';
+import { Condition } from '../../base/condition.js';
+import type { BlockReason } from '../../broker/publish-gate.js';
 import { transientCounts, transientDefinitions, warnOfTransientLoss } from '../../broker/transient-state.js';
 import { Vhost } from '../../broker/vhost.js';
 import type { StorageContext } from '../../storage/storage-context.js';
@@ -46,7 +46,7 @@ export class Leader {
   /** The way to stop a vhost that is still loading, and may wait for a commit that never comes. */
   private opening: StorageContext | undefined;
   private ending: Parting | undefined;
-  private readonly changed = new Bell();
+  private readonly changed = new Condition();
   private lastWrite: unknown;
   private ticksStuck = 0;
   private isMarking = false;
@@ -92,7 +92,7 @@ export class Leader {
     shipper.review(placement);
     if (placement.isNew && shipper.hasEnoughCopies) this.markAsUsed();
     if (vhost?.isRunning) {
-      vhost.gate.holdForCluster(this.holdReason());
+      vhost.gate.blockForCluster(this.blockReason());
       // A log that is larger than the data is the slower way to catch up.
       const worthwhile = Math.min(Math.max(vhost.stores.durable.storedBytes, SMALLEST_LOG), LARGEST_LOG);
       shipper.limitLog(node.broker.diskAlarm.isOn || this.isFollowerLowOnDisk ? 0 : worthwhile);
@@ -100,7 +100,7 @@ export class Leader {
     const isCarrying = this.isOpeningWithSpill || this.spills.isHoldingAny;
     const ending = this.trouble() ?? this.handover.review(placement, vhost, isCarrying);
     if (ending) this.end(ending);
-    this.changed.ring();
+    this.changed.notify();
   }
 
   tick(): void {
@@ -142,7 +142,7 @@ export class Leader {
   private end(parting: Parting): void {
     this.ending ??= parting;
     if (!parting.isPlanned || this.opening) this.part(parting);
-    this.changed.ring();
+    this.changed.notify();
   }
 
   /** From here on, nothing more is confirmed. */
@@ -200,7 +200,7 @@ export class Leader {
         'the last leader has handed nothing over; any transient messages and non-durable queues that it had are lost',
       );
     broker.tellWatchers();
-    state.changed.ring();
+    state.changed.notify();
   }
 
   /**
@@ -215,8 +215,8 @@ export class Leader {
     const awaitingConsumers = this.awaitedConsumers?.names() ?? [];
     vhost.stopQueues();
     for (const client of clients) client.shutDown();
-    const patience = shipper.hasEnoughCopies ? LAST_CONFIRMS_MS : HANDOVER_MS;
-    if (!(await within(patience, vhost.whenSaved()))) for (const client of clients) client.drop();
+    const waitMs = shipper.hasEnoughCopies ? LAST_CONFIRMS_MS : HANDOVER_MS;
+    if (!(await within(waitMs, vhost.whenSaved()))) for (const client of clients) client.drop();
     const spill = sender && (await vhost.stores.spill.seal(transientDefinitions(vhost.topology)));
     await vhost.close().catch((failure) => this.fail(failure));
     await shipper.progressed.until(
@@ -247,7 +247,7 @@ export class Leader {
     return true;
   }
 
-  private holdReason(): HoldReason | undefined {
+  private blockReason(): BlockReason | undefined {
     if (!this.shipper.hasEnoughCopies) return 'replicas';
     if (this.shipper.isWaitingForEtcd) return 'etcd';
     if (this.isFollowerLowOnDisk) return 'disk';

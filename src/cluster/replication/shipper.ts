@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { Bell } from '../../base/bell.js';
+import { Condition } from '../../base/condition.js';
 import type { Commit, Replication } from '../../storage/commits/commit.js';
 import { holdersOf, type Placement } from '../state/records.js';
 import { Ticks } from '../timing.js';
@@ -29,7 +29,7 @@ export class Shipper implements Replication, FeedSource {
   onCommitted = (): void => {};
   readonly feeds = new Map<string, Feed>();
   readonly inSync: InSyncSet;
-  readonly progressed = new Bell();
+  readonly progressed = new Condition();
 
   /** An earlier leader may have confirmed all of these. */
   private readonly inherited: number;
@@ -116,7 +116,7 @@ export class Shipper implements Replication, FeedSource {
   onProgress(hasChanged: boolean): void {
     this.advance();
     if (hasChanged || this.inSync.isAnyJoining) this.events.onChange();
-    this.progressed.ring();
+    this.progressed.notify();
   }
 
   onReplaced(): void {

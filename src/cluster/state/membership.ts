@@ -4,8 +4,8 @@ import { reasonOf } from '../etcd/errors.js';
 import type { Lease } from '../etcd/etcd.js';
 import { LEASE_SECONDS, pause, RENEW_MS, RETRY_MS } from '../timing.js';
 import type { MemberRecord } from './records.js';
+import { keepWatermark, writeWatermark } from './revision-watermark.js';
 import type { SharedState } from './shared-state.js';
-import { keepWitness, writeWitness } from './witness.js';
 
 /** Keeps this node's entry in etcd, under a lease. */
 export class Membership {
@@ -31,14 +31,14 @@ export class Membership {
     }
     await this.grant();
     await this.register(record);
-    await writeWitness(state, name);
+    await writeWatermark(state, name);
     await state.update('nodes', name, (node) =>
       node && node.state !== 'draining' ? undefined : { state: 'active' },
     );
   }
 
   async keepAlive(record: MemberRecord, stopped: AbortSignal): Promise<void> {
-    void keepWitness(this.state, this.name, stopped);
+    void keepWatermark(this.state, this.name, stopped);
     while (!stopped.aborted) {
       const problem = await this.renew(record, stopped).then(() => undefined, reasonOf);
       if (stopped.aborted) return;

@@ -9,9 +9,9 @@ import { isBadRequest, isWriteRefusal, reasonOf } from '../etcd/errors.js';
 import { CATALOG, recordKey, writesOf } from './catalog-layout.js';
 import { CatalogReader } from './catalog-reader.js';
 import { CatalogWriter } from './catalog-writer.js';
+import { markAfter } from './revision-watermark.js';
 import type { SharedState } from './shared-state.js';
 import type { View } from './view.js';
-import { markAfter } from './witness.js';
 
 /** The users and vhosts of a cluster. They live in etcd, and the data folder has a copy in case etcd is lost. */
 export class EtcdCatalog {

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { Bell } from '../../base/bell.js';
+import { Condition } from '../../base/condition.js';
 import { messageOf } from '../../base/errors.js';
 import { Compactor } from '../etcd/compactor.js';
 import { isCompacted } from '../etcd/errors.js';
@@ -21,7 +21,7 @@ export function stateKey(kind: keyof Records, name: string): string {
 export class SharedState {
   view = new View(0, []);
   /** Rung when the view changes, and when a vhost opens here. */
-  readonly changed = new Bell();
+  readonly changed = new Condition();
   /** Runs before a view becomes the current one, and may refuse it. */
   prepare: (view: View) => Promise<void> = async () => {};
   onChange = (): void => {};
@@ -155,7 +155,7 @@ export class SharedState {
       await this.prepare(view);
       this.view = view;
       this.onChange();
-      this.changed.ring();
+      this.changed.notify();
     }
     this.readAt = performance.now();
     return this.view;

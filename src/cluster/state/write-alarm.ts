@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { Bell } from '../../base/bell.js';
+import { Condition } from '../../base/condition.js';
 import { isWriteRefusal, reasonOf } from '../etcd/errors.js';
 import type { Etcd } from '../etcd/etcd.js';
 
@@ -17,7 +17,7 @@ export class WriteAlarm {
 
   private failures = 0;
   private isProbeDue = false;
-  private readonly due = new Bell();
+  private readonly due = new Condition();
 
   constructor(
     private readonly etcd: Etcd,
@@ -26,7 +26,7 @@ export class WriteAlarm {
   ) {}
 
   async watch(stopped: AbortSignal): Promise<void> {
-    stopped.addEventListener('abort', () => this.due.ring());
+    stopped.addEventListener('abort', () => this.due.notify());
     while (!stopped.aborted) {
       await this.probe();
       const isFailing = this.failures > 0 || this.reason !== undefined;
@@ -41,7 +41,7 @@ export class WriteAlarm {
   onFailedWrite(error: unknown): void {
     if (isWriteRefusal(error)) this.raise(error);
     this.isProbeDue = true;
-    this.due.ring();
+    this.due.notify();
   }
 
   private async probe(): Promise<void> {

@@ -2,7 +2,7 @@ import { type IntervalHistogram, monitorEventLoopDelay } from 'node:perf_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { nodeNameOf, PRODUCT_VERSION, RABBITMQ_LEVEL } from '../../base/product.js';
 import type { Vhost } from '../../broker/vhost.js';
-import type { Queue } from '../../queues/queue.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import { connectionsOf } from '../caller.js';
 import type { ApiContext } from '../route.js';
 import { clusterNameOf } from '../routes/overview.js';
@@ -53,12 +53,12 @@ const FEATURE_METRICS: QueueMetric[] = [
   [
     'leveret_queue_messages_delayed',
     'Messages that are not due yet',
-    ({ delays }) => delays?.timetable.lanes.count,
+    ({ delays }) => delays?.timetable.buckets.count,
   ],
   [
     'leveret_queue_messages_retrying',
     'Messages that wait for a retry',
-    ({ retries }) => retries?.timetable.lanes.count,
+    ({ retries }) => retries?.timetable.buckets.count,
   ],
   [
     'leveret_queue_messages_held',
@@ -281,8 +281,8 @@ function addVhosts(out: Exposition, vhosts: Vhost[]): void {
     'exchange',
     ({ topology }) =>
       Object.fromEntries(
-        [...topology.exchanges.values()].flatMap(({ name, holder }) =>
-          holder ? [[name, holder.waitingCount]] : [],
+        [...topology.exchanges.values()].flatMap(({ name, delayQueue }) =>
+          delayQueue ? [[name, delayQueue.waitingCount]] : [],
         ),
       ),
   );

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Broker } from '../../broker/broker.js';
-import { explainHold } from '../../broker/publish-gate.js';
+import { explainBlock } from '../../broker/publish-gate.js';
 import { integer, parseShape } from '../../definitions/shapes.js';
 import { type ClusterReport, liveCopiesOf, type VhostReport } from '../../display/cluster.js';
 import { type ApiContext, Reply, type Route, route } from '../route.js';
@@ -113,9 +113,9 @@ export const healthRoutes = [
     'GET /api/aliveness-test/:vhost',
     { role, summary: 'Check that a vhost is running and its commits finish' },
     ({ caller, params }) => {
-      const { commitHold } = caller.vhost(params.vhost).gate;
-      return commitHold
-        ? check(false, `No commit can finish: ${explainHold(commitHold)}`)
+      const { commitBlock } = caller.vhost(params.vhost).gate;
+      return commitBlock
+        ? check(false, `No commit can finish: ${explainBlock(commitBlock)}`)
         : caller.inVhost(params.vhost, () => OK);
     },
   ),

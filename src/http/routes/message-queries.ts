@@ -1,9 +1,9 @@
 // What the routes that show messages ask of a request.
 import { z } from 'zod';
+import { parseStart, START_FORMS, type Start } from '../../arguments/stream-start.js';
 import type { Clock } from '../../base/clock.js';
 import { preconditionFailed } from '../../base/errors.js';
 import { integer } from '../../definitions/shapes.js';
-import { parseStart, START_FORMS, type Start } from '../../queues/streams/start.js';
 
 /** As JSON, a larger body could pass the longest string that Node can make. */
 export const LARGEST_SHOWN_BODY = 64 * 1024 * 1024;

@@ -1,18 +1,18 @@
 import { z } from 'zod';
 import { preconditionFailed } from '../../base/errors.js';
 import { moveMessages, redriveMessages } from '../../broker/move.js';
-import { explainHold, type HoldReason } from '../../broker/publish-gate.js';
+import { type BlockReason, explainBlock } from '../../broker/publish-gate.js';
 import { Publisher } from '../../broker/publisher.js';
 import type { Session } from '../../broker/session.js';
 import { streamOf } from '../../broker/stream-operations.js';
 import type { Sender } from '../../broker/tracing/tracer.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { name, shortText } from '../../definitions/shapes.js';
+import { browseStream } from '../../engine/stream/browse-stream.js';
+import { type Bookmark, browse } from '../../engine/tracks/browse.js';
 import { encodeAddress } from '../../message/content.js';
 import { Message } from '../../message/message.js';
 import { LARGEST_PROPERTIES } from '../../message/properties.js';
-import { type Bookmark, browse } from '../../queues/browse.js';
-import { browseStream } from '../../queues/streams/browse-stream.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { asBadRequest } from '../refusals.js';
 import { Reply, route } from '../route.js';
@@ -123,7 +123,7 @@ async function publish(
   if (held)
     return new Reply(
       429,
-      { error: 'limit_reached', reason: `Not published: ${explainHold(held)}` },
+      { error: 'limit_reached', reason: `Not published: ${explainBlock(held)}` },
       { 'retry-after': '1' },
     );
   const queues = asBadRequest(() => new Publisher(session).route(message));
@@ -138,7 +138,7 @@ function overHttp({ user }: Session): Sender {
 }
 
 /** Waits out the disk, and a rate limit for a while. A request that waits holds its body in memory. */
-async function admission(vhost: Vhost): Promise<HoldReason | undefined> {
+async function admission(vhost: Vhost): Promise<BlockReason | undefined> {
   const { gate, context } = vhost;
   const deadline = context.clock.now() + 5000;
   if (vhost.isCongested)

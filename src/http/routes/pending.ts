@@ -1,15 +1,15 @@
 // Messages that wait for their time: delayed in a queue or an exchange, or between the retries of a queue or a stream's group.
 import { z } from 'zod';
+import { returnsIn } from '../../arguments/retry-plan.js';
 import { preconditionFailed } from '../../base/errors.js';
 import { withoutBlindCopies } from '../../broker/publisher.js';
 import type { Session } from '../../broker/session.js';
 import { groupOf, streamOf } from '../../broker/stream-operations.js';
 import { shortText } from '../../definitions/shapes.js';
+import { listPending, type PendingOwner } from '../../engine/timing/pending-list.js';
+import { MOST_BYTES_READ } from '../../engine/tracks/browse.js';
+import { Role, roleOf } from '../../engine/tracks/track-ids.js';
 import { Message } from '../../message/message.js';
-import { MOST_BYTES_READ } from '../../queues/browse.js';
-import { returnsIn } from '../../queues/retry-plan.js';
-import { listPending, type PendingOwner } from '../../queues/timing/pending-list.js';
-import { Role, roleOf } from '../../queues/track-ids.js';
 import { route } from '../route.js';
 import { messageView } from '../views/message-json.js';
 import { pageQuery } from './message-queries.js';
@@ -31,9 +31,10 @@ const OWNERS = {
     groupOf(streamOf(session.queueToRead(name)), group),
   'exchanges/:vhost/:name'(session: Session, { name }: Names): PendingOwner {
     session.access.require('read', 'exchange', name);
-    const { holder } = session.exchange(name);
-    if (!holder) throw preconditionFailed(`${session.describe('exchange', name)} does not delay messages`);
-    return holder;
+    const { delayQueue } = session.exchange(name);
+    if (!delayQueue)
+      throw preconditionFailed(`${session.describe('exchange', name)} does not delay messages`);
+    return delayQueue;
   },
 };
 

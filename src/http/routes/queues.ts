@@ -4,7 +4,7 @@ import type { Session } from '../../broker/session.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { queueFrom } from '../../definitions/from-json.js';
 import { flag, name, parseShape, queueShape } from '../../definitions/shapes.js';
-import type { Queue } from '../../queues/queue.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import { byName, columnPicker, detailQuery, type Listed, listQuery } from '../lists.js';
 import { notFound } from '../refusals.js';
 import { NO_CONTENT, putReply, route } from '../route.js';

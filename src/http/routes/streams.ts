@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { MOST_PARTITIONS } from '../../arguments/stream-settings.js';
 import { deleteGroup, raisePartitions, resetGroup, streamOf } from '../../broker/stream-operations.js';
 import { flag } from '../../definitions/shapes.js';
-import { MOST_PARTITIONS } from '../../queues/streams/stream-settings.js';
 import { notFound } from '../refusals.js';
 import { NO_CONTENT, route } from '../route.js';
 import { groupView, partitionViews } from '../views/stream-views.js';

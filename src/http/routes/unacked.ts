@@ -1,8 +1,8 @@
 import type { Vhost } from '../../broker/vhost.js';
-import { MOST_BYTES_READ } from '../../queues/browse.js';
-import type { Queue } from '../../queues/queue.js';
-import { withPosition } from '../../queues/streams/position-headers.js';
-import { Role, roleOf, sideNumberOf } from '../../queues/track-ids.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
+import { withPosition } from '../../engine/stream/position-headers.js';
+import { MOST_BYTES_READ } from '../../engine/tracks/browse.js';
+import { Role, roleOf, sideNumberOf } from '../../engine/tracks/track-ids.js';
 import { connectionsOf } from '../caller.js';
 import { route } from '../route.js';
 import { channelName } from '../views/client-views.js';

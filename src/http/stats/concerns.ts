@@ -1,13 +1,13 @@
 // Why a queue may need an operator's attention.
 
+import { UNLIMITED } from '../../arguments/queue-settings.js';
 import { RETAINED_QUEUE, SHOVEL_PARKING_PREFIX } from '../../broker/names.js';
 import { deadLetterTargets } from '../../broker/routing-map.js';
 import type { Topology } from '../../broker/topology.js';
 import type { Vhost } from '../../broker/vhost.js';
-import { PARKING_SUFFIX } from '../../queues/dead-letters/dead-letters.js';
-import type { Queue } from '../../queues/queue.js';
-import { UNLIMITED } from '../../queues/queue-settings.js';
-import type { Stream } from '../../queues/streams/stream.js';
+import { PARKING_SUFFIX } from '../../engine/queue/dead-letters.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Stream } from '../../engine/stream/stream.js';
 import type { Destination } from '../../routing/exchange.js';
 import { oldestMessageAge } from './figures.js';
 import type { Stats } from './stats.js';
@@ -43,7 +43,7 @@ export function concernsAbout(stats: Stats, vhost: Vhost, queue: Queue): Concern
   // Such a queue is a timer, and is meant to keep its messages.
   const isWaitingRoom = messageTtl !== UNLIMITED && deadLetterExchange !== undefined;
   const hasConsumers = queue.consumers.size > 0;
-  if (queue.arrivals.wouldOverflow(1, queue.ready.bytes / count)) concerns.push('full');
+  if (queue.ingress.wouldOverflow(1, queue.ready.bytes / count)) concerns.push('full');
   if (!hasConsumers && isWaitingRoom) return concerns;
   if (!hasConsumers) concerns.push(keepsDeadLetters(vhost.topology, queue) ? 'dead_letters' : 'no_consumer');
   if (isGrowing(stats, queue)) concerns.push('growing');

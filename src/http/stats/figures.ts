@@ -1,8 +1,8 @@
 // The figures of each kind of object at this moment, under RabbitMQ's names.
 import type { Client } from '../../broker/client.js';
 import type { Vhost } from '../../broker/vhost.js';
-import type { Queue } from '../../queues/queue.js';
-import type { Traffic } from '../../queues/traffic.js';
+import type { Traffic } from '../../engine/port/traffic.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import type { Exchange } from '../../routing/exchange.js';
 import type { Track } from '../../storage/tracks/track.js';
 
@@ -52,8 +52,8 @@ function lengths(subject: object, queues: Iterable<Queue>) {
     }
     // They stay in their stream, where they already count as ready.
     beingRead += queue.stream?.outCount ?? 0;
-    delayed += queue.delays?.timetable.lanes.count ?? 0;
-    retrying += queue.retries?.timetable.lanes.count ?? 0;
+    delayed += queue.delays?.timetable.buckets.count ?? 0;
+    retrying += queue.retries?.timetable.buckets.count ?? 0;
     held += queue.deadLetters?.held?.tracks.count ?? 0;
   }
   const figures = {
@@ -73,7 +73,7 @@ export function ofQueueLength(queue: Queue) {
 }
 
 export function ofVhostLength(vhost: Vhost) {
-  const queues = [...vhost.topology.queues.values(), ...vhost.topology.holders];
+  const queues = [...vhost.topology.queues.values(), ...vhost.topology.delayQueues];
   const length = lengths(vhost, queues);
   // What streams keep is no backlog, and would hide one.
   const inStreams = queues.reduce((sum, { stream, ready }) => sum + (stream ? ready.count : 0), 0);

@@ -1,5 +1,5 @@
-import type { ReaderGroup } from '../../queues/streams/reader-group.js';
-import type { Stream } from '../../queues/streams/stream.js';
+import type { ReaderGroup } from '../../engine/stream/reader-group.js';
+import type { Stream } from '../../engine/stream/stream.js';
 
 export function partitionViews({ partitions }: Stream): object[] {
   return partitions.map(({ number, first, end, track }) => ({
@@ -31,7 +31,7 @@ export function groupView(group: ReaderGroup, hasPositions = true) {
     members,
     lag: cursors.reduce((sum, { lag }) => sum + lag, retries?.redrivenCount ?? 0),
     unacknowledged: cursors.reduce((sum, { outCount }) => sum + outCount, 0),
-    retrying: retries?.timetable.lanes.count ?? 0,
+    retrying: retries?.timetable.buckets.count ?? 0,
     held: group.heldLetters?.count ?? 0,
     ...group.counts,
     positions: (hasPositions ? cursors : []).map(({ partition, position, lag, owner }) => ({

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import type { Vhost } from '../../broker/vhost.js';
 import type { Management } from '../../cluster/management/management.js';
 import { bindingJson, exchangeJson, vhostJson } from '../../definitions/to-json.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import { FieldTable } from '../../message/field-table.js';
-import type { Queue } from '../../queues/queue.js';
 import type { Binding, Exchange } from '../../routing/exchange.js';
 import type { Caller } from '../caller.js';
 import type { DetailQuery } from '../lists.js';
@@ -24,7 +24,7 @@ export function exchangeView({ stats, query }: ViewContext, vhost: Vhost, exchan
     vhost: vhost.name,
     policy: vhost.topology.appliedPolicies.get(exchange)?.policy,
     alternate_exchange: exchange.alternate,
-    messages_delayed: exchange.holder?.waitingCount,
+    messages_delayed: exchange.delayQueue?.waitingCount,
     message_stats: stats.describeIfAny(ofExchange(exchange), windowOf(query, 'msg_rates')),
   };
 }

@@ -1,6 +1,6 @@
 import type { BrokerError } from '../../base/errors.js';
 import { forward } from '../common/forwarding.js';
-import { type Arrival, ProtocolServer } from '../common/protocol-server.js';
+import { type IncomingConnection, ProtocolServer } from '../common/protocol-server.js';
 import { encodeClose } from './connection/close-reason.js';
 import { Connection } from './connection/connection.js';
 import { decodeAgreement, encodeAgreement, RelayedFrames } from './connection/forwarded.js';
@@ -13,11 +13,11 @@ import { awaitProtocolHeader } from './connection/protocol-header.js';
 export class AmqpServer extends ProtocolServer {
   private readonly properties = serverProperties();
 
-  protected serve(arrival: Arrival): void {
-    if (arrival.agreed) this.carryOn(arrival);
+  protected serve(incoming: IncomingConnection): void {
+    if (incoming.agreed) this.carryOn(incoming);
     else
-      awaitProtocolHeader(arrival.stream, (rest) => {
-        const { transport, handshake } = this.begin(arrival);
+      awaitProtocolHeader(incoming.stream, (rest) => {
+        const { transport, handshake } = this.begin(incoming);
         handshake.start(this.properties);
         transport.receive(rest);
       });
@@ -27,33 +27,33 @@ export class AmqpServer extends ProtocolServer {
     return encodeClose(reason);
   }
 
-  private begin(arrival: Arrival): { transport: FrameTransport; handshake: Handshake } {
-    const { broker, stream, peer, logger } = arrival;
+  private begin(incoming: IncomingConnection): { transport: FrameTransport; handshake: Handshake } {
+    const { broker, stream, peer, logger } = incoming;
     const transport = new FrameTransport(stream, broker.context.scheduler);
     const handshake = new Handshake(transport, broker, peer, logger, (agreement) =>
-      open(transport, agreement, arrival),
+      open(transport, agreement, incoming),
     );
     transport.endpoint = handshake;
     return { transport, handshake };
   }
 
   /** From a handshake that another node has done. */
-  private carryOn(arrival: Arrival): void {
-    const { transport, handshake } = this.begin(arrival);
+  private carryOn(incoming: IncomingConnection): void {
+    const { transport, handshake } = this.begin(incoming);
     try {
-      open(transport, decodeAgreement(arrival), arrival);
+      open(transport, decodeAgreement(incoming), incoming);
     } catch (error) {
       handshake.refuseOpen(error);
     }
   }
 }
 
-function open(transport: FrameTransport, agreement: Agreement, arrival: Arrival): void {
+function open(transport: FrameTransport, agreement: Agreement, incoming: IncomingConnection): void {
   const { vhost } = agreement;
-  const carryOnHere = () => void new Connection(transport, agreement, arrival);
-  if (!arrival.forwarder?.isElsewhere(vhost)) carryOnHere();
+  const carryOnHere = () => void new Connection(transport, agreement, incoming);
+  if (!incoming.forwarder?.isElsewhere(vhost)) carryOnHere();
   else
-    forward(transport, arrival, {
+    forward(transport, incoming, {
       protocol: 'amqp',
       vhost,
       agreed: encodeAgreement(agreement),

@@ -1,15 +1,15 @@
-import { Alarm } from '../../base/alarm.js';
 import type { Clock } from '../../base/clock.js';
+import { Timer } from '../../base/timer.js';
 import type { Delivery } from './unsettled.js';
 
 /** Watches one consumer's deliveries for `x-consumer-timeout`. A consumer without a timeout has none of this. */
 export class AckDeadlines {
   /** Each unsettled delivery with its time, oldest first. */
   private readonly watched = new Map<Delivery, number>();
-  private readonly alarm: Alarm;
+  private readonly timer: Timer;
 
   /**
-   * @param running holds it while its alarm is set, for the channel to stop
+   * @param running holds it while its timer is set, for the channel to stop
    * @param onTimeout gets all that the consumer has not settled
    */
   constructor(
@@ -18,12 +18,12 @@ export class AckDeadlines {
     private readonly timeout: () => number,
     private readonly onTimeout: (deliveries: Delivery[]) => void,
   ) {
-    this.alarm = new Alarm(clock, () => this.check());
+    this.timer = new Timer(clock, () => this.check());
   }
 
   watch(delivery: Delivery): void {
     if (!this.watched.has(delivery)) this.watched.set(delivery, this.clock.now());
-    if (!this.alarm.isSet) this.arm();
+    if (!this.timer.isSet) this.arm();
   }
 
   forget(delivery: Delivery): void {
@@ -32,12 +32,12 @@ export class AckDeadlines {
 
   /** Call also when the timeout has changed. */
   arm(): void {
-    this.alarm.ringBy(this.due());
-    if (this.alarm.isSet) this.running.add(this);
+    this.timer.fireBy(this.due());
+    if (this.timer.isSet) this.running.add(this);
   }
 
   stop(): void {
-    this.alarm.cancel();
+    this.timer.cancel();
   }
 
   private due(): number {

@@ -2,12 +2,12 @@ import type { BrokerError } from '../../base/errors.js';
 import type { ChannelStatus, ClientChannel, ClientConsumer, ClientDelivery } from '../../broker/client.js';
 import { Publisher } from '../../broker/publisher.js';
 import type { Session } from '../../broker/session.js';
+import type { Confirms } from '../../engine/durability/confirms.js';
+import type { ClientIdentity } from '../../engine/port/tracer.js';
+import { Traffic } from '../../engine/port/traffic.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import type { Message } from '../../message/message.js';
-import type { Queue } from '../../queues/queue.js';
-import type { Party } from '../../queues/queue-tracer.js';
-import { Traffic } from '../../queues/traffic.js';
 import type { BaseConnection } from './base-connection.js';
-import type { Confirms } from './confirms.js';
 import { Deliveries } from './deliveries.js';
 import type { Transaction } from './transaction.js';
 import type { Transport } from './transport.js';
@@ -44,7 +44,7 @@ export class BaseChannel implements ClientChannel {
     return this.deliveries.consumers.values();
   }
 
-  identify(): Party {
+  identify(): ClientIdentity {
     return {
       user: this.session.user.name,
       connection: this.connection.facts.peer.name,
@@ -127,6 +127,6 @@ export class BaseChannel implements ClientChannel {
 
 function needsCommit(message: Message, queues: readonly Queue[]): boolean {
   for (let index = 0; index < queues.length; index++)
-    if (queues[index]?.arrivals.mayStoreDurably(message)) return true;
+    if (queues[index]?.ingress.mayStoreDurably(message)) return true;
   return false;
 }

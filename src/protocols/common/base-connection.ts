@@ -4,12 +4,12 @@ import { rotate } from '../../base/rotate.js';
 import type { User } from '../../broker/access/users.js';
 import type { Client, ClientFacts } from '../../broker/client.js';
 import type { Connections } from '../../broker/connections.js';
-import type { HoldReason } from '../../broker/publish-gate.js';
+import type { BlockReason } from '../../broker/publish-gate.js';
 import type { Session } from '../../broker/session.js';
 import type { BaseChannel } from './base-channel.js';
 import { BlockNotices } from './block-notices.js';
 import { type Pulse, startHeartbeat } from './heartbeat.js';
-import type { Arrival } from './protocol-server.js';
+import type { IncomingConnection } from './protocol-server.js';
 import { asRefusal } from './refusal.js';
 import type { Endpoint, Transport } from './transport.js';
 import { UnfinishedBytes } from './unfinished-bytes.js';
@@ -43,11 +43,11 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
   constructor(
     readonly transport: Transport,
     readonly facts: Admission,
-    protected readonly arrival: Arrival,
+    protected readonly incoming: IncomingConnection,
     pulse: Pulse,
   ) {
-    this.connections = arrival.broker.connections;
-    this.logger = arrival.logger;
+    this.connections = incoming.broker.connections;
+    this.logger = incoming.logger;
     this.session = this.connections.open(facts.user, facts.vhost, this);
     this.unfinished = new UnfinishedBytes(this.session.vhost);
     this.connectedAt = this.session.vhost.context.clock.wall();
@@ -57,7 +57,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
       this.onSilent();
     });
     transport.endpoint = this;
-    arrival.admit(this);
+    incoming.admit(this);
     this.logger.debug({ user: facts.user.name, vhost: facts.vhost }, 'connection opened');
   }
 
@@ -87,7 +87,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
   onReadEnd(): void {
     if (!this.hasPublished) return;
     this.hasPublished = false;
-    if (this.isOpen && this.session.vhost.isCongested) this.holdUntilRelieved();
+    if (this.isOpen && this.session.vhost.isCongested) this.blockUntilRelieved();
   }
 
   onBadStream(error: unknown): void {
@@ -105,11 +105,11 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     clearTimeout(this.closeTimer);
     if (this.isOpen) this.logger.debug('connection lost');
     this.release();
-    this.arrival.leave();
+    this.incoming.leave();
   }
 
   /** Resolves when it is worth asking the gate again. */
-  waitAtGate(reason: HoldReason): Promise<void> {
+  waitAtGate(reason: BlockReason): Promise<void> {
     const { gate, context } = this.session.vhost;
     return this.blockNotices.hold(reason, gate.wait(), context.clock.now());
   }
@@ -163,14 +163,14 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     this.closeTimer = setTimeout(() => this.transport.destroy(), ms).unref();
   }
 
-  private holdUntilRelieved(): void {
+  private blockUntilRelieved(): void {
     const { vhost } = this.session;
     const endHold = this.transport.hold();
     const release = (): void => {
-      vhost.gate.onClusterHold.delete(release);
+      vhost.gate.onClusterBlock.delete(release);
       endHold();
     };
-    vhost.gate.onClusterHold.add(release);
+    vhost.gate.onClusterBlock.add(release);
     vhost.whenRelieved(release);
   }
 

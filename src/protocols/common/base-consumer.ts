@@ -1,13 +1,13 @@
+import { UNLIMITED } from '../../arguments/queue-settings.js';
 import { preconditionFailed } from '../../base/errors.js';
 import type { ClientConsumer } from '../../broker/client.js';
+import type { Subscription } from '../../engine/consumer-set.js';
+import type { Consumer, Settler } from '../../engine/port/consumer.js';
+import type { ClientIdentity } from '../../engine/port/tracer.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import type { Content } from '../../message/content.js';
 import type { FieldTable } from '../../message/field-table.js';
 import type { HeaderEdit } from '../../message/header-edit.js';
-import type { Consumer, Settler } from '../../queues/consumer.js';
-import type { Subscription } from '../../queues/consumer-set.js';
-import type { Queue } from '../../queues/queue.js';
-import { UNLIMITED } from '../../queues/queue-settings.js';
-import type { Party } from '../../queues/queue-tracer.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { AckDeadlines } from './ack-deadlines.js';
 import type { BaseChannel } from './base-channel.js';
@@ -84,7 +84,7 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
     return false;
   }
 
-  identify(): Party {
+  identify(): ClientIdentity {
     return { ...this.channel.identify(), consumer: this.tag };
   }
 

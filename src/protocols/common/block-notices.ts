@@ -1,4 +1,4 @@
-import { explainHold, type HoldReason } from '../../broker/publish-gate.js';
+import { type BlockReason, explainBlock } from '../../broker/publish-gate.js';
 import type { Transport } from './transport.js';
 
 /** A publisher at a rate limit is held many times a second. It is told once, until it has gone this long unheld. */
@@ -16,9 +16,9 @@ export class BlockNotices {
   constructor(private readonly transport: Transport) {}
 
   /** Returns `waiting`, at whose end the publish is tried again. */
-  hold(reason: HoldReason, waiting: Promise<void>, now: number): Promise<void> {
+  hold(reason: BlockReason, waiting: Promise<void>, now: number): Promise<void> {
     clearTimeout(this.calm);
-    if (!this.isBlocked) this.tell?.(explainHold(reason));
+    if (!this.isBlocked) this.tell?.(explainBlock(reason));
     this.isBlocked = true;
     // A socket that is not read shows that its peer has gone only when a write fails.
     if (now - this.probedAt >= PROBE_MS) {

@@ -1,9 +1,9 @@
+import { readConsumerTimeout } from '../../arguments/queue-settings.js';
+import { parseReading, refuseReading, type StreamReading } from '../../arguments/stream-reading.js';
 import { BrokerError, preconditionFailed } from '../../base/errors.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import { ArgumentReader } from '../../message/argument-reader.js';
 import type { FieldTable } from '../../message/field-table.js';
-import type { Queue } from '../../queues/queue.js';
-import { readConsumerTimeout } from '../../queues/queue-settings.js';
-import { parseReading, type Reading, refuseReading } from '../../queues/streams/reading.js';
 import type { BaseChannel } from './base-channel.js';
 
 export interface ConsumerRequest {
@@ -18,7 +18,7 @@ export interface ConsumerOptions extends ConsumerRequest {
   /** Its own `x-consumer-timeout`, which stands in place of the queue's. */
   timeout: number | undefined;
   /** For a stream. */
-  reading: Reading | undefined;
+  reading: StreamReading | undefined;
 }
 
 /** Checks a request against the queue, which need not exist yet if it is no stream. */

@@ -1,8 +1,8 @@
+import type { Requeue } from '../../arguments/retry-plan.js';
 import { rotate } from '../../base/rotate.js';
+import type { Settler } from '../../engine/port/consumer.js';
+import type { Traffic } from '../../engine/port/traffic.js';
 import type { Literal } from '../../message/literal.js';
-import type { Settler } from '../../queues/consumer.js';
-import type { Requeue } from '../../queues/retry-plan.js';
-import type { Traffic } from '../../queues/traffic.js';
 import type { Track } from '../../storage/tracks/track.js';
 import type { AckDeadlines } from './ack-deadlines.js';
 import type { BaseConsumer } from './base-consumer.js';

@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import type { Peer } from '../../broker/client.js';
 import type { Messaging } from '../../network/front-door.js';
 import type { Framing } from './framing.js';
-import type { Arrival, Served } from './protocol-server.js';
+import type { IncomingConnection, Served } from './protocol-server.js';
 import type { Transport } from './transport.js';
 
 /** How long each side gets to read the last bytes and close. */
@@ -35,14 +35,14 @@ interface Passage extends Pick<Forwarded, 'protocol' | 'agreed'> {
 /** Holds the transport until its client is on the way to the leader, is refused, or can go on here. */
 export function forward(
   transport: Transport,
-  arrival: Arrival,
+  incoming: IncomingConnection,
   { protocol, agreed, vhost, framing, carryOnHere, silenceMs }: Passage,
 ): void {
-  const peer = { ...arrival.peer, user: undefined };
-  (arrival.forwarder as Forwarder)
+  const peer = { ...incoming.peer, user: undefined };
+  (incoming.forwarder as Forwarder)
     .open(vhost, { protocol, peer, agreed })
     .then((leader) =>
-      leader ? void new Relay(arrival, leader, transport.detach(), framing, silenceMs) : carryOnHere?.(),
+      leader ? void new Relay(incoming, leader, transport.detach(), framing, silenceMs) : carryOnHere?.(),
     )
     .catch((error) => transport.endpoint.onBadStream(error))
     .finally(transport.hold());
@@ -52,13 +52,13 @@ class Relay implements Served {
   private readonly client: Duplex;
 
   constructor(
-    arrival: Arrival,
+    incoming: IncomingConnection,
     private readonly leader: Duplex,
     unread: Buffer,
     framing: Framing | undefined,
     silenceMs = Number.POSITIVE_INFINITY,
   ) {
-    const client = arrival.stream;
+    const client = incoming.stream;
     this.client = client;
     leader.write(unread);
     client.pipe(leader, { end: false });
@@ -75,10 +75,10 @@ class Relay implements Served {
       finish(client.unpipe(leader), isSilent ? undefined : framing?.lastWords());
     });
     const onClientGone = (): void => {
-      arrival.leave();
+      incoming.leave();
       finish(leader, undefined);
     };
-    arrival.admit(this);
+    incoming.admit(this);
     if (client.destroyed) onClientGone();
     else client.once('close', onClientGone);
   }

@@ -1,6 +1,6 @@
 import { Deque } from '../../base/deque.js';
 import type { Vhost } from '../../broker/vhost.js';
-import { Confirms } from './confirms.js';
+import { Confirms } from '../../engine/durability/confirms.js';
 
 /** Confirms for a protocol in which each has an answer of its own. */
 export class OrderedAnswers<Answer> extends Confirms {

@@ -1,11 +1,11 @@
 import type { Chunk } from '../../base/chunk.js';
-import type { HoldReason } from '../../broker/publish-gate.js';
+import type { BlockReason } from '../../broker/publish-gate.js';
 import type { BaseChannel } from './base-channel.js';
 import { type Admission, BaseConnection } from './base-connection.js';
 import type { Pulse } from './heartbeat.js';
 import type { OutputBuffer } from './output-buffer.js';
 import type { PacketEndpoint, PacketTransport } from './packet-transport.js';
-import type { Arrival } from './protocol-server.js';
+import type { IncomingConnection } from './protocol-server.js';
 import { asRefusal } from './refusal.js';
 
 /** A connection of a protocol in which any error ends it. */
@@ -15,8 +15,13 @@ export abstract class PacketConnection<Writer extends OutputBuffer>
 {
   declare readonly transport: PacketTransport<Writer>;
 
-  constructor(transport: PacketTransport<Writer>, facts: Admission, arrival: Arrival, pulse: Pulse) {
-    super(transport, facts, arrival, pulse);
+  constructor(
+    transport: PacketTransport<Writer>,
+    facts: Admission,
+    incoming: IncomingConnection,
+    pulse: Pulse,
+  ) {
+    super(transport, facts, incoming, pulse);
     transport.parser.countIn(this.unfinished);
   }
 
@@ -45,7 +50,7 @@ export abstract class PacketConnection<Writer extends OutputBuffer>
     return !gate.isLimited || this.passes(gate.admit());
   }
 
-  protected passes(reason: HoldReason | undefined): boolean {
+  protected passes(reason: BlockReason | undefined): boolean {
     if (reason) this.during(this.waitAtGate(reason));
     return !reason;
   }

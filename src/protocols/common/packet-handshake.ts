@@ -6,7 +6,7 @@ import { forward } from './forwarding.js';
 import type { Framing } from './framing.js';
 import type { OutputBuffer } from './output-buffer.js';
 import type { PacketEndpoint, PacketTransport } from './packet-transport.js';
-import type { Arrival } from './protocol-server.js';
+import type { IncomingConnection } from './protocol-server.js';
 import { asRefusal } from './refusal.js';
 
 /** Of the packet that logs in. */
@@ -22,7 +22,7 @@ export class LoginRefused extends BrokerError {
 export abstract class PacketHandshake<Writer extends OutputBuffer> implements PacketEndpoint {
   constructor(
     protected readonly transport: PacketTransport<Writer>,
-    protected readonly arrival: Arrival,
+    protected readonly incoming: IncomingConnection,
   ) {
     transport.endpoint = this;
   }
@@ -31,7 +31,7 @@ export abstract class PacketHandshake<Writer extends OutputBuffer> implements Pa
   protected abstract sendRefusal(reason: BrokerError): void;
 
   onBadStream(thrown: unknown): void {
-    const { logger } = this.arrival;
+    const { logger } = this.incoming;
     const error = asRefusal(thrown, logger);
     if (!(error instanceof LoginRefused)) logger.warn({ reason: error.message }, 'connection refused');
     this.sendRefusal(error);
@@ -50,8 +50,8 @@ export abstract class PacketHandshake<Writer extends OutputBuffer> implements Pa
 
   /** If the vhost is led elsewhere, the leader gets the client from its first packet on, login and all. */
   protected passesOn(protocol: Messaging, vhost: string, framing?: Framing): boolean {
-    const isElsewhere = this.arrival.forwarder?.isElsewhere(vhost) === true;
-    if (isElsewhere) forward(this.transport, this.arrival, { protocol, vhost, framing });
+    const isElsewhere = this.incoming.forwarder?.isElsewhere(vhost) === true;
+    if (isElsewhere) forward(this.transport, this.incoming, { protocol, vhost, framing });
     return isElsewhere;
   }
 
@@ -60,7 +60,7 @@ export abstract class PacketHandshake<Writer extends OutputBuffer> implements Pa
     name: string | undefined,
     password: Buffer | undefined,
   ): Promise<{ user: User; mechanism: string }> {
-    const { broker, peer, logger } = this.arrival;
+    const { broker, peer, logger } = this.incoming;
     const isByCertificate = !name && peer.tls?.certificate !== undefined;
     const user = await (isByCertificate
       ? broker.logins.byCertificate(peer)

@@ -19,7 +19,7 @@ export interface Routing {
 }
 
 /** A stream that has yet to become a connection. */
-export interface Arrival extends Routing {
+export interface IncomingConnection extends Routing {
   readonly broker: Broker;
   readonly stream: Duplex;
   readonly peer: Peer;
@@ -39,7 +39,7 @@ export abstract class ProtocolServer {
     private readonly limit: ConnectionLimit = { most: Number.POSITIVE_INFINITY, count: 0 },
   ) {}
 
-  protected abstract serve(arrival: Arrival): void;
+  protected abstract serve(incoming: IncomingConnection): void;
   /** What to say to a client that has said nothing yet. */
   protected abstract refusal(reason: BrokerError): Buffer;
 

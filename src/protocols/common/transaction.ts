@@ -1,8 +1,8 @@
 import { preconditionFailed } from '../../base/errors.js';
-import type { RoutedMessage } from '../../broker/intake.js';
+import type { RoutedMessage } from '../../engine/intake.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import type { Message } from '../../message/message.js';
 import { MessageEditor } from '../../message/message-editor.js';
-import type { Queue } from '../../queues/queue.js';
 import type { BaseChannel } from './base-channel.js';
 import type { Deliveries, Outcome } from './deliveries.js';
 import type { Delivery } from './unsettled.js';

@@ -1,6 +1,6 @@
 import { Deque } from '../../base/deque.js';
 import { type BrokerError, preconditionFailed } from '../../base/errors.js';
-import type { Settler } from '../../queues/consumer.js';
+import type { Settler } from '../../engine/port/consumer.js';
 import type { Track } from '../../storage/tracks/track.js';
 import type { BaseConsumer } from './base-consumer.js';
 

@@ -7,7 +7,7 @@ import type { Admission } from '../common/base-connection.js';
 import { OrderedAnswers } from '../common/ordered-answers.js';
 import { PacketConnection } from '../common/packet-connection.js';
 import { INCOMPLETE, type PacketTransport, STALLED } from '../common/packet-transport.js';
-import type { Arrival } from '../common/protocol-server.js';
+import type { IncomingConnection } from '../common/protocol-server.js';
 import { InFlight } from './in-flight.js';
 import { paced } from './pacing.js';
 import { LARGEST_CONTROL, PacketReader, PacketType } from './packet-reader.js';
@@ -15,7 +15,7 @@ import { Ack, ackOf, type PacketWriter } from './packet-writer.js';
 import { NO_ANSWER, Publishes } from './publishes.js';
 import { MqttError, protocolError, Reason, reasonOf } from './reasons.js';
 import type { RetainedMessages } from './retained.js';
-import type { MqttSession, SessionHolder } from './session.js';
+import type { MqttSession, SessionOwner } from './session.js';
 import type { SessionRequest, Sessions } from './sessions.js';
 import { Subscriptions } from './subscriptions.js';
 import { withoutDisallowed } from './texts.js';
@@ -48,7 +48,7 @@ export interface Agreement extends Admission, SessionRequest {
 }
 
 /** An open MQTT connection: it passes packets to its parts, and hands its session back at the end. */
-export class MqttConnection extends PacketConnection<PacketWriter> implements SessionHolder {
+export class MqttConnection extends PacketConnection<PacketWriter> implements SessionOwner {
   declare readonly facts: Agreement;
   readonly version: number;
   readonly largestPacket: number;
@@ -70,10 +70,10 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   constructor(
     transport: PacketTransport<PacketWriter>,
     facts: Agreement,
-    arrival: Arrival,
+    incoming: IncomingConnection,
     { sessions, retained }: VhostState,
   ) {
-    super(transport, facts, arrival, {
+    super(transport, facts, incoming, {
       checkMs: (facts.tuning.heartbeat * 1000) / CHECKS_PER_KEEP_ALIVE,
       sends: false,
       silentChecks: SILENT_CHECKS,
@@ -93,7 +93,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     channel.confirms = this.answers;
     channel.deliveries.consumerPrefetch = facts.window;
     const { session: state, isPresent: wasKept } = this.sessions.open(session, facts, will);
-    this.state = Object.assign(state, { holder: this });
+    this.state = Object.assign(state, { owner: this });
     const isPresent = this.subscriptions.restoreShares() && wasKept;
     if (!isPresent) state.reset();
     this.inFlight = new InFlight(channel, facts.window, state.releasing);
@@ -152,7 +152,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   protected override release(): BaseChannel[] {
     const { state, session, sessions } = this;
     const channels = super.release();
-    if (state?.holder !== this) return channels;
+    if (state?.owner !== this) return channels;
     session.vhost.guard(() => {
       if (!this.isAccepted) sessions.setWill(state, undefined);
       sessions.leave(state);

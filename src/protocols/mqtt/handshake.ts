@@ -7,7 +7,7 @@ import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
 import { LARGEST_GREETING, PacketHandshake } from '../common/packet-handshake.js';
 import { INCOMPLETE, type PacketTransport, STALLED } from '../common/packet-transport.js';
-import type { Arrival } from '../common/protocol-server.js';
+import type { IncomingConnection } from '../common/protocol-server.js';
 import { LARGEST_PACKET, MqttConnection, type VhostState } from './connection.js';
 import { PacketReader, PacketType } from './packet-reader.js';
 import type { PacketWriter } from './packet-writer.js';
@@ -41,10 +41,10 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
 
   constructor(
     transport: PacketTransport<PacketWriter>,
-    arrival: Arrival,
+    incoming: IncomingConnection,
     private readonly host: MqttHost,
   ) {
-    super(transport, arrival);
+    super(transport, incoming);
   }
 
   read(chunk: Chunk, start: number, end: number): number {
@@ -81,7 +81,7 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
   }
 
   private async connect(packet: IConnectPacket, userPropertiesOfWill: UserProperty[]): Promise<void> {
-    const { transport, arrival } = this;
+    const { transport, incoming } = this;
     const { version } = transport.output();
     const { clean: isClean = false, keepalive = 0, properties = {} } = packet;
     const { receiveMaximum = LARGEST_WINDOW, maximumPacketSize = Number.POSITIVE_INFINITY } = properties;
@@ -93,8 +93,8 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
 
     const { vhostName, username } = this.splitLogin(packet.username);
     const { user, mechanism } = await this.logIn(username, packet.password);
-    const vhost = arrival.broker.vhosts.get(vhostName);
-    if (!vhost || !arrival.broker.rights.of(user, vhostName).hasVhost())
+    const vhost = incoming.broker.vhosts.get(vhostName);
+    if (!vhost || !incoming.broker.rights.of(user, vhostName).hasVhost())
       throw new BrokerError('NOT_ALLOWED', `access to vhost '${vhostName}' refused for user '${user.name}'`);
     const state = await vhost.whileRunning(this.host.stateOf(vhost));
     if (!vhost.isRunning) throw vhost.downError();
@@ -105,7 +105,7 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
       user,
       mechanism,
       vhost: vhostName,
-      peer: arrival.peer,
+      peer: incoming.peer,
       protocol: VERSIONS[version] as string,
       properties: FieldTable.of({
         client_id: FieldValue.text(clientId),
@@ -128,13 +128,13 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
       }),
       refuse: refusalOf,
     };
-    await new MqttConnection(transport, agreement, arrival, state).start();
+    await new MqttConnection(transport, agreement, incoming, state).start();
   }
 
   /** `vhost:user`, cut at the last colon as RabbitMQ does. If there is no such vhost, all of it is the user. */
   private splitLogin(login: string | undefined): { vhostName: string; username: string | undefined } {
     const [, vhostName = '', username] = /^(.+):([^:]*)$/s.exec(login ?? '') ?? [];
-    return this.arrival.broker.vhosts.has(vhostName)
+    return this.incoming.broker.vhosts.has(vhostName)
       ? { vhostName, username }
       : { vhostName: this.host.defaultVhost, username: login };
   }

@@ -3,7 +3,7 @@ import type { Broker } from '../../broker/broker.js';
 import type { Vhost } from '../../broker/vhost.js';
 import type { ConnectionLimit } from '../../network/connection-limit.js';
 import { PacketTransport } from '../common/packet-transport.js';
-import { type Arrival, ProtocolServer } from '../common/protocol-server.js';
+import { type IncomingConnection, ProtocolServer } from '../common/protocol-server.js';
 import type { VhostState } from './connection.js';
 import { MqttHandshake, type MqttHost } from './handshake.js';
 import { PacketWriter } from './packet-writer.js';
@@ -43,10 +43,10 @@ export class MqttServer extends ProtocolServer implements MqttHost {
     return super.close();
   }
 
-  protected serve(arrival: Arrival): void {
+  protected serve(incoming: IncomingConnection): void {
     new MqttHandshake(
-      new PacketTransport(arrival.stream, this.broker.context.scheduler, new PacketWriter()),
-      arrival,
+      new PacketTransport(incoming.stream, this.broker.context.scheduler, new PacketWriter()),
+      incoming,
       this,
     );
   }

@@ -1,9 +1,9 @@
 import type { IPublishPacket } from 'mqtt-packet';
 import { Chunk } from '../../base/chunk.js';
 import { BrokerError } from '../../base/errors.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import type { Literal } from '../../message/literal.js';
 import { MAX_BODY_SIZE, type Message } from '../../message/message.js';
-import type { Queue } from '../../queues/queue.js';
 import type { MqttConnection } from './connection.js';
 import { LARGEST_CONTROL } from './packet-reader.js';
 import { Ack, ackOf } from './packet-writer.js';

@@ -1,11 +1,11 @@
+import { parseQueueSettings } from '../../arguments/queue-settings.js';
 import { RETAINED_QUEUE } from '../../broker/names.js';
 import type { Vhost } from '../../broker/vhost.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
 import { Message, NO_TTL } from '../../message/message.js';
 import { Property } from '../../message/properties.js';
-import type { Queue } from '../../queues/queue.js';
-import { parseQueueSettings } from '../../queues/queue-settings.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { Header } from './headers.js';
 import { paced } from './pacing.js';

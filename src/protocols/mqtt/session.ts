@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { Alarm } from '../../base/alarm.js';
+import type { Timer } from '../../base/timer.js';
 import type { SubscriptionOptions } from './subscription-set.js';
 import type { Will } from './will.js';
 
@@ -27,7 +27,7 @@ export interface SessionState {
   isResetUnheard?: boolean;
 }
 
-export interface SessionHolder {
+export interface SessionOwner {
   takeOver(): void;
 }
 
@@ -35,7 +35,7 @@ export interface SessionHolder {
 export class MqttSession {
   /** RabbitMQ's name for it, which permissions and definitions files already have. */
   readonly queueName: string;
-  holder: SessionHolder | undefined = undefined;
+  owner: SessionOwner | undefined = undefined;
   leftAt: number | undefined = undefined;
   hasQueue = false;
   isUserListed = false;
@@ -52,7 +52,7 @@ export class MqttSession {
   /** Its shared subscriptions, by their queues. */
   readonly shares = new Map<string, SubscriptionOptions>();
   will: Will | undefined = undefined;
-  timer: Alarm | undefined = undefined;
+  timer: Timer | undefined = undefined;
   /** Kept, so that asking for it twice before a commit is one write. */
   write: (() => void) | undefined = undefined;
 

@@ -1,4 +1,4 @@
-import { Alarm } from '../../base/alarm.js';
+import { Timer } from '../../base/timer.js';
 import type { Session } from '../../broker/session.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { AbsentSessions } from './absent-sessions.js';
@@ -62,12 +62,12 @@ export class Sessions {
   makeWayFor(user: string, clientId: string): void {
     const known = this.byClientId.get(clientId);
     if (known && known.user !== user) {
-      const isOrphan = !known.holder && known.isUserListed && !this.isKnownUser(known.user);
+      const isOrphan = !known.owner && known.isUserListed && !this.isKnownUser(known.user);
       if (!isOrphan)
         throw new MqttError(Reason.badClientId, 'another user has a session with this client id');
       this.end(known);
     }
-    known?.holder?.takeOver();
+    known?.owner?.takeOver();
   }
 
   /** Call in the same step as `makeWayFor`. */
@@ -107,7 +107,7 @@ export class Sessions {
 
   /** Its connection is over. */
   leave(session: MqttSession): void {
-    session.holder = undefined;
+    session.owner = undefined;
     if (!this.isRunning) return;
     session.leftAt = this.vhost.context.clock.now();
     this.save(session);
@@ -167,12 +167,12 @@ export class Sessions {
       return;
     }
     if ((session.willDueAt ?? endsAt) <= now) this.publishWill(session);
-    session.timer ??= new Alarm(
+    session.timer ??= new Timer(
       this.vhost.context.clock,
       () => this.isRunning && this.vhost.guard(() => this.watch(session)),
     );
     // It looks daily in any case, since its queues may be deleted or emptied.
-    session.timer.ringBy(Math.min(endsAt, session.willDueAt ?? endsAt, now + EMPTY_LASTS_MS));
+    session.timer.fireBy(Math.min(endsAt, session.willDueAt ?? endsAt, now + EMPTY_LASTS_MS));
     this.charge(session);
     for (let oldest = this.absent.surplus; oldest; oldest = this.absent.surplus) this.endOrSpare(oldest, now);
   }

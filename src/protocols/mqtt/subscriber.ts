@@ -1,8 +1,8 @@
 import { Chunk } from '../../base/chunk.js';
 import { BrokerError } from '../../base/errors.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import type { Content } from '../../message/content.js';
 import { FieldTable } from '../../message/field-table.js';
-import type { Queue } from '../../queues/queue.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { BaseConsumer } from '../common/base-consumer.js';
 import { LastSeen } from '../common/last-seen.js';

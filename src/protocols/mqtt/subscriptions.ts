@@ -1,8 +1,8 @@
 import type { ISubscription } from 'mqtt-packet';
 import { BrokerError } from '../../base/errors.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
-import type { Queue } from '../../queues/queue.js';
 import type { MqttConnection } from './connection.js';
 import { MqttError, protocolError, Reason, reasonOf } from './reasons.js';
 import { QUEUE_SUFFIX } from './session.js';

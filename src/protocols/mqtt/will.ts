@@ -3,7 +3,7 @@ import { Chunk } from '../../base/chunk.js';
 import { BrokerError, preconditionFailed } from '../../base/errors.js';
 import { type CarriedUser, carriedUser, carry } from '../../broker/access/users.js';
 import type { Broker } from '../../broker/broker.js';
-import { explainHold } from '../../broker/publish-gate.js';
+import { explainBlock } from '../../broker/publish-gate.js';
 import { Publisher } from '../../broker/publisher.js';
 import type { Session } from '../../broker/session.js';
 import type { Vhost } from '../../broker/vhost.js';
@@ -87,7 +87,8 @@ export class WillPublisher {
   /** A will passes a hold on publishers, or it would be lost. Clients that connect during one cannot do that without end. */
   private assertRoomFor({ hadRoom }: Will): void {
     const { noRoom, isFarOver } = this.vhost.gate;
-    if (noRoom && !hadRoom && (noRoom === 'disk' || isFarOver)) throw preconditionFailed(explainHold(noRoom));
+    if (noRoom && !hadRoom && (noRoom === 'disk' || isFarOver))
+      throw preconditionFailed(explainBlock(noRoom));
   }
 }
 

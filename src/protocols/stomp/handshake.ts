@@ -7,7 +7,7 @@ import { FieldValue } from '../../message/field-value.js';
 import type { Pulse } from '../common/heartbeat.js';
 import { LARGEST_GREETING, PacketHandshake } from '../common/packet-handshake.js';
 import { INCOMPLETE, type PacketTransport, STALLED } from '../common/packet-transport.js';
-import type { Arrival } from '../common/protocol-server.js';
+import type { IncomingConnection } from '../common/protocol-server.js';
 import { StompConnection } from './connection.js';
 import { shortText } from './destinations.js';
 import { afterHeartbeats, FrameReader, VERSIONS } from './frame-reader.js';
@@ -24,10 +24,10 @@ export class StompHandshake extends PacketHandshake<FrameWriter> {
 
   constructor(
     transport: PacketTransport<FrameWriter>,
-    arrival: Arrival,
+    incoming: IncomingConnection,
     private readonly defaultVhost: string,
   ) {
-    super(transport, arrival);
+    super(transport, incoming);
   }
 
   read(chunk: Chunk, start: number, end: number): number {
@@ -38,7 +38,7 @@ export class StompHandshake extends PacketHandshake<FrameWriter> {
     if (frame.command !== 'CONNECT' && frame.command !== 'STOMP')
       throw new BrokerError('COMMAND_INVALID', 'the first frame must be CONNECT');
     // A WebSocket's message must hold whole frames, or a cut character would turn text into binary.
-    const framing = this.arrival.stream instanceof Socket ? undefined : new RelayedFrames();
+    const framing = this.incoming.stream instanceof Socket ? undefined : new RelayedFrames();
     if (this.passesOn('stomp', this.vhostOf(frame.headers.get('host')), framing)) return STALLED;
     this.open(this.connect(frame.headers));
     return frame.bodyEnd + 1;
@@ -49,7 +49,7 @@ export class StompHandshake extends PacketHandshake<FrameWriter> {
   }
 
   private async connect(headers: HeaderMap): Promise<void> {
-    const { transport, arrival } = this;
+    const { transport, incoming } = this;
     const accepted = (headers.get('accept-version') ?? '1.0').split(',').map((each) => each.trim());
     const version = VERSIONS.findLast((each) => accepted.includes(each));
     if (!version) throw new BrokerError('NOT_IMPLEMENTED', `the supported versions are ${VERSIONS.join()}`);
@@ -60,13 +60,13 @@ export class StompHandshake extends PacketHandshake<FrameWriter> {
     const facts = {
       ...login,
       vhost: this.vhostOf(headers.get('host')),
-      peer: arrival.peer,
+      peer: incoming.peer,
       protocol: `STOMP ${version}`,
       properties: FieldTable.of(clientId ? { connection_name: FieldValue.text(clientId.slice(0, 255)) } : {}),
       tuning: { channelMax: 0, frameMax: 0, heartbeat: Math.round(receives / 1000) },
     };
     transport.output().version = version;
-    const connection = new StompConnection(transport, facts, arrival, pulseOf(sends, receives));
+    const connection = new StompConnection(transport, facts, incoming, pulseOf(sends, receives));
     connection.start();
     const answer = {
       version,
@@ -79,7 +79,7 @@ export class StompHandshake extends PacketHandshake<FrameWriter> {
 
   /** Clients that are told no vhost send the address that they connect to. */
   private vhostOf(host: string | undefined): string {
-    if (host && this.arrival.broker.vhosts.has(host)) return host;
+    if (host && this.incoming.broker.vhosts.has(host)) return host;
     return !host || host === 'localhost' || isIP(host) !== 0 ? this.defaultVhost : shortText('host', host);
   }
 }

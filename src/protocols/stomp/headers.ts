@@ -1,9 +1,10 @@
 // Reads a frame's headers as values, and as the arguments of a queue or a consumer.
+
+import { KNOWN_QUEUE_ARGUMENTS } from '../../arguments/queue-settings.js';
+import { STREAM_ARGUMENTS } from '../../arguments/stream-settings.js';
 import { preconditionFailed } from '../../base/errors.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
-import { KNOWN_QUEUE_ARGUMENTS } from '../../queues/queue-settings.js';
-import { STREAM_ARGUMENTS } from '../../queues/streams/stream-settings.js';
 
 export type HeaderMap = ReadonlyMap<string, string>;
 

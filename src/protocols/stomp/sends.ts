@@ -1,9 +1,9 @@
 import { Chunk } from '../../base/chunk.js';
 import { preconditionFailed } from '../../base/errors.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import { encodeAddress } from '../../message/content.js';
 import type { Message } from '../../message/message.js';
 import { LARGEST_PROPERTIES } from '../../message/properties.js';
-import type { Queue } from '../../queues/queue.js';
 import type { StompConnection } from './connection.js';
 import { type Destination, parseDestination, shortText, TEMP_QUEUE } from './destinations.js';
 import type { Frame } from './frame-reader.js';

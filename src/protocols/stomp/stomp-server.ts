@@ -2,7 +2,7 @@ import type { BrokerError } from '../../base/errors.js';
 import type { Broker } from '../../broker/broker.js';
 import type { ConnectionLimit } from '../../network/connection-limit.js';
 import { PacketTransport } from '../common/packet-transport.js';
-import { type Arrival, ProtocolServer } from '../common/protocol-server.js';
+import { type IncomingConnection, ProtocolServer } from '../common/protocol-server.js';
 import { FrameWriter } from './frame-writer.js';
 import { StompHandshake } from './handshake.js';
 
@@ -16,10 +16,10 @@ export class StompServer extends ProtocolServer {
     super(broker, limit);
   }
 
-  protected serve(arrival: Arrival): void {
+  protected serve(incoming: IncomingConnection): void {
     new StompHandshake(
-      new PacketTransport(arrival.stream, this.broker.context.scheduler, new FrameWriter()),
-      arrival,
+      new PacketTransport(incoming.stream, this.broker.context.scheduler, new FrameWriter()),
+      incoming,
       this.defaultVhost,
     );
   }

@@ -1,10 +1,10 @@
 import { Chunk } from '../../base/chunk.js';
 import { BrokerError, preconditionFailed } from '../../base/errors.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import type { Content } from '../../message/content.js';
 import type { FieldTable } from '../../message/field-table.js';
 import type { HeaderEdit } from '../../message/header-edit.js';
 import { Literal } from '../../message/literal.js';
-import type { Queue } from '../../queues/queue.js';
 import type { Track } from '../../storage/tracks/track.js';
 import type { BaseChannel } from '../common/base-channel.js';
 import { BaseConsumer } from '../common/base-consumer.js';

@@ -1,6 +1,6 @@
 import { preconditionFailed } from '../../base/errors.js';
+import type { Queue } from '../../engine/queue/message-queue.js';
 import { FieldTable } from '../../message/field-table.js';
-import type { Queue } from '../../queues/queue.js';
 import { BaseChannel } from '../common/base-channel.js';
 import type { Outcome } from '../common/deliveries.js';
 import type { Transaction } from '../common/transaction.js';

@@ -1,4 +1,4 @@
-import { Alarm } from '../../base/alarm.js';
+import { Timer } from '../../base/timer.js';
 import type { Content } from '../../message/content.js';
 import { BYTES_PER_LOG_ID, LogKind, logKey, usageKey } from '../level/keys.js';
 import { type RecordSource, RecordTable } from '../records/record-table.js';
@@ -17,7 +17,7 @@ export class BlockStore {
   private readonly usages: RecordTable<BlockUsage>;
   /** Each sparse block with the time at which to thin it, earliest first. */
   private readonly sparse = new Map<number, number>();
-  private readonly alarm: Alarm;
+  private readonly timer: Timer;
   private isThinning = false;
   private bytesOnTheirWay = 0;
 
@@ -33,7 +33,7 @@ export class BlockStore {
       (id, chunk) => new Block(id, chunk),
     );
     this.usages = new RecordTable(source, usageKey, (id, chunk) => new BlockUsage(id, chunk));
-    this.alarm = new Alarm(context.clock, () => void this.thinDueBlocks().catch(context.onFailure));
+    this.timer = new Timer(context.clock, () => void this.thinDueBlocks().catch(context.onFailure));
   }
 
   add(block: Block, usage: BlockUsage): void {
@@ -82,20 +82,20 @@ export class BlockStore {
     } else if (usage.isSparse && !this.sparse.has(id)) {
       const due = this.context.clock.now() + THINNING_DELAY_MS;
       this.sparse.set(id, due);
-      if (!this.isThinning) this.alarm.ringBy(due);
+      if (!this.isThinning) this.timer.fireBy(due);
     }
   }
 
   stop(): void {
     this.sparse.clear();
-    this.alarm.cancel();
+    this.timer.cancel();
   }
 
   private async thinDueBlocks(): Promise<void> {
     this.isThinning = true;
     for (const [id, due] of this.sparse) {
       if (due > this.context.clock.now()) {
-        this.alarm.ringBy(due);
+        this.timer.fireBy(due);
         break;
       }
       await this.blocks.load(id);

@@ -1,13 +1,13 @@
-import { Alarm } from '../../base/alarm.js';
 import { Deque } from '../../base/deque.js';
 import { Task } from '../../base/scheduler.js';
+import { Timer } from '../../base/timer.js';
 import { guarded, type StorageContext } from '../storage-context.js';
 import type { Replication } from './commit.js';
 
 /** How long a change may stay unwritten when nobody is waiting for it. */
 const UNAWAITED_DELAY_MS = 10;
-/** Channels come and go while a round is put off, and each leaves a callback. */
-const MOST_WAITERS_PUT_OFF = 10_000;
+/** Channels come and go while a round is deferred, and each leaves a callback. */
+const MOST_WAITERS_DEFERRED = 10_000;
 
 /** Commits that a leader may have written beyond those that its followers have. */
 const MOST_UNREPLICATED = 4;
@@ -19,12 +19,12 @@ interface WrittenRound {
 }
 
 export interface Committer {
-  /** Whether every loose message came after every other change, so that a commit may end before them. */
-  readonly mayLeaveLoose: boolean;
+  /** Whether every unflushed message came after every other change, so that a commit may end before them. */
+  readonly mayLeaveUnflushed: boolean;
   /** Whether a commit is needed although nothing may have changed. */
   readonly needsProof: boolean;
   /** Writes what has changed. Resolves with the last commit's number, when that is on this disk. */
-  commit(leavesLoose: boolean, isAwaited: boolean): Promise<number>;
+  commit(leavesUnflushed: boolean, isAwaited: boolean): Promise<number>;
 }
 
 /**
@@ -45,10 +45,10 @@ export class GroupCommit {
   private isWanted = false;
   /** Changes that nobody awaits have had their delay. */
   private isDue = false;
-  private hasPutOff = false;
+  private hasDeferred = false;
   private isStopped = false;
   private readonly task = new Task(() => this.start());
-  private readonly alarm: Alarm;
+  private readonly timer: Timer;
 
   constructor(
     private readonly context: StorageContext,
@@ -56,7 +56,7 @@ export class GroupCommit {
     private readonly replication: Replication | undefined,
   ) {
     if (replication) replication.onCommitted = guarded(context, () => this.endRounds());
-    this.alarm = new Alarm(context.clock, () => {
+    this.timer = new Timer(context.clock, () => {
       this.isDue = true;
       context.scheduler.schedule(this.task);
     });
@@ -64,12 +64,12 @@ export class GroupCommit {
 
   get isIdle(): boolean {
     const isWriting = this.inFlight !== undefined || this.written.length > 0;
-    const isPending = this.isWanted || this.isDue || this.hasPutOff || this.alarm.isSet;
+    const isPending = this.isWanted || this.isDue || this.hasDeferred || this.timer.isSet;
     return !isWriting && !isPending && !this.committer.needsProof;
   }
 
-  get isPutOff(): boolean {
-    return this.hasPutOff && !this.isWanted && !this.isStopped;
+  get isDeferred(): boolean {
+    return this.hasDeferred && !this.isWanted && !this.isStopped;
   }
 
   /** Calls back once every change made so far is durable. After a failure it never does. */
@@ -80,12 +80,12 @@ export class GroupCommit {
 
   /** The same, for a caller that sees to it that a commit comes. */
   afterRound(callback: () => void): void {
-    if (this.waiters.push(callback) >= MOST_WAITERS_PUT_OFF) this.now();
+    if (this.waiters.push(callback) >= MOST_WAITERS_DEFERRED) this.now();
   }
 
   /** There are changes for which no commit is asked yet. */
-  putOff(): void {
-    this.hasPutOff = true;
+  defer(): void {
+    this.hasDeferred = true;
   }
 
   now(): void {
@@ -95,13 +95,13 @@ export class GroupCommit {
 
   soon(): void {
     if (!this.isWanted && !this.isDue && !this.isStopped)
-      this.alarm.ringBy(this.context.clock.now() + UNAWAITED_DELAY_MS);
+      this.timer.fireBy(this.context.clock.now() + UNAWAITED_DELAY_MS);
   }
 
   /** Starts no more commits and waits for the one in flight. Tells whether all of them succeeded. */
   async stop(): Promise<boolean> {
     this.isStopped = true;
-    this.alarm.cancel();
+    this.timer.cancel();
     await this.inFlight;
     return this.inFlight === undefined;
   }
@@ -110,11 +110,11 @@ export class GroupCommit {
     if (this.inFlight || this.isStopped || !(this.isWanted || this.isDue)) return;
     if (this.waitsForFollowers()) return;
     // Otherwise the acks of what one commit wrote would make the next write more, without end.
-    const leavesLoose = this.isPutOff && this.committer.mayLeaveLoose;
-    const waiters = leavesLoose ? [] : this.waiters.splice(0);
-    const round = leavesLoose ? this.durableRound : this.round++;
+    const leavesUnflushed = this.isDeferred && this.committer.mayLeaveUnflushed;
+    const waiters = leavesUnflushed ? [] : this.waiters.splice(0);
+    const round = leavesUnflushed ? this.durableRound : this.round++;
     this.inFlight = this.committer
-      .commit(leavesLoose, waiters.length > 0)
+      .commit(leavesUnflushed, waiters.length > 0)
       .then((sequence) => {
         this.inFlight = undefined;
         this.written.push({ round, sequence, waiters });
@@ -123,14 +123,14 @@ export class GroupCommit {
       .catch(this.context.onFailure);
     // Only now: building the commit changes records too, and those are in it.
     this.isWanted = this.isDue = false;
-    this.hasPutOff = leavesLoose;
-    this.alarm.cancel();
+    this.hasDeferred = leavesUnflushed;
+    this.timer.cancel();
   }
 
   /** A commit goes out behind another only after a delay, in which it grows, and what is acked need not be sent. */
   private waitsForFollowers(): boolean {
     if (this.written.length === 0) return false;
-    if (!this.isDue) this.alarm.ringBy(this.context.clock.now() + UNAWAITED_DELAY_MS);
+    if (!this.isDue) this.timer.fireBy(this.context.clock.now() + UNAWAITED_DELAY_MS);
     return !this.isDue || this.written.length >= MOST_UNREPLICATED;
   }
 

@@ -1,8 +1,8 @@
 import { parseJson } from '../level/checksum.js';
+import { CommitWatermark } from '../level/commit-watermark.js';
 import { Compactor, type Garbage } from '../level/compactor.js';
 import type { Database } from '../level/database.js';
 import { allOf, isJournalKey, KeyKind, LogKind, logKey, STATE_KEY } from '../level/keys.js';
-import { Witness } from '../level/witness.js';
 import type { StorageContext } from '../storage-context.js';
 import {
   type CheckpointState,
@@ -30,7 +30,7 @@ export class Ledger {
 
   private constructor(
     readonly database: Database,
-    private readonly witness: Witness,
+    private readonly watermark: CommitWatermark,
     private readonly context: StorageContext,
     private readonly sync: boolean,
   ) {
@@ -40,8 +40,8 @@ export class Ledger {
   }
 
   static async open(path: string, context: StorageContext, sync: boolean): Promise<Ledger> {
-    const { database, witness } = await Witness.open(path);
-    const ledger = new Ledger(database, witness, context, sync);
+    const { database, watermark } = await CommitWatermark.open(path);
+    const ledger = new Ledger(database, watermark, context, sync);
     await ledger.findPosition().catch(async (error) => {
       await ledger.close();
       throw error;
@@ -80,14 +80,14 @@ export class Ledger {
     this.writing = writing;
     await written;
     this.position = { epoch, sequence };
-    this.witness.note(sequence);
+    this.watermark.note(sequence);
     for (const { journalStart } of commits) this.journalStart = journalStart ?? this.journalStart;
     this.compactor.add([...this.oldGarbage.splice(0), ...commits.flatMap(({ garbage }) => garbage)]);
   }
 
   async close(): Promise<void> {
     await this.compactor.stop();
-    await this.witness.close();
+    await this.watermark.close();
     await this.database.close();
   }
 
@@ -95,7 +95,7 @@ export class Ledger {
     const { state, journalKeys } = await this.readJournal();
     const lastKey = journalKeys.at(-1);
     const { epoch, sequence } = lastKey ? decodeJournalEntry(this.database.readSync(lastKey)) : state;
-    this.witness.assertReached(sequence);
+    this.watermark.assertReached(sequence);
     this.position = { epoch, sequence };
     this.journalStart = state.nextLogId;
     this.oldGarbage = decodeUncompacted(state);

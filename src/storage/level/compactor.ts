@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Alarm } from '../../base/alarm.js';
+import { Timer } from '../../base/timer.js';
 import type { StorageContext } from '../storage-context.js';
 import type { Disk } from './database.js';
 import { BYTES_PER_LOG_ID, idOf, KeyKind } from './keys.js';
@@ -39,7 +39,7 @@ export class Compactor {
   private readonly regions = new Map<number, Region>();
   private readonly grown = new Set<Region>();
   private compacting: Region[] = [];
-  private readonly alarm: Alarm;
+  private readonly timer: Timer;
   private newDeadBytes = 0;
   private running: Promise<void> | undefined;
   private isStopped = false;
@@ -53,7 +53,7 @@ export class Compactor {
     private readonly store: { readonly blockingReads: number },
     private readonly prepare?: (first: Buffer, last: Buffer) => Promise<void>,
   ) {
-    this.alarm = new Alarm(context.clock, () => this.start());
+    this.timer = new Timer(context.clock, () => this.start());
   }
 
   /** Call once the commit that makes them dead is durable. */
@@ -72,20 +72,20 @@ export class Compactor {
 
   async stop(): Promise<void> {
     this.isStopped = true;
-    this.alarm.cancel();
+    this.timer.cancel();
     await this.running;
   }
 
   private plan(): void {
     if (this.isStopped || this.running || this.retries > 0) return;
     if (this.newDeadBytes >= COMPACT_AT_ONCE) this.start();
-    else if (this.newDeadBytes >= WORTH_COMPACTING) this.alarm.ringBy(this.context.clock.now() + PATIENCE_MS);
+    else if (this.newDeadBytes >= WORTH_COMPACTING) this.timer.fireBy(this.context.clock.now() + PATIENCE_MS);
   }
 
   private start(): void {
-    this.alarm.cancel();
+    this.timer.cancel();
     if (this.givesWayToReads()) {
-      this.alarm.ringBy(this.context.clock.now() + RETRY_MS);
+      this.timer.fireBy(this.context.clock.now() + RETRY_MS);
       return;
     }
     this.newDeadBytes = 0;

@@ -1,25 +1,25 @@
 import { randomInt } from 'node:crypto';
-import { type Scratch, SHEET_SIZE, SHEET_START } from './scratch.js';
+import { PAGE_SIZE, PAGE_START, type Scratch } from './scratch.js';
 
 export const NOT_FOUND = -1;
 
-const COUNT_AT = SHEET_START;
-/** How many leading bits the hashes of a sheet share. */
+const COUNT_AT = PAGE_START;
+/** How many leading bits the hashes of a page share. */
 const DEPTH_AT = COUNT_AT + 2;
 const SLOTS_AT = DEPTH_AT + 2;
 /** A hash, which is never 0, and its value. */
 const SLOT_SIZE = 12;
-const SLOTS = Math.floor((SHEET_SIZE - SLOTS_AT) / SLOT_SIZE);
+const SLOTS = Math.floor((PAGE_SIZE - SLOTS_AT) / SLOT_SIZE);
 const FULL = Math.floor(SLOTS * 0.85);
 
 /**
- * From hashes of keys to numbers from zero up, by extendible hashing: a lookup touches one sheet.
+ * From hashes of keys to numbers from zero up, by extendible hashing: a lookup touches one page.
  * The keys stay with the caller, who tells a match from a collision, and adds only a few values for each.
  */
 export class HashIndex {
   size = 0;
 
-  /** The sheet for each run of `depth` leading bits. */
+  /** The page for each run of `depth` leading bits. */
   private directory: number[] = [];
   private depth = 0;
   /** Secret, so that no client can choose keys that collide. */
@@ -41,27 +41,27 @@ export class HashIndex {
   /** The first of the hash's values that `accepts` takes, or `NOT_FOUND`. */
   find(hash: number, accepts: (value: number) => boolean): number {
     if (this.size === 0) return NOT_FOUND;
-    const sheet = this.scratch.read(this.sheetOf(hash));
-    for (let slot = homeOf(hash); hashAt(sheet, slot) !== 0; slot = after(slot)) {
-      if (hashAt(sheet, slot) === hash && accepts(valueAt(sheet, slot))) return valueAt(sheet, slot);
+    const page = this.scratch.read(this.pageOf(hash));
+    for (let slot = homeOf(hash); hashAt(page, slot) !== 0; slot = after(slot)) {
+      if (hashAt(page, slot) === hash && accepts(valueAt(page, slot))) return valueAt(page, slot);
     }
     return NOT_FOUND;
   }
 
   add(hash: number, value: number): void {
     if (this.directory.length === 0) this.directory = [this.scratch.create()];
-    while (this.scratch.read(this.sheetOf(hash)).getUint16(COUNT_AT) >= FULL) this.split(hash);
-    insert(this.scratch.edit(this.sheetOf(hash)), hash, value);
+    while (this.scratch.read(this.pageOf(hash)).getUint16(COUNT_AT) >= FULL) this.split(hash);
+    insert(this.scratch.edit(this.pageOf(hash)), hash, value);
     this.size++;
   }
 
   /** Does nothing if the pair is not there. */
   delete(hash: number, value: number): void {
     if (this.size === 0) return;
-    const sheet = this.scratch.edit(this.sheetOf(hash));
-    for (let slot = homeOf(hash); hashAt(sheet, slot) !== 0; slot = after(slot)) {
-      if (hashAt(sheet, slot) !== hash || valueAt(sheet, slot) !== value) continue;
-      vacate(sheet, slot);
+    const page = this.scratch.edit(this.pageOf(hash));
+    for (let slot = homeOf(hash); hashAt(page, slot) !== 0; slot = after(slot)) {
+      if (hashAt(page, slot) !== hash || valueAt(page, slot) !== value) continue;
+      vacate(page, slot);
       if (--this.size === 0) this.clear();
       return;
     }
@@ -73,12 +73,12 @@ export class HashIndex {
     this.size = this.depth = 0;
   }
 
-  private sheetOf(hash: number): number {
+  private pageOf(hash: number): number {
     return this.directory[leadingBits(hash, this.depth)] as number;
   }
 
   private split(hash: number): void {
-    const lower = this.scratch.edit(this.sheetOf(hash));
+    const lower = this.scratch.edit(this.pageOf(hash));
     const depth = lower.getUint8(DEPTH_AT) + 1;
     if (depth > this.depth) {
       this.directory = this.directory.flatMap((id) => [id, id]);
@@ -90,10 +90,10 @@ export class HashIndex {
     const start = (leadingBits(hash, depth) | 1) * share;
     this.directory.fill(upperId, start, start + share);
 
-    const bytes = new Uint8Array(lower.buffer, lower.byteOffset, SHEET_SIZE);
+    const bytes = new Uint8Array(lower.buffer, lower.byteOffset, PAGE_SIZE);
     const old = new DataView(bytes.slice().buffer);
     bytes.fill(0);
-    for (const sheet of [lower, upper]) sheet.setUint8(DEPTH_AT, depth);
+    for (const page of [lower, upper]) page.setUint8(DEPTH_AT, depth);
     for (let slot = 0; slot < SLOTS; slot++) {
       const each = hashAt(old, slot);
       if (each !== 0) insert(leadingBits(each, depth) & 1 ? upper : lower, each, valueAt(old, slot));
@@ -113,35 +113,35 @@ function after(slot: number): number {
   return slot + 1 === SLOTS ? 0 : slot + 1;
 }
 
-function hashAt(sheet: DataView, slot: number): number {
-  return sheet.getInt32(SLOTS_AT + slot * SLOT_SIZE, true);
+function hashAt(page: DataView, slot: number): number {
+  return page.getInt32(SLOTS_AT + slot * SLOT_SIZE, true);
 }
 
-function valueAt(sheet: DataView, slot: number): number {
-  return sheet.getFloat64(SLOTS_AT + slot * SLOT_SIZE + 4, true);
+function valueAt(page: DataView, slot: number): number {
+  return page.getFloat64(SLOTS_AT + slot * SLOT_SIZE + 4, true);
 }
 
-function setSlot(sheet: DataView, slot: number, hash: number, value: number): void {
-  sheet.setInt32(SLOTS_AT + slot * SLOT_SIZE, hash, true);
-  sheet.setFloat64(SLOTS_AT + slot * SLOT_SIZE + 4, value, true);
+function setSlot(page: DataView, slot: number, hash: number, value: number): void {
+  page.setInt32(SLOTS_AT + slot * SLOT_SIZE, hash, true);
+  page.setFloat64(SLOTS_AT + slot * SLOT_SIZE + 4, value, true);
 }
 
-function insert(sheet: DataView, hash: number, value: number): void {
+function insert(page: DataView, hash: number, value: number): void {
   let slot = homeOf(hash);
-  while (hashAt(sheet, slot) !== 0) slot = after(slot);
-  setSlot(sheet, slot, hash, value);
-  sheet.setUint16(COUNT_AT, sheet.getUint16(COUNT_AT) + 1);
+  while (hashAt(page, slot) !== 0) slot = after(slot);
+  setSlot(page, slot, hash, value);
+  page.setUint16(COUNT_AT, page.getUint16(COUNT_AT) + 1);
 }
 
 /** Moves up the entries that a search would no longer reach across the hole. */
-function vacate(sheet: DataView, slot: number): void {
+function vacate(page: DataView, slot: number): void {
   let hole = slot;
-  for (let next = after(hole); hashAt(sheet, next) !== 0; next = after(next)) {
-    const strayed = (next - homeOf(hashAt(sheet, next)) + SLOTS) % SLOTS;
+  for (let next = after(hole); hashAt(page, next) !== 0; next = after(next)) {
+    const strayed = (next - homeOf(hashAt(page, next)) + SLOTS) % SLOTS;
     if (strayed < (next - hole + SLOTS) % SLOTS) continue;
-    setSlot(sheet, hole, hashAt(sheet, next), valueAt(sheet, next));
+    setSlot(page, hole, hashAt(page, next), valueAt(page, next));
     hole = next;
   }
-  setSlot(sheet, hole, 0, 0);
-  sheet.setUint16(COUNT_AT, sheet.getUint16(COUNT_AT) - 1);
+  setSlot(page, hole, 0, 0);
+  page.setUint16(COUNT_AT, page.getUint16(COUNT_AT) - 1);
 }

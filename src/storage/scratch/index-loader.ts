@@ -6,7 +6,7 @@ const PART_BITS = 8;
 /** A part's numbers are lined up this many at a time, so that they lie together. */
 const BATCH = 256;
 
-/** Fills an index one part of the hashes after another. In any other order, one that outgrows memory reads a sheet for each key. */
+/** Fills an index one part of the hashes after another. In any other order, one that outgrows memory reads a page for each key. */
 export class IndexLoader {
   private readonly lines: Lines;
   private readonly parts = Array.from({ length: 2 ** PART_BITS }, () => ({

@@ -1,8 +1,8 @@
-import { type Scratch, SHEET_SIZE, SHEET_START } from './scratch.js';
+import { PAGE_SIZE, PAGE_START, type Scratch } from './scratch.js';
 
 /** A value, and the cell that comes after it. */
 const CELL_SIZE = 16;
-const CELLS = Math.floor((SHEET_SIZE - SHEET_START) / CELL_SIZE);
+const CELLS = Math.floor((PAGE_SIZE - PAGE_START) / CELL_SIZE);
 const NO_CELL = 0;
 
 /** The two ends of a line. */
@@ -15,9 +15,9 @@ export class Line {
   }
 }
 
-/** First-in, first-out lines of numbers, linked through shared sheets, so that any line takes two words of memory. */
+/** First-in, first-out lines of numbers, linked through shared pages, so that any line takes two words of memory. */
 export class Lines {
-  /** For each sheet, the cells in use. */
+  /** For each page, the cells in use. */
   private readonly inUse = new Map<number, number>();
   private nextCell = NO_CELL;
 
@@ -25,49 +25,49 @@ export class Lines {
 
   push(line: Line, value: number): void {
     const cell = this.newCell();
-    this.scratch.edit(sheetOf(cell)).setFloat64(offsetOf(cell), value, true);
+    this.scratch.edit(pageOf(cell)).setFloat64(offsetOf(cell), value, true);
     if (line.isEmpty) line.first = cell;
-    else this.scratch.edit(sheetOf(line.last)).setFloat64(offsetOf(line.last) + 8, cell, true);
+    else this.scratch.edit(pageOf(line.last)).setFloat64(offsetOf(line.last) + 8, cell, true);
     line.last = cell;
   }
 
   /** The line must not be empty. */
   peek({ first }: Line): number {
-    return this.scratch.read(sheetOf(first)).getFloat64(offsetOf(first), true);
+    return this.scratch.read(pageOf(first)).getFloat64(offsetOf(first), true);
   }
 
   shift(line: Line): number {
     const value = this.peek(line);
-    const sheet = sheetOf(line.first);
-    line.first = this.scratch.read(sheet).getFloat64(offsetOf(line.first) + 8, true);
-    const left = (this.inUse.get(sheet) as number) - 1;
-    this.inUse.set(sheet, left);
-    if (left === 0 && (sheet !== sheetOf(this.nextCell) || this.nextCell % CELLS === 0)) {
-      this.inUse.delete(sheet);
-      this.scratch.free(sheet);
+    const page = pageOf(line.first);
+    line.first = this.scratch.read(page).getFloat64(offsetOf(line.first) + 8, true);
+    const left = (this.inUse.get(page) as number) - 1;
+    this.inUse.set(page, left);
+    if (left === 0 && (page !== pageOf(this.nextCell) || this.nextCell % CELLS === 0)) {
+      this.inUse.delete(page);
+      this.scratch.free(page);
     }
     return value;
   }
 
   /** No line of before may be used again. */
   clear(): void {
-    for (const sheet of this.inUse.keys()) this.scratch.free(sheet);
+    for (const page of this.inUse.keys()) this.scratch.free(page);
     this.inUse.clear();
     this.nextCell = NO_CELL;
   }
 
   private newCell(): number {
     if (this.nextCell % CELLS === 0) this.nextCell = this.scratch.create() * CELLS;
-    const sheet = sheetOf(this.nextCell);
-    this.inUse.set(sheet, (this.inUse.get(sheet) ?? 0) + 1);
+    const page = pageOf(this.nextCell);
+    this.inUse.set(page, (this.inUse.get(page) ?? 0) + 1);
     return this.nextCell++;
   }
 }
 
-function sheetOf(cell: number): number {
+function pageOf(cell: number): number {
   return Math.floor(cell / CELLS);
 }
 
 function offsetOf(cell: number): number {
-  return SHEET_START + (cell % CELLS) * CELL_SIZE;
+  return PAGE_START + (cell % CELLS) * CELL_SIZE;
 }

@@ -19,7 +19,7 @@ export interface TrackHost {
   /** The total of its tracks, which they keep up to date. */
   storedBytes: number;
   openIndex(trackId: number, openPage: number): TrackIndex;
-  noteLoose(track: Track, message: Message): void;
+  noteUnflushed(track: Track, message: Message): void;
   noteChanged(track: Track): void;
   notePurged(track: Track): void;
   packAll(): void;
@@ -28,7 +28,7 @@ export interface TrackHost {
 /**
  * A first-in, first-out run of messages, each at a position that it keeps until it is settled.
  *
- * A new message is loose: the track holds the object itself, and most are settled before anything
+ * A new message is unflushed: the track holds the object itself, and most are settled before anything
  * else happens to them. The store later packs what is left into blocks and pages, which can leave
  * memory. Being taken is not stored: a live position below the cursor is out with a consumer,
  * unless it has been put back, or was passed over to take a later one.
@@ -62,7 +62,7 @@ export class Track {
   outlivesOthers = false;
 
   /** Bookkeeping of the store. */
-  isListedLoose = false;
+  isListedUnflushed = false;
   isListedChanged = false;
   hasStoredSummary = false;
   isRetired = false;
@@ -119,8 +119,8 @@ export class Track {
     return this.storedBytes && (this.host.memoryUsed * this.storedBytes) / this.host.storedBytes;
   }
 
-  /** No message below this position is loose. */
-  get firstLoose(): number {
+  /** No message below this position is unflushed. */
+  get firstUnflushed(): number {
     return Math.max(this.packedUpTo, this.attachedFrom);
   }
 
@@ -139,7 +139,7 @@ export class Track {
     this.readyBytes += size;
     if (message.order > this.lastOrder) this.lastOrder = message.order;
     this.addStored(message.size + STORAGE_OVERHEAD);
-    this.host.noteLoose(this, message);
+    this.host.noteUnflushed(this, message);
   }
 
   /** Takes a message out of the ready ones, and returns its position. */
@@ -326,9 +326,9 @@ export class Track {
     return new ReadAhead(this, this.host.budgetLimit / tracks);
   }
 
-  /** Packs the loose messages below `end`. They stay attached until `detach`. */
+  /** Packs the unflushed messages below `end`. They stay attached until `detach`. */
   pack(end: number, packer: BlockPacker): void {
-    for (let position = this.firstLoose; position < end; position++) {
+    for (let position = this.firstUnflushed; position < end; position++) {
       const message = this.attachedAt(position);
       if (!message) continue;
       this.index.append(position, message, packer, end - position);
@@ -342,20 +342,20 @@ export class Track {
     for (; this.attachedFrom < end; this.attachedFrom++) this.attached.shift();
   }
 
-  loose(): Message[] {
+  unflushed(): Message[] {
     const messages: Message[] = [];
-    for (let position = this.firstLoose; position < this.tail; position++) {
+    for (let position = this.firstUnflushed; position < this.tail; position++) {
       const message = this.attachedAt(position);
       if (message) messages.push(message);
     }
     return messages;
   }
 
-  /** Of the track without its loose messages. */
+  /** Of the track without its unflushed messages. */
   summary(): TrackSummary {
-    const { firstLoose: tail, lastOrder, purged, dues } = this;
+    const { firstUnflushed: tail, lastOrder, purged, dues } = this;
     let { count, bytes, storedBytes } = this;
-    for (const message of this.loose()) {
+    for (const message of this.unflushed()) {
       count--;
       bytes -= message.bodySize;
       storedBytes -= message.size + STORAGE_OVERHEAD;

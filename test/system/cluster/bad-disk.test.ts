@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { CopyFolder } from '../../../src/cluster/replication/copy.js';
-import { SeenIds } from '../../../src/queues/seen-ids.js';
+import { SeenIds } from '../../../src/engine/queue/seen-ids.js';
 import { openChannel, temporaryFolder, testBroker, until } from '../../support/broker.js';
 import {
   nodeOptions,

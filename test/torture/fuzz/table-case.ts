@@ -1,13 +1,13 @@
 import assert from 'node:assert/strict';
 import { Chunk } from '../../../src/base/chunk.js';
 import { withoutBlindCopies } from '../../../src/broker/publisher.js';
+import { DeadLetterFormat } from '../../../src/engine/dead-letters/format.js';
 import { messageView } from '../../../src/http/views/message-json.js';
 import { encodeAddress } from '../../../src/message/content.js';
 import { tableToJson } from '../../../src/message/field-json.js';
 import { FieldTable } from '../../../src/message/field-table.js';
 import { Message } from '../../../src/message/message.js';
 import { MessageEditor } from '../../../src/message/message-editor.js';
-import { DeadLetterFormat } from '../../../src/queues/dead-letters/format.js';
 import { HeadersRouter } from '../../../src/routing/headers-router.js';
 import { Routing } from '../../../src/routing/routing.js';
 import { unlessRefused } from './fault.js';

@@ -1,6 +1,6 @@
+import { START_FORMS } from '../../../arguments/stream-start.js';
 import { counted } from '../../../display/format.js';
 import { wholeNumber } from '../../../display/values.js';
-import { START_FORMS } from '../../../queues/streams/start.js';
 import type { Api } from '../client/api.js';
 import { pages } from '../client/pages.js';
 import { below, queueAt, type Resource } from '../client/resources.js';

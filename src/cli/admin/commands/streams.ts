@@ -1,6 +1,6 @@
+import { START_FORMS } from '../../../arguments/stream-start.js';
 import { bytes, quoted } from '../../../display/format.js';
 import { wholeNumber } from '../../../display/values.js';
-import { START_FORMS } from '../../../queues/streams/start.js';
 import { below, inVhost, queueAt, type Resource } from '../client/resources.js';
 import { command, type Group } from '../command.js';
 import { text, YES } from '../options.js';

@@ -1,11 +1,11 @@
 import type { Chunk } from '../../../base/chunk.js';
 import { BrokerError, REPLY_CODES } from '../../../base/errors.js';
-import type { HoldReason } from '../../../broker/publish-gate.js';
+import type { BlockReason } from '../../../broker/publish-gate.js';
 import { withoutBlindCopies } from '../../../broker/publisher.js';
+import type { Confirms } from '../../../engine/durability/confirms.js';
+import type { Queue } from '../../../engine/queue/message-queue.js';
 import type { Message } from '../../../message/message.js';
-import type { Queue } from '../../../queues/queue.js';
 import { BaseChannel } from '../../common/base-channel.js';
-import type { Confirms } from '../../common/confirms.js';
 import { FrameType } from '../codec/frame.js';
 import { BASIC_ACK, BASIC_PUBLISH, readAckMultiple, readAckTag, readMethodId } from '../codec/hot-methods.js';
 import { decodeMethod } from '../codec/method-codec.js';
@@ -40,7 +40,7 @@ export class Channel extends BaseChannel {
   }
 
   /** A limit of the vhost holds the current method, which is tried again later. */
-  holdFor(reason: HoldReason): void {
+  blockFor(reason: BlockReason): void {
     this.retryAfter(this.connection.waitAtGate(reason));
   }
 
@@ -125,7 +125,7 @@ export class Channel extends BaseChannel {
   override submit(message: Message, queues: readonly Queue[], confirms: Confirms | undefined): boolean {
     if (!confirms || !this.connection.facts.traits.keepsNacked)
       return super.submit(message, queues, confirms);
-    const willing = queues.filter(({ arrivals }) => !arrivals.wouldRefuseNow(message));
+    const willing = queues.filter(({ ingress }) => !ingress.wouldRefuseNow(message));
     if (willing.length === queues.length) return super.submit(message, queues, confirms);
     if (willing.length > 0) super.submit(message, willing, confirms);
     else confirms.accept();
@@ -164,7 +164,7 @@ export class Channel extends BaseChannel {
     if (id === BASIC_PUBLISH) {
       const { gate } = this.session.vhost;
       const reason = gate.isLimited ? gate.admit() : undefined;
-      if (reason) this.holdFor(reason);
+      if (reason) this.blockFor(reason);
       else this.assembler.onPublish(chunk, start, end);
     } else if (id === BASIC_ACK)
       settle(this, readAckTag(chunk, start, end), readAckMultiple(chunk, start), 'ack');

@@ -1,6 +1,6 @@
 import { Deque } from '../../../base/deque.js';
+import { Confirms } from '../../../engine/durability/confirms.js';
 import type { Message } from '../../../message/message.js';
-import { Confirms } from '../../common/confirms.js';
 import type { Channel } from './channel.js';
 
 /** Of the reads that waiting returns keep in memory. Past it, they go ahead of their acks. */

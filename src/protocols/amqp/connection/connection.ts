@@ -1,7 +1,7 @@
 import type { Chunk } from '../../../base/chunk.js';
 import { BrokerError } from '../../../base/errors.js';
 import { BaseConnection } from '../../common/base-connection.js';
-import type { Arrival } from '../../common/protocol-server.js';
+import type { IncomingConnection } from '../../common/protocol-server.js';
 import { asRefusal } from '../../common/refusal.js';
 import { Channel } from '../channel/channel.js';
 import { FrameType } from '../codec/frame.js';
@@ -26,9 +26,9 @@ export class Connection extends BaseConnection<Channel> implements FrameEndpoint
 
   private latestChannel: Channel | undefined = undefined;
 
-  constructor(transport: FrameTransport, facts: Agreement, arrival: Arrival) {
+  constructor(transport: FrameTransport, facts: Agreement, incoming: IncomingConnection) {
     const { traits, tuning } = facts;
-    super(transport, facts, arrival, {
+    super(transport, facts, incoming, {
       checkMs: tuning.heartbeat * 500,
       sends: true,
       silentChecks: SILENT_CHECKS,
@@ -122,7 +122,7 @@ export class Connection extends BaseConnection<Channel> implements FrameEndpoint
   private async onNewSecret(secret: Buffer): Promise<void> {
     const release = this.transport.hold();
     try {
-      await updateSecret(this, this.arrival.broker, secret);
+      await updateSecret(this, this.incoming.broker, secret);
       if (this.isOpen) this.transport.output().method(0, 'connection.update-secret-ok', {});
     } catch (thrown) {
       const error = asRefusal(thrown, this.logger);

@@ -3,7 +3,7 @@ import { BrokerError } from '../../../base/errors.js';
 import { type CarriedUser, carriedUser, carry } from '../../../broker/access/users.js';
 import { decodeArguments, encodeArguments } from '../../../broker/stored-definitions.js';
 import { Framing } from '../../common/framing.js';
-import type { Arrival } from '../../common/protocol-server.js';
+import type { IncomingConnection } from '../../common/protocol-server.js';
 import { FRAME_HEAD_SIZE, FRAME_OVERHEAD, FrameType } from '../codec/frame.js';
 import { encodeClose } from './close-reason.js';
 import type { Agreement } from './handshake.js';
@@ -21,7 +21,7 @@ export function encodeAgreement({ vhost, protocol, mechanism, tuning, user, prop
   return { vhost, protocol, mechanism, tuning, user: carry(user), properties: encodeArguments(properties) };
 }
 
-export function decodeAgreement({ agreed, broker, peer }: Arrival): Agreement {
+export function decodeAgreement({ agreed, broker, peer }: IncomingConnection): Agreement {
   const settled = agreed as Agreed;
   const user = carriedUser(settled.user, broker.users);
   if (!user) throw new BrokerError('NOT_ALLOWED', `user '${settled.user.name}' is deleted`);

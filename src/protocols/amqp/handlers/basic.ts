@@ -1,7 +1,7 @@
 import { BrokerError, preconditionFailed } from '../../../base/errors.js';
 import { generatedName, REPLY_TO } from '../../../broker/names.js';
+import type { Queue } from '../../../engine/queue/message-queue.js';
 import { Literal } from '../../../message/literal.js';
-import type { Queue } from '../../../queues/queue.js';
 import { consumerOptions } from '../../common/consumer-options.js';
 import type { Channel } from '../channel/channel.js';
 import { ChannelConsumer } from '../channel/channel-consumer.js';

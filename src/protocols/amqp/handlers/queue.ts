@@ -1,7 +1,7 @@
 import { BrokerError } from '../../../base/errors.js';
 import { REPLY_TO, withoutLineBreaks } from '../../../broker/names.js';
 import type { BindingRequest } from '../../../broker/session.js';
-import type { Queue } from '../../../queues/queue.js';
+import type { Queue } from '../../../engine/queue/message-queue.js';
 import type { Channel } from '../channel/channel.js';
 import type { Fields } from '../codec/method-table.js';
 import type { Handlers } from './handlers.js';

@@ -14,7 +14,7 @@ export const txHandlers: Handlers = {
     const transaction = transactionOf(channel);
     const { noRoom } = channel.session.vhost.gate;
     if (transaction.publishCount > 0 && noRoom) {
-      channel.holdFor(noRoom);
+      channel.blockFor(noRoom);
       return;
     }
     channel.replyWhen(transaction.commit(), (returns = []) => {

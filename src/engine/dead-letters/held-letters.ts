@@ -1,0 +1,113 @@
+import type { Content } from '../../message/content.js';
+import type { Track } from '../../storage/tracks/track.js';
+import { BackgroundJob, NEVER, type NextStep } from '../background/background-job.js';
+import type { DeadLetters } from '../queue/dead-letters.js';
+import type { QueueHost } from '../services.js';
+import { SideTracks } from '../tracks/side-tracks.js';
+import { Role, sideNumberOf } from '../tracks/track-ids.js';
+import type { DeathReason } from './death-history.js';
+
+/** A track's number is the index of its messages' reason. */
+const REASON_OF_TRACK: readonly DeathReason[] = ['rejected', 'expired', 'maxlen', 'delivery_limit'];
+const LOOK_FOR_ROOM_MS = 20;
+const LOOK_FOR_ROUTE_MS = 250;
+/** Rest between passes, as a multiple of the last one's time, since any declare may start another. */
+const REST_FACTOR = 10;
+
+/** Dead letters that no queue has taken yet. They are kept as they were, and offered again in order. */
+export class HeldLetters {
+  readonly tracks: SideTracks;
+
+  private mayHaveRoom: (() => boolean) | undefined;
+  private fullSince = 0;
+  private readonly offering: BackgroundJob;
+  /** Below these positions, nothing had a route at `triedVersion`. */
+  private readonly tried = new Map<Track, number>();
+  private triedVersion = -1;
+  private passBeganAt: number | undefined;
+  private restsUntil = 0;
+
+  constructor(
+    private readonly host: QueueHost,
+    queueId: number,
+    private readonly deadLetters: Pick<DeadLetters, 'offer' | 'queue'>,
+  ) {
+    this.tracks = new SideTracks(host, queueId, Role.held);
+    this.offering = new BackgroundJob(host, (now) => this.offerNext(now));
+  }
+
+  /** The next in line has found its queues full. Later ones must not take the room that it waits for. */
+  get isWaitingForRoom(): boolean {
+    return this.mayHaveRoom !== undefined;
+  }
+
+  add(content: Content, reason: DeathReason, isDurable: boolean): void {
+    const message = this.host.intake.stamp(this.host.editor.clone(content));
+    this.host.pace.count();
+    this.host.tracer?.held(this.deadLetters.queue, message);
+    this.tracks.append(this.tracks.get(REASON_OF_TRACK.indexOf(reason), isDurable), message);
+    this.offering.runBy(message.enqueuedAt + LOOK_FOR_ROOM_MS);
+  }
+
+  adopt(track: Track): void {
+    this.tracks.adopt(track);
+    this.offering.runBy(0);
+  }
+
+  stop(): void {
+    this.offering.stop();
+  }
+
+  private offerNext(now: number): NextStep {
+    const track = this.oldestUntried();
+    if (!track) return this.endPass(now);
+    if (this.mayHaveRoom?.() === false)
+      return now + Math.min(LOOK_FOR_ROOM_MS + (now - this.fullSince) / 4, LOOK_FOR_ROUTE_MS);
+    const position = this.untriedIn(track);
+    const loading = track.load(position, true);
+    if (loading) return loading;
+
+    const reason = REASON_OF_TRACK[sideNumberOf(track)] as DeathReason;
+    const arrival = this.deadLetters.offer(track.content(position), reason, track.isDurable);
+    if (typeof arrival === 'function') {
+      this.mayHaveRoom = arrival;
+      this.fullSince = now;
+      this.passBeganAt = undefined;
+      return now + LOOK_FOR_ROOM_MS;
+    }
+    this.mayHaveRoom &&= () => true;
+    this.tried.set(track, position + 1);
+    if (arrival === 'taken') {
+      this.host.tracer?.left(this.deadLetters.queue, track, position);
+      this.tracks.take(track, position);
+      track.settle(position, false);
+    }
+    return now;
+  }
+
+  private endPass(now: number): number {
+    this.mayHaveRoom = undefined;
+    if (this.passBeganAt !== undefined) this.restsUntil = now + (now - this.passBeganAt) * REST_FACTOR;
+    this.passBeganAt = undefined;
+    if (this.tracks.count === 0) return NEVER;
+    if (this.triedVersion === this.host.routesVersion || now < this.restsUntil)
+      return now + LOOK_FOR_ROUTE_MS;
+    this.triedVersion = this.host.routesVersion;
+    this.passBeganAt = now;
+    this.tried.clear();
+    return now;
+  }
+
+  private oldestUntried(): Track | undefined {
+    const orderIn = (track: Track): number => track.order(this.untriedIn(track));
+    let oldest: Track | undefined;
+    for (const track of this.tracks.all) {
+      if (this.untriedIn(track) < track.tail && (!oldest || orderIn(track) < orderIn(oldest))) oldest = track;
+    }
+    return oldest;
+  }
+
+  private untriedIn(track: Track): number {
+    return track.nextReady(this.tried.get(track) ?? 0);
+  }
+}

@@ -1,0 +1,92 @@
+import { exchangeDelay, requestedDelay } from '../../message/delay.js';
+import { type Message, NO_TTL } from '../../message/message.js';
+import type { Track } from '../../storage/tracks/track.js';
+import type { QueueHost } from '../services.js';
+import { arrivalIn, encodeArrival, hasOwnDelay } from '../timing/arrival-time.js';
+import type { Basis } from '../timing/buckets.js';
+import { Timetable } from '../timing/timetable.js';
+import { Role } from '../tracks/track-ids.js';
+import type { Queue } from './message-queue.js';
+
+/** Where a delayed exchange got a message from. Its row has it in place of the returns, of which it has none. */
+export const Origin = { client: 0, queue: 1, durableQueue: 2 } as const;
+
+/** The latest of a message's delays. */
+interface Delay {
+  due: number;
+  basis: Basis;
+}
+
+/** A queue's messages that have arrived, and are not to be delivered yet. */
+export class Delays {
+  readonly timetable: Timetable;
+
+  constructor(
+    private readonly queue: Queue,
+    private readonly host: QueueHost,
+  ) {
+    this.timetable = new Timetable(host, queue.id, Role.delayed, {
+      due: (bucket, position) => this.release(bucket, position),
+      cancelled: (bucket, position) => host.tracer?.ended(queue, bucket, position, 'cancelled'),
+    });
+    this.retime();
+  }
+
+  /** The wall clock may have stepped, or the queue's delay changed. */
+  retime(): void {
+    this.timetable.setShift('wall', -this.host.context.clock.skew);
+    this.timetable.setShift('arrival', this.queue.settings.deliverAfter);
+  }
+
+  /** Takes an arriving message if it has to wait, and tells whether it did. */
+  take(message: Message, isDurable: boolean): boolean {
+    const now = message.enqueuedAt;
+    const { due, basis } = this.delayOf(message, now, message.hasDelay);
+    // One that is already due must still not pass those that were due before it.
+    if (due === now && this.timetable.index.earliest > now) return false;
+
+    const waiting = message.copyAt(due);
+    waiting.ttl = encodeArrival(now, message.hasDelay);
+    if (this.queue.settings.obeysExchangeDelay)
+      waiting.returns = message.isRepublished ? Origin.queue + Number(message.isPersistent) : Origin.client;
+    this.host.tracer?.delayed(this.queue, message, due);
+    this.wait(waiting, basis, isDurable);
+    return true;
+  }
+
+  private delayOf(message: Message, arrival: number, heedsHeaders: boolean): Delay {
+    const { deliverAfter, obeysExchangeDelay } = this.queue.settings;
+    const { clock } = this.host.context;
+    const { at, after } = heedsHeaders ? requestedDelay(message) : { at: 0, after: 0 };
+    const wait = obeysExchangeDelay ? Math.max(after, exchangeDelay(message)) : after;
+    const due = arrival + Math.max(wait, deliverAfter);
+    if (at > 0 && clock.fromWall(at) > due) return { due: clock.fromWall(at), basis: 'wall' };
+    return { due, basis: deliverAfter > wait ? 'arrival' : 'steady' };
+  }
+
+  private wait(message: Message, basis: Basis, isDurable: boolean): void {
+    const { clock } = this.host.context;
+    if (basis === 'wall') message.enqueuedAt = clock.toWall(message.enqueuedAt);
+    this.timetable.add(message, isDurable, clock.now(), basis);
+  }
+
+  /** Another of its delays may have become the latest while it waited. Otherwise its TTL starts now. */
+  private release(bucket: Track, position: number): void {
+    const { queue, host } = this;
+    const message = host.editor.clone(bucket.content(position));
+    const arrival = arrivalIn(bucket, position);
+    const delay = arrival && this.delayOf(message, arrival, hasOwnDelay(bucket, position));
+    message.returns = bucket.returns(position);
+    if (delay && delay.due > host.context.clock.now()) {
+      message.order = bucket.order(position);
+      message.ttl = bucket.ttl(position);
+      message.enqueuedAt = delay.due;
+      bucket.settle(position, false);
+      this.retime();
+      this.wait(message, delay.basis, bucket.isDurable);
+      return;
+    }
+    if (queue.settings.obeysExchangeDelay) message.ttl = NO_TTL;
+    queue.makeReady(bucket, position, host.intake.stamp(message), false);
+  }
+}

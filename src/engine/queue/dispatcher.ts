@@ -1,0 +1,244 @@
+import { UNLIMITED } from '../../arguments/queue-settings.js';
+import { Deque } from '../../base/deque.js';
+import { Task } from '../../base/scheduler.js';
+import { Timer } from '../../base/timer.js';
+import type { Message } from '../../message/message.js';
+import { guarded } from '../../storage/storage-context.js';
+import type { Track } from '../../storage/tracks/track.js';
+import type { QueueHost } from '../services.js';
+import type { Expiry } from './expiry.js';
+import type { MessageGroups } from './message-groups.js';
+import type { Queue } from './message-queue.js';
+
+/** How much one queue does before the others get a turn: one for each message, and one for each KiB. */
+export const WORK_PER_TURN = 1024;
+const PAGE_SEARCH_AS_BYTES = 8 * 1024;
+
+/** Moves a queue's ready messages on: to consumers, and out when they expire or overflow. */
+export class Dispatcher {
+  /** For each transaction or commit that messages wait for, the order of the first. */
+  private holds: Deque<number> | undefined;
+  private heldRound = 0;
+  private workLeft = 0;
+  /** A later run is arranged: after a read, after the dead letters ahead, or on the next turn. */
+  private isWaiting = false;
+  /** A lowered limit has left more to drop than one run takes, and later runs are arranged. */
+  private isTrimming = false;
+  private isStopped = false;
+  private task: Task | undefined;
+  private timer: Timer | undefined;
+
+  constructor(
+    private readonly queue: Queue,
+    private readonly host: QueueHost,
+  ) {}
+
+  /** Does now what can be done now. */
+  run(now: number, deliverAsOf = now): void {
+    if (this.isStopped) return;
+    this.workLeft = WORK_PER_TURN;
+    if (!this.isWaiting && !this.queue.isPaused) this.deliver(deliverAsOf);
+    if (this.queue.ingress.dropsHead) this.dropOverflow(now);
+    if (this.queue.expiry && !this.isWaiting) this.expire(this.queue.expiry, now);
+  }
+
+  /** Runs at the end of the turn, so that a batch of acks or requeues is taken as a whole. */
+  schedule(): void {
+    this.task ??= new Task(this.continuation());
+    this.host.context.scheduler.schedule(this.task);
+  }
+
+  /** Keeps back the messages from this order on, until `release`. */
+  hold(order: number): void {
+    this.holds ??= new Deque();
+    this.holds.push(order);
+  }
+
+  /** Time spent held does not count against a consumer that was ready, or a TTL of 0 could never deliver. */
+  release(heldAt: number): void {
+    this.holds?.shift();
+    if (this.holds?.length === 0) this.holds = undefined;
+    this.run(this.host.context.clock.now(), heldAt);
+  }
+
+  /** Keeps back this message and later ones until the commit that holds it is durable. */
+  holdUntilSynced({ order, enqueuedAt }: Message): void {
+    const { commits } = this.host;
+    if (this.heldRound === commits.round) return;
+    this.heldRound = commits.round;
+    this.hold(order);
+    commits.afterCommit(() => this.release(enqueuedAt));
+  }
+
+  /** The track whose head is first in the queue. */
+  first(): Track | undefined {
+    return this.queue.ready.next(this.holds?.at(0));
+  }
+
+  /** The track of the next delivery. */
+  next(): Track | undefined {
+    const { groups } = this.queue;
+    return groups ? groups.next(this.holds?.at(0)) : this.first();
+  }
+
+  /** Of the next delivery, in the track that `next` has just given. */
+  positionIn(track: Track): number {
+    return this.queue.groups?.position ?? track.head;
+  }
+
+  /** For basic.get. Gives nothing if the next message is known and live, else a promise of when to ask again. */
+  catchUp(): Promise<void> | undefined {
+    const { expiry, groups } = this.queue;
+    if ((!expiry && !groups) || this.isStopped) return undefined;
+    const now = this.host.context.clock.now();
+    this.run(now);
+    while (groups && !this.isWaiting && !this.next() && this.searchOn(groups));
+    const track = this.next();
+    const isBehind = track ? this.isExpired(track, this.positionIn(track), now) : groups && this.isWaiting;
+    return isBehind ? new Promise((resolve) => this.host.pace.whenRoom(resolve)) : undefined;
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    this.timer?.cancel();
+  }
+
+  private deliver(now: number): void {
+    const { queue } = this;
+    for (let track = this.next(); track || queue.groups; track = this.next()) {
+      const subscription = queue.consumers.nextWithRoom();
+      if (!subscription) return;
+      if (!track) {
+        if (queue.groups && this.searchOn(queue.groups)) continue;
+        return;
+      }
+      const position = this.positionIn(track);
+      if (this.isExpired(track, position, now)) {
+        if (!this.expireAt(track, position)) return;
+        continue;
+      }
+      if (!this.isLoaded(track, position) || !this.spendWork(0)) return;
+      queue.consumers.passTurn(subscription);
+      this.workLeft -= queue.handOver(track, position, subscription.consumer, false) >> 10;
+    }
+  }
+
+  /** Tells whether it is worth asking for the next message again now. */
+  private searchOn(groups: MessageGroups): boolean {
+    const step = this.spendWork(0) && groups.advance(this.holds?.at(0));
+    if (typeof step === 'boolean') return step;
+    this.waitFor(step);
+    return false;
+  }
+
+  private expire(expiry: Expiry, now: number): void {
+    for (let goesOn = true; goesOn; ) {
+      const track = expiry.firstHead(this.holds?.at(0));
+      const headDue = track ? expiry.dueOf(track, track.head) : UNLIMITED;
+      const due = Math.min(headDue, expiry.outOfOrder?.earliest ?? UNLIMITED);
+      if (due > now) {
+        if (due !== UNLIMITED) this.runBy(due);
+        return;
+      }
+      goesOn = track && due === headDue ? this.expireAt(track, track.head) : this.expireOutOfOrder(expiry);
+    }
+  }
+
+  private expireOutOfOrder({ outOfOrder }: Expiry): boolean {
+    const row = outOfOrder?.first();
+    if (!row) return this.spendWork(PAGE_SEARCH_AS_BYTES);
+    return !this.isHeld(row.track, row.position) && this.expireAt(row.track, row.position);
+  }
+
+  private expireAt(track: Track, position: number): boolean {
+    const { deadLetters } = this.queue;
+    if (deadLetters?.backlog.isEmpty === false) {
+      deadLetters.backlog.whenEmpty(this.wait());
+      return false;
+    }
+    if (deadLetters?.takes('expired') && !this.isLoaded(track, position)) return false;
+    if (!this.spendWork(track.bodySize(position))) return false;
+    this.queue.discard(track, track.take(position), 'expired');
+    return true;
+  }
+
+  private dropOverflow(now: number): void {
+    const { queue } = this;
+    for (let left = this.isTrimming ? 2 : WORK_PER_TURN; queue.ingress.wouldOverflow(0, 0); left--) {
+      if (left === 0) {
+        this.trimLater();
+        return;
+      }
+      // Expiry may be behind, and no live message should make room for a dead one.
+      const expiring = queue.expiry?.firstHead(this.holds?.at(0));
+      const expired = expiring && this.isExpired(expiring, expiring.head, now + 1) ? expiring : undefined;
+      const track = expired ?? queue.ready.leastImportant();
+      if (!track || this.isHeld(track, track.head)) return;
+      queue.discard(track, track.take(), expired ? 'expired' : 'maxlen');
+    }
+  }
+
+  private trimLater(): void {
+    if (this.isTrimming) return;
+    const { pace } = this.host;
+    const run = this.continuation();
+    this.isTrimming = true;
+    pace.whenRoom(() => {
+      this.isTrimming = false;
+      if (pace.isBehind) this.trimLater();
+      else run();
+    });
+  }
+
+  private isHeld(track: Track, position: number): boolean {
+    return this.holds !== undefined && track.order(position) >= this.holds.at(0);
+  }
+
+  private isExpired(track: Track, position: number, now: number): boolean {
+    const { expiry } = this.queue;
+    return expiry !== undefined && expiry.dueOf(track, position) < now;
+  }
+
+  private isLoaded(track: Track, position: number): boolean {
+    const loading = track.load(position);
+    if (loading) this.waitFor(loading);
+    return !loading;
+  }
+
+  private spendWork(bytes: number): boolean {
+    if (this.workLeft <= 0) {
+      this.waitForNextTurn();
+      return false;
+    }
+    this.workLeft -= 1 + (bytes >> 10);
+    return true;
+  }
+
+  private waitFor(loading: Promise<void>): void {
+    void loading.then(this.wait());
+  }
+
+  private waitForNextTurn(): void {
+    this.host.context.scheduler.schedule(new Task(this.wait()));
+  }
+
+  /** Returns the callback that ends the wait. */
+  private wait(): () => void {
+    const run = this.continuation();
+    this.isWaiting = true;
+    return () => {
+      this.isWaiting = false;
+      run();
+    };
+  }
+
+  private runBy(time: number): void {
+    this.timer ??= new Timer(this.host.context.clock, this.continuation());
+    this.timer.fireBy(time);
+  }
+
+  private continuation(): () => void {
+    const { context } = this.host;
+    return guarded(context, () => this.run(context.clock.now()));
+  }
+}

@@ -1,0 +1,126 @@
+import { UNLIMITED } from '../../arguments/queue-settings.js';
+import { tallyAfter } from '../../arguments/retry-plan.js';
+import { type Message, NO_TTL } from '../../message/message.js';
+import type { Track } from '../../storage/tracks/track.js';
+import { BackgroundJob, NEVER, type NextStep } from '../background/background-job.js';
+import { MoveBacklog } from '../background/move-backlog.js';
+import type { QueueHost } from '../services.js';
+import { arrivalIn, encodeArrival } from '../timing/arrival-time.js';
+import { DueIndex } from '../timing/due-index.js';
+import { Timetable } from '../timing/timetable.js';
+import { Role } from '../tracks/track-ids.js';
+import type { Queue } from './message-queue.js';
+
+interface Failed {
+  track: Track;
+  position: number;
+  due: number;
+}
+
+/** A queue's messages that came back, and wait before their next delivery. Their TTL runs on meanwhile. */
+export class Retries {
+  readonly timetable: Timetable;
+  private readonly backlog: MoveBacklog<Failed>;
+  private readonly expiring: BackgroundJob;
+  /** The waiting messages by arrival, while the queue has a TTL. */
+  private oldest: DueIndex | undefined;
+
+  constructor(
+    private readonly queue: Queue,
+    private readonly host: QueueHost,
+  ) {
+    this.backlog = new MoveBacklog(host, (failed) => this.move(failed));
+    this.expiring = new BackgroundJob(host, (now) => this.expireNext(now));
+    this.timetable = new Timetable(host, queue.id, Role.retrying, {
+      due: (bucket, position) => this.bringBack(bucket, position),
+      leaving: (bucket, position) => queue.groups?.retryEnded(bucket, position),
+      cancelled: (bucket, position) => host.tracer?.ended(queue, bucket, position, 'cancelled'),
+      added: (bucket, position) => this.noteAdded(bucket, position),
+    });
+    this.queueConfigured();
+  }
+
+  add(track: Track, position: number, wait: number): void {
+    this.backlog.add({ track, position, due: this.host.context.clock.now() + wait });
+  }
+
+  adopt(bucket: Track): void {
+    this.timetable.adopt(bucket);
+    this.oldest?.watchAllRows(bucket);
+    this.queue.groups?.noteRetries();
+    this.expiring.runBy(0);
+  }
+
+  queueConfigured(): void {
+    if (this.queue.settings.messageTtl === UNLIMITED) this.oldest = undefined;
+    else if (!this.oldest) {
+      this.oldest = new DueIndex(
+        (bucket, position) => arrivalIn(bucket, position) ?? bucket.enqueuedAt(position),
+      );
+      for (const bucket of this.timetable.buckets.all) this.oldest.watchAllRows(bucket);
+    }
+    if (this.oldest) this.expiring.runBy(0);
+  }
+
+  stop(): void {
+    this.expiring.stop();
+  }
+
+  /** It is due early if its own TTL ends first. */
+  private move({ track, position, due }: Failed): void {
+    const { queue, host } = this;
+    host.pace.count();
+    host.tracer?.retrying(queue, track, position, due);
+    if (!queue.isDeleted) {
+      const message = track.copyOut(position, host.editor);
+      message.returns = tallyAfter(message.returns, true);
+      message.ttl = encodeArrival(message.enqueuedAt);
+      message.enqueuedAt = Math.min(due, track.expiresAt(position, UNLIMITED));
+      this.timetable.add(message, track.isDurable, host.context.clock.now());
+    }
+    queue.remove(track, position);
+  }
+
+  private noteAdded(bucket: Track, position: number): void {
+    const { queue, oldest } = this;
+    queue.groups?.noteRetries();
+    if (!oldest) return;
+    oldest.watchRow(bucket, position);
+    this.expiring.runBy(oldest.earliest + queue.settings.messageTtl);
+  }
+
+  private bringBack(bucket: Track, position: number): void {
+    const { queue, host } = this;
+    const message = host.intake.stamp(host.editor.clone(bucket.content(position)));
+    const now = message.enqueuedAt;
+    const ttl = this.ttlOf(message);
+    message.returns = bucket.returns(position);
+    message.enqueuedAt = arrivalIn(bucket, position) ?? arrivalInFormat2(bucket, position, ttl);
+    if (message.enqueuedAt + ttl <= now) queue.discard(bucket, position, 'expired');
+    else queue.makeReady(bucket, position, message, true);
+  }
+
+  private ttlOf({ ttl }: Message): number {
+    return Math.min(ttl === NO_TTL ? UNLIMITED : ttl, this.queue.settings.messageTtl);
+  }
+
+  private expireNext(now: number): NextStep {
+    const { queue, oldest } = this;
+    if (!oldest) return NEVER;
+    const due = oldest.earliest + queue.settings.messageTtl;
+    if (due > now) return due;
+    const row = oldest.first();
+    if (!row) return now;
+    const loading = row.track.load(row.position);
+    if (loading) return loading;
+    this.timetable.take(row.track, row.position);
+    queue.discard(row.track, row.position, 'expired');
+    return now;
+  }
+}
+
+/** Such a row has what is left of the TTL when the message is due. */
+function arrivalInFormat2(bucket: Track, position: number, ttl: number): number {
+  const left = bucket.ttl(position);
+  return bucket.enqueuedAt(position) - (left === NO_TTL || ttl === UNLIMITED ? 0 : Math.max(ttl - left, 0));
+}

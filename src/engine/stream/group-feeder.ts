@@ -1,0 +1,203 @@
+import { DELIVERY_COUNT, returnsIn } from '../../arguments/retry-plan.js';
+import { Task } from '../../base/scheduler.js';
+import type { Content } from '../../message/content.js';
+import { guarded } from '../../storage/storage-context.js';
+import type { Track } from '../../storage/tracks/track.js';
+import type { Consumer } from '../port/consumer.js';
+import { WORK_PER_TURN } from '../queue/dispatcher.js';
+import type { QueueHost } from '../services.js';
+import { type Cursor, NO_OFFSET } from './cursor.js';
+import { type Member, RunQueue } from './member.js';
+import { PositionHeaders } from './position-headers.js';
+import type { ReaderGroup } from './reader-group.js';
+
+/** A start reads the row of each. At this many, it gets no new message until some are finished. */
+const MOST_RETRYING = 2 ** 16;
+
+/** Delivers a group's messages. Only the partitions that may have one, and the members with room, cost anything. */
+export class GroupFeeder {
+  private readonly task: Task;
+  private readonly sharedRunQueue = new RunQueue();
+  private readonly due = new Set<RunQueue>();
+  private readonly headers = new PositionHeaders();
+  private workLeft = 0;
+  private takesNew = true;
+  private isStopped = false;
+
+  constructor(
+    private readonly group: ReaderGroup,
+    private readonly host: QueueHost,
+  ) {
+    this.task = new Task(guarded(host.context, () => this.run()));
+  }
+
+  /** The cursor may have a message to give. */
+  offer(cursor: Cursor): void {
+    const runQueue = this.runQueueOf(cursor.owner);
+    runQueue?.add(cursor);
+    if (runQueue) this.wake(runQueue);
+    if (!this.takesNew) this.schedule();
+  }
+
+  /** After the partitions have been shared out anew. */
+  offerAll(): void {
+    for (const runQueue of this.due) runQueue.isDue = false;
+    this.due.clear();
+    this.sharedRunQueue.clear();
+    for (const { runQueue } of this.group.members) runQueue.clear();
+    for (const cursor of this.group.cursors) {
+      cursor.isListed = false;
+      this.offer(cursor);
+    }
+  }
+
+  /** The member has room again. */
+  resume(member: Member): void {
+    const runQueue = this.runQueueOf(member);
+    if (runQueue?.first) this.wake(runQueue);
+  }
+
+  stop(): void {
+    this.isStopped = true;
+  }
+
+  private runQueueOf(owner: Member | undefined): RunQueue | undefined {
+    const { reading, members } = this.group;
+    return reading?.isShared && members.size > 0 ? this.sharedRunQueue : owner?.runQueue;
+  }
+
+  private wake(runQueue: RunQueue): void {
+    if (runQueue.isDue && this.task.isScheduled) return;
+    runQueue.isDue = true;
+    this.due.add(runQueue);
+    this.schedule();
+  }
+
+  private schedule(): void {
+    this.host.context.scheduler.schedule(this.task);
+  }
+
+  private run(): void {
+    const { group, due } = this;
+    if (this.isStopped || group.stream.queue.isPaused) return;
+    const tookNew = this.takesNew;
+    this.takesNew = (group.retries?.pinningCount ?? 0) < MOST_RETRYING;
+    if (this.takesNew && !tookNew) this.offerAll();
+    this.workLeft = WORK_PER_TURN;
+    for (const runQueue of due) {
+      due.delete(runQueue);
+      runQueue.isDue = false;
+      this.serve(runQueue);
+      if (this.workLeft > 0) continue;
+      this.wake(runQueue);
+      return;
+    }
+  }
+
+  private serve(runQueue: RunQueue): void {
+    for (
+      let cursor = runQueue.first;
+      cursor && !runQueue.isLoading && this.workLeft > 0;
+      cursor = runQueue.first
+    ) {
+      const offset = cursor.peek(this.takesNew);
+      if (cursor.missed > 0) this.group.noteGaps();
+      const copies = cursor.copies?.readyCount ? cursor.copies : undefined;
+      if ((offset === NO_OFFSET && !copies) || cursor.isHandingOver) {
+        this.noteIfNearEnd(runQueue.removeFirst());
+        continue;
+      }
+      const consumer = this.readerOf(cursor);
+      if (!consumer || this.waitsFor(runQueue, copies ? copies.load(copies.head) : this.load(cursor, offset)))
+        break;
+      const work = copies ? this.giveCopy(cursor, copies, consumer) : this.give(cursor, offset, consumer);
+      this.workLeft -= work;
+      runQueue.spend(work);
+    }
+    if (runQueue.first) this.noteIfNearEnd(runQueue.first);
+  }
+
+  /** Returns the work that it was. */
+  private give(cursor: Cursor, offset: number, consumer: Consumer): number {
+    const { group } = this;
+    const { pace } = this.host;
+    const content = cursor.partition.track.content(offset);
+    const isRedelivered = cursor.wasDelivered(offset);
+    cursor.take(offset);
+    if (group.reading?.filter?.(content) !== false) {
+      const { track, number } = cursor.partition;
+      const counted = this.withCount(content, isRedelivered ? cursor.tallies?.get(offset) : undefined);
+      const headers = this.headers.at(number, offset);
+      this.noteDelivery(cursor, isRedelivered);
+      this.host.tracer?.read(
+        group.stream.queue,
+        this.host.editor.withHeaders(counted, headers),
+        consumer,
+        isRedelivered,
+      );
+      consumer.deliver(counted, isRedelivered, track, offset, headers);
+    } else {
+      // No prefetch limits what a filter passes over, so that counts as background work.
+      group.finish(cursor, offset);
+      pace.count();
+      if (!pace.hasRoom) this.workLeft = 0;
+    }
+    return 1 + (content.bodySize >> 10);
+  }
+
+  /** A copy has the headers of its place already. */
+  private giveCopy(cursor: Cursor, copies: Track, consumer: Consumer): number {
+    const position = copies.take();
+    const tally = copies.returns(position);
+    const content = this.withCount(copies.content(position), tally);
+    const isRedelivered = tally > 0 || copies.wasDelivered(position);
+    copies.noteDelivered(position);
+    this.noteDelivery(cursor, isRedelivered);
+    this.host.tracer?.read(this.group.stream.queue, content, consumer, isRedelivered);
+    consumer.deliver(content, isRedelivered, copies, position);
+    return 1 + (content.bodySize >> 10);
+  }
+
+  private noteIfNearEnd({ partition: { track }, next }: Cursor): void {
+    const bytesBehind = ((track.tail - next) * track.storedBytes) / (track.count || 1);
+    if (bytesBehind < this.host.context.budget.limit / 4 / this.group.cursors.length) track.isFollowed = true;
+  }
+
+  private readerOf({ owner }: Cursor): Consumer | undefined {
+    if (!owner) return this.group.turns.nextWithRoom()?.consumer;
+    return owner.consumer.hasRoom() ? owner.consumer : undefined;
+  }
+
+  private load(cursor: Cursor, offset: number): Promise<void> | undefined {
+    const { track } = cursor.partition;
+    cursor.readAhead ??= track.newReadAhead(this.group.cursors.length);
+    return track.loadFor(offset, offset === cursor.next ? cursor.readAhead : undefined);
+  }
+
+  /** One read at a time for each member, or many partitions would push one another's blocks out unused. */
+  private waitsFor(runQueue: RunQueue, loading: Promise<void> | undefined): boolean {
+    if (!loading) return false;
+    runQueue.isLoading = true;
+    void loading.then(() => {
+      runQueue.isLoading = false;
+      this.due.add(runQueue);
+      // At once, since other readers may push the block out again by the end of the turn.
+      this.task.run();
+    });
+    return true;
+  }
+
+  private withCount(content: Content, tally: number | undefined): Content {
+    return tally ? this.host.editor.withNumberHeader(content, DELIVERY_COUNT, returnsIn(tally)) : content;
+  }
+
+  private noteDelivery(cursor: Cursor, isRedelivered: boolean): void {
+    const { turns, reading, stream } = this.group;
+    const turn = reading?.isShared ? turns.nextWithRoom() : undefined;
+    if (turn) turns.passTurn(turn);
+    cursor.lastReader = cursor.owner;
+    cursor.outCount++;
+    stream.outCount++;
+    stream.queue.countDelivery(false, false, isRedelivered);
+  }
+}

@@ -1,0 +1,306 @@
+import { AT_ONCE, type Requeue, tallyAfter } from '../../arguments/retry-plan.js';
+import { assertSameTerms, type StreamReading } from '../../arguments/stream-reading.js';
+import type { Start } from '../../arguments/stream-start.js';
+import { Timer } from '../../base/timer.js';
+import type { Content } from '../../message/content.js';
+import { guarded } from '../../storage/storage-context.js';
+import type { Track } from '../../storage/tracks/track.js';
+import { ConsumerSet } from '../consumer-set.js';
+import type { Consumer, Settler } from '../port/consumer.js';
+import type { QueueHost } from '../services.js';
+import type { Timetable } from '../timing/timetable.js';
+import type { SideTracks } from '../tracks/side-tracks.js';
+import { Cursor, type Progress } from './cursor.js';
+import { GroupFeeder } from './group-feeder.js';
+import { GroupRetries } from './group-retries.js';
+import { type Member, RunQueue, shareOut } from './member.js';
+import type { Partition } from './partition.js';
+import type { Stream } from './stream.js';
+
+/** A crash makes a group read again what it has finished within this time. */
+const SAVE_AFTER_MS = 50;
+const LOG_GAPS_EVERY_MS = 10_000;
+
+/** A group as it is stored, with an entry for each partition. */
+export interface GroupState {
+  positions: number[];
+  deliveredBelow: number[];
+  skipped: number;
+  parked: number;
+  missed: number;
+  /** By partition. */
+  progress?: Record<number, Progress>;
+  /** The queue id of the tracks of its retries. */
+  retriesId?: number | undefined;
+}
+
+/** Consumers that share one position in each partition of a stream. */
+export class ReaderGroup implements Settler {
+  readonly members = new Set<Member>();
+  readonly turns = new ConsumerSet(false);
+  readonly counts = { skipped: 0, parked: 0, missed: 0 };
+  /** What its present or last members asked for. */
+  reading: StreamReading | undefined = undefined;
+  retries: GroupRetries | undefined = undefined;
+  isStopped = false;
+
+  private readonly byTrack = new Map<Track, Cursor>();
+  private readonly feeder: GroupFeeder;
+  private readonly saving: Timer;
+  private gapLoggedAt = Number.NEGATIVE_INFINITY;
+
+  /** @param name nothing for a consumer on its own */
+  constructor(
+    readonly stream: Stream,
+    readonly name: string | undefined,
+    readonly cursors: Cursor[],
+    private readonly host: QueueHost,
+  ) {
+    for (const cursor of cursors) this.byTrack.set(cursor.partition.track, cursor);
+    this.feeder = new GroupFeeder(this, host);
+    this.saving = new Timer(host.context.clock, guarded(host.context, this.save));
+  }
+
+  /** It has members, or former ones still have deliveries. */
+  get isInUse(): boolean {
+    return this.members.size > 0 || this.cursors.some(({ outCount }) => outCount > 0);
+  }
+
+  get timetables(): Timetable[] {
+    return this.retries ? [this.retries.timetable] : [];
+  }
+
+  get heldLetters(): SideTracks | undefined {
+    return this.retries?.held.tracks;
+  }
+
+  join(consumer: Consumer, reading: StreamReading): Member {
+    if (this.reading && this.members.size > 0) assertSameTerms(reading, this.reading);
+    const member = { consumer, group: this, turn: this.turns.add(consumer), runQueue: new RunQueue() };
+    this.reading = reading;
+    this.members.add(member);
+    this.rebalance();
+    return member;
+  }
+
+  leave(member: Member): void {
+    this.members.delete(member);
+    this.turns.remove(member.turn);
+    member.runQueue.clear();
+    if (this.name === undefined || (this.members.size === 0 && this.reading?.deletesGroup))
+      this.stream.remove(this);
+    else this.rebalance();
+    if (this.members.size === 0) this.save();
+  }
+
+  /** The member has room again. */
+  resume(member: Member): void {
+    this.turns.resume(member.turn);
+    this.feeder.resume(member);
+  }
+
+  isActive(member: Member): boolean {
+    return this.reading?.isShared === true || this.cursors.some(({ owner }) => owner === member);
+  }
+
+  /** These partitions may have more for it. By default, all. */
+  wake(partitions?: readonly Partition[]): void {
+    if (this.members.size === 0) return;
+    if (!partitions) this.feeder.offerAll();
+    for (const { track } of partitions ?? []) {
+      const cursor = this.byTrack.get(track);
+      if (cursor) this.feeder.offer(cursor);
+    }
+  }
+
+  /** The stream has new partitions. */
+  addPartitions(partitions: readonly Partition[]): void {
+    for (const partition of partitions) this.place(new Cursor(partition, 0), this.cursors.length);
+    this.rebalance();
+  }
+
+  /** Gives the cursor the track for its copies, and returns that. */
+  attachCopies(cursor: Cursor, track: Track): Track {
+    cursor.copies = track;
+    this.byTrack.set(track, cursor);
+    return track;
+  }
+
+  /** At start-up, with the tracks of its retries. */
+  restore({ skipped, parked, missed, progress = {}, retriesId }: GroupState, tracks: readonly Track[]): void {
+    Object.assign(this.counts, { skipped, parked, missed });
+    if (retriesId !== undefined) this.retries = new GroupRetries(retriesId, this, this.host);
+    for (const track of tracks) this.retries?.adopt(track);
+    for (const cursor of this.cursors) {
+      const stored = progress[cursor.partition.number];
+      if (stored) cursor.restore(stored);
+      cursor.savedPosition = cursor.position;
+    }
+  }
+
+  acknowledge(track: Track, position: number): void {
+    this.stream.queue.countAcknowledged();
+    this.settle(track, position);
+  }
+
+  discard(track: Track, position: number): void {
+    this.counts.skipped++;
+    this.settle(track, position);
+  }
+
+  requeue(deliveredFrom: Track, deliveredAt: number, how: Requeue): void {
+    const { cursor, track, position } = this.locate(deliveredFrom, deliveredAt);
+    const isCopy = track === cursor.copies;
+    const plan = this.isStopped || how === 'requeue-excused' ? undefined : this.reading?.retryPlan;
+    const before = isCopy ? track.returns(position) : (cursor.tallies?.get(position) ?? 0);
+    const wait = plan?.(how, before) ?? AT_ONCE;
+    const tally = plan ? tallyAfter(before, wait !== AT_ONCE) : before;
+    if (wait !== AT_ONCE) {
+      this.openRetries().add({ track, position, wait, at: this.host.context.clock.now(), tally });
+      return;
+    }
+    if (tally !== before && isCopy) track.setReturns(position, tally);
+    else if (tally !== before) {
+      cursor.tallies = (cursor.tallies ?? new Map()).set(position, tally);
+      this.saveSoon();
+    }
+    this.takeBack(cursor);
+    this.putBack(cursor, track, position);
+  }
+
+  /** A message that it has parked comes back to it. */
+  redrive(letter: Content): void {
+    this.openRetries().redrive(letter);
+  }
+
+  rescue(cursor: Cursor, offset: number): void {
+    this.openRetries().rescue(cursor, offset);
+  }
+
+  /** Where a delivery's message is now. Ask once, and go on with the answer. */
+  locate(track: Track, position: number): { cursor: Cursor; track: Track; position: number } {
+    const cursor = this.byTrack.get(track) as Cursor;
+    const rescued = cursor.takeRescued(track, position);
+    return rescued === undefined
+      ? { cursor, track, position }
+      : { cursor, track: cursor.copies as Track, position: rescued };
+  }
+
+  /** A delivery is no longer out. */
+  takeBack(cursor: Cursor): void {
+    this.stream.outCount--;
+    // The partition's next owner may be waiting for this.
+    if (--cursor.outCount === 0 && cursor.lastReader !== cursor.owner) this.feeder.offer(cursor);
+  }
+
+  putBack(cursor: Cursor, track: Track, position: number): void {
+    if (track !== cursor.copies) cursor.putBack(position);
+    else if (track.isRetired) track.settle(position, false);
+    else track.putBack(position);
+    this.feeder.offer(cursor);
+  }
+
+  finish(cursor: Cursor, offset: number): void {
+    cursor.finish(offset);
+    this.saveSoon();
+  }
+
+  /** A copy no longer holds the position, nor a place among those that may wait. */
+  noteUnpinned(cursor: Cursor): void {
+    this.saveSoon();
+    this.feeder.offer(cursor);
+  }
+
+  saveWithCommit(): void {
+    this.host.beforeCommit(this.save);
+  }
+
+  /** Brings the count of what retention has taken from it up to date. */
+  noteGaps(): void {
+    let missed = 0;
+    for (const cursor of this.cursors) {
+      cursor.passGap();
+      missed += cursor.missed;
+      cursor.missed = 0;
+    }
+    if (missed === 0) return;
+    const now = this.host.context.clock.now();
+    this.counts.missed += missed;
+    if (this.name === undefined || this.isStopped) return;
+    this.saving.fireBy(now + SAVE_AFTER_MS);
+    if (now < this.gapLoggedAt + LOG_GAPS_EVERY_MS) return;
+    this.gapLoggedAt = now;
+    const facts = { stream: this.stream.queue.name, group: this.name, missed: this.counts.missed };
+    this.host.warn(facts, 'retention has overtaken a consumer group, which goes on at the oldest message');
+  }
+
+  /** It must not be in use. */
+  reset(start: Start, onlyPartition: number | undefined): void {
+    this.noteGaps();
+    const isChosen = (partition: number): boolean => (onlyPartition ?? partition) === partition;
+    for (const cursor of this.cursors)
+      if (isChosen(cursor.partition.number)) cursor.moveTo(cursor.partition.seek(start));
+    // To go back to the oldest message skips nothing, so a copy stays if it is all that retention has left.
+    this.retries?.forget(({ partition: number, offset }) => {
+      const { next, partition } = this.cursors[number] as Cursor;
+      return isChosen(number) && (offset >= partition.first || next > partition.first || start === 'next');
+    });
+    this.save();
+  }
+
+  readonly save = (): void => {
+    const { name, stream, cursors } = this;
+    this.saving.cancel();
+    if (name === undefined || stream.groups.get(name) !== this) return;
+    for (const cursor of cursors) cursor.savedPosition = cursor.position;
+    this.host.saveGroup(stream.queue, name, {
+      ...this.counts,
+      positions: cursors.map(({ position }) => position),
+      deliveredBelow: cursors.map(({ next, deliveredBelow }) => Math.max(next, deliveredBelow)),
+      progress: Object.fromEntries(
+        cursors.flatMap(({ progress }, number) => (progress ? [[number, progress]] : [])),
+      ),
+      retriesId: this.retries?.id,
+    });
+    stream.retention.wake();
+  };
+
+  stop(): void {
+    this.isStopped = true;
+    this.feeder.stop();
+    this.retries?.stop();
+    this.save();
+  }
+
+  private place(cursor: Cursor, index: number): void {
+    this.cursors[index] = cursor;
+    this.byTrack.set(cursor.partition.track, cursor);
+  }
+
+  private settle(deliveredFrom: Track, deliveredAt: number): void {
+    const { cursor, track, position } = this.locate(deliveredFrom, deliveredAt);
+    this.takeBack(cursor);
+    if (track === cursor.copies) this.retries?.finish(track, position);
+    else cursor.finish(position);
+    this.saveSoon();
+  }
+
+  private saveSoon(): void {
+    if (this.name === undefined) return;
+    // In a transaction it is one commit with what the consumer has published.
+    if (this.host.isInTransaction) this.host.atEndOfTransaction.add(this.save);
+    else if (this.isStopped) this.save();
+    else this.saving.fireBy(this.host.context.clock.now() + SAVE_AFTER_MS);
+  }
+
+  private openRetries(): GroupRetries {
+    if (!this.retries) this.saveWithCommit();
+    this.retries ??= new GroupRetries(this.host.takeQueueId(), this, this.host);
+    return this.retries;
+  }
+
+  private rebalance(): void {
+    shareOut(this.cursors, this.reading?.isShared ? [] : this.members);
+    this.feeder.offerAll();
+  }
+}

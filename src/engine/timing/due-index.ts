@@ -1,0 +1,162 @@
+import { Heap, type HeapItem } from '../../base/heap.js';
+import { pageNumberAt, ROWS_PER_PAGE } from '../../storage/tracks/page.js';
+import type { Track } from '../../storage/tracks/track.js';
+import { NEVER } from '../background/background-job.js';
+
+const HEAD = -1;
+const UNKNOWN = -1;
+const FEWEST_TO_PRUNE = 1024;
+
+export interface Timed {
+  readonly due: number;
+  readonly order: number;
+}
+
+export interface DueRow extends Timed {
+  readonly track: Track;
+  readonly position: number;
+}
+
+/** Watches a page, or a track's head. Nothing there falls due before the row that it names, which may have left. */
+class Watch implements DueRow, HeapItem {
+  heapIndex = 0;
+  due = Number.NEGATIVE_INFINITY;
+  order = 0;
+  position = UNKNOWN;
+
+  constructor(
+    readonly track: Track,
+    readonly page: number,
+  ) {}
+}
+
+export function isSooner(a: Timed, b: Timed): boolean {
+  return a.due < b.due || (a.due === b.due && a.order < b.order);
+}
+
+/** Keeps a track's `dues` for the message just appended, and tells whether it falls due after all before it. */
+export function noteDue(track: Track, due: number, order: number): boolean {
+  const isAlone = track.count === 1;
+  track.dues ??= { latest: NEVER, areInOrder: true };
+  const { dues } = track;
+  const isInOrder = isAlone || due > dues.latest || (due === dues.latest && order === track.lastOrder);
+  if (isInOrder) dues.latest = due;
+  dues.areInOrder = isAlone || (isInOrder && dues.areInOrder);
+  return isInOrder;
+}
+
+/**
+ * Finds the ready message that falls due first, with one entry for a page of them. A message that
+ * falls due after all ahead of it needs no entry at all: it is the head by the time that it matters.
+ */
+export class DueIndex {
+  private readonly heap = new Heap<Watch>(isSooner);
+  private readonly watches = new Map<Track, Map<number, Watch>>();
+  private pruneAt = FEWEST_TO_PRUNE;
+
+  constructor(private readonly dueOf: (track: Track, position: number) => number) {}
+
+  /** Nothing that is watched falls due before this. */
+  get earliest(): number {
+    return this.heap.first?.due ?? NEVER;
+  }
+
+  earliestIn(track: Track): number {
+    let earliest = NEVER;
+    for (const { due } of this.watches.get(track)?.values() ?? []) earliest = Math.min(earliest, due);
+    return earliest;
+  }
+
+  watchHead(track: Track): void {
+    this.lower(track, HEAD, track.head);
+  }
+
+  watchRow(track: Track, position: number): void {
+    if (this.dueOf(track, position) === NEVER) return;
+    if (this.heap.size >= this.pruneAt) this.prune();
+    this.lower(track, pageNumberAt(position), position);
+  }
+
+  /** For a track that has no entry yet. Its pages are read one at a time, by `first`. */
+  watchAllRows(track: Track): void {
+    for (let position = track.head; position < track.tail; ) {
+      const page = pageNumberAt(position);
+      this.add(new Watch(track, page));
+      position = track.nextReady((page + 1) * ROWS_PER_PAGE);
+    }
+  }
+
+  /** The watched message that falls due first. Gives nothing if it had an entry to correct instead: ask again. */
+  first(): DueRow | undefined {
+    const watch = this.heap.first;
+    if (!watch || (watch.position !== UNKNOWN && watch.track.isReady(watch.position))) return watch;
+    const { track, page } = watch;
+    const from = page === HEAD ? track.head : page * ROWS_PER_PAGE;
+    const end = Math.min(from + (page === HEAD ? 1 : ROWS_PER_PAGE), track.tail);
+    watch.due = NEVER;
+    for (let position = track.nextReady(from); position < end; position = track.nextReady(position + 1))
+      this.consider(watch, position);
+    if (watch.due === NEVER) this.remove(watch);
+    else this.heap.update(watch);
+    return undefined;
+  }
+
+  /** All the track's messages now fall due so much later. */
+  shift(track: Track, change: number): void {
+    for (const watch of this.watches.get(track)?.values() ?? []) {
+      watch.due += change;
+      this.heap.update(watch);
+    }
+  }
+
+  forget(track: Track): void {
+    for (const watch of this.watches.get(track)?.values() ?? []) this.remove(watch);
+  }
+
+  clear(): void {
+    this.heap.clear();
+    this.watches.clear();
+  }
+
+  private lower(track: Track, page: number, position: number): void {
+    const known = this.watches.get(track)?.get(page);
+    const watch = known ?? new Watch(track, page);
+    if (!known) watch.due = NEVER;
+    if (!this.consider(watch, position)) return;
+    if (known) this.heap.update(watch);
+    else this.add(watch);
+  }
+
+  /** Tells whether the watch now names this row. */
+  private consider(watch: Watch, position: number): boolean {
+    const due = this.dueOf(watch.track, position);
+    if (due > watch.due) return false;
+    const order = watch.track.order(position);
+    if (due === watch.due && order > watch.order) return false;
+    watch.due = due;
+    watch.order = order;
+    watch.position = position;
+    return true;
+  }
+
+  private add(watch: Watch): void {
+    const { track, page } = watch;
+    this.watches.set(track, (this.watches.get(track) ?? new Map<number, Watch>()).set(page, watch));
+    this.heap.push(watch);
+  }
+
+  private remove(watch: Watch): void {
+    this.watches.get(watch.track)?.delete(watch.page);
+    this.heap.remove(watch);
+  }
+
+  /** Messages that are consumed long before they would expire leave their entries behind. */
+  private prune(): void {
+    for (const watch of this.heap.toArray()) {
+      const { track, page } = watch;
+      const end = Math.min((page + 1) * ROWS_PER_PAGE, track.tail);
+      if (page !== HEAD && track.nextReady(page * ROWS_PER_PAGE) >= end) this.remove(watch);
+    }
+    this.pruneAt = Math.max(this.heap.size * 2, FEWEST_TO_PRUNE);
+  }
+}

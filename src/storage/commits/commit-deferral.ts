@@ -1,0 +1,120 @@
+import { Task } from '../../base/scheduler.js';
+import { Timer } from '../../base/timer.js';
+import type { StorageContext } from '../storage-context.js';
+import type { GroupCommit } from './group-commit.js';
+
+/** A message is written if it outlasts a whole period, and so within two. */
+const PERIOD_MS = 5;
+/** About a sync on a fast disk. Confirms that each wait longer for an ack are better served by a commit. */
+const WORTH_WAITING_MS = 0.5;
+const BYTES_WRITTEN_PER_MS = 512 * 1024;
+const PAUSE_MS = { shortest: 1, longest: 30_000 };
+/** With these, deferral lasts only while six periods in seven go well. */
+const PAUSE_FACTOR = { afterLoss: 2, afterWin: 0.9 };
+
+export interface UnflushedMessages {
+  readonly hasUnflushed: boolean;
+  /** Whether one from before this period is still unflushed. */
+  readonly hasOldUnflushed: boolean;
+  /** Call only if none is. */
+  endPeriod(): void;
+}
+
+/**
+ * Defers commits while consumers keep up, so that a message which is acked within moments is
+ * confirmed on that ack and never written. When waiting does not pay, it stops for ever longer pauses.
+ */
+export class CommitDeferral {
+  private period = 1;
+  /** The confirms that wait for acks, from this period and from the one before. */
+  private newWaiting = 0;
+  private oldWaiting = 0;
+  private waitingSince = 0;
+  private waitedMs = 0;
+  private worthMs = 0;
+  private pauseMs = PAUSE_MS.shortest;
+  private pausedUntil = 0;
+  private readonly timer: Timer;
+  private readonly reviewing = new Task(() => this.review());
+
+  constructor(
+    private readonly context: StorageContext,
+    private readonly commits: GroupCommit,
+    private readonly unflushed: UnflushedMessages,
+  ) {
+    // At the end of the turn, after the acks that have already arrived are read.
+    this.timer = new Timer(context.clock, () => context.scheduler.schedule(this.reviewing));
+  }
+
+  get isOn(): boolean {
+    return this.context.clock.now() >= this.pausedUntil;
+  }
+
+  /** Sees to it that new unflushed messages are settled or written in time. */
+  watch(isPeriodFull: boolean): void {
+    if (isPeriodFull) this.context.scheduler.schedule(this.reviewing);
+    else this.reviewLater();
+  }
+
+  /** A confirm waits for acks. Returns the ticket for `acknowledged`. */
+  expectAcks(size: number): number {
+    this.worthMs += WORTH_WAITING_MS + size / BYTES_WRITTEN_PER_MS;
+    if (this.newWaiting++ + this.oldWaiting === 0) this.waitingSince = performance.now();
+    if (!this.timer.isSet) this.reviewLater();
+    return this.period;
+  }
+
+  acknowledged(ticket: number): void {
+    if (ticket === this.period) this.newWaiting--;
+    else if (ticket === this.period - 1) this.oldWaiting--;
+    else return;
+    if (this.newWaiting + this.oldWaiting === 0) this.countWait();
+  }
+
+  /** A commit takes all that was waiting, or the store closes. */
+  reset(): void {
+    this.period += 2;
+    this.newWaiting = this.oldWaiting = this.waitedMs = this.worthMs = 0;
+    this.timer.cancel();
+  }
+
+  private countWait(): void {
+    const now = performance.now();
+    this.waitedMs += now - this.waitingSince;
+    this.waitingSince = now;
+  }
+
+  /** For a store whose every confirm must wait for its commit. */
+  switchOff(): void {
+    this.pausedUntil = Number.POSITIVE_INFINITY;
+  }
+
+  private reviewLater(): void {
+    this.commits.defer();
+    this.timer.fireBy(this.context.clock.now() + PERIOD_MS);
+  }
+
+  private review(): void {
+    if (!this.commits.isDeferred) return;
+    if (this.newWaiting + this.oldWaiting > 0) this.countWait();
+    const isQuiet = this.worthMs === 0;
+    const hasPaid = this.oldWaiting === 0 && this.waitedMs <= this.worthMs && !this.unflushed.hasOldUnflushed;
+    // What is left over covers the confirms that wait on into the next period.
+    this.worthMs = this.newWaiting > 0 ? Math.min(this.worthMs - this.waitedMs, PERIOD_MS) : 0;
+    this.waitedMs = 0;
+    if (!hasPaid) this.pausedUntil = this.context.clock.now() + this.pauseMs;
+    const pauseMs = this.pauseMs * (hasPaid ? PAUSE_FACTOR.afterWin : PAUSE_FACTOR.afterLoss);
+    this.pauseMs = Math.min(Math.max(pauseMs, PAUSE_MS.shortest), PAUSE_MS.longest);
+    // With nothing unflushed the commit writes nothing, and only ends the round.
+    if (!hasPaid || (isQuiet && !this.unflushed.hasUnflushed)) {
+      this.commits.now();
+      return;
+    }
+    this.unflushed.endPeriod();
+    this.period++;
+    this.oldWaiting = this.newWaiting;
+    this.newWaiting = 0;
+    this.timer.cancel();
+    this.reviewLater();
+  }
+}
