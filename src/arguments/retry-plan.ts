@@ -3,11 +3,8 @@ import type { ArgumentReader } from '../message/argument-reader.js';
 import { MAX_DELAY } from '../message/delay.js';
 import { Literal } from '../message/literal.js';
 
-/**
- * By basic.nack, by basic.reject, by basic.recover or a consumer timeout, or because its channel is gone.
- * The last kind is the broker's own doing, and counts for nothing.
- */
-export type Requeue = 'requeue-nack' | 'requeue-reject' | 'requeue-release' | 'requeue' | 'requeue-excused';
+/** By basic.nack, by basic.reject, by basic.recover or a consumer timeout, or because its channel is gone. */
+export type Requeue = 'requeue-nack' | 'requeue-reject' | 'requeue-release' | 'requeue';
 
 /** A row's `returns` holds the count of all returns in the low bits, then `UNFAILED`, and then the count of waits. */
 const UNFAILED = 2 ** 23;

@@ -1,9 +1,10 @@
 // What the broker knows of a connection, whatever its protocol.
+
 import type { BrokerError } from '../base/errors.js';
+import type { DeliveryRef } from '../engine/port/consumer.js';
+import type { Queue } from '../engine/port/queue.js';
 import type { Traffic } from '../engine/port/traffic.js';
-import type { Queue } from '../engine/queue/message-queue.js';
 import type { FieldTable } from '../message/field-table.js';
-import type { Track } from '../storage/tracks/track.js';
 import type { User } from './access/users.js';
 
 /** Who is at the other end. */
@@ -63,8 +64,7 @@ export interface ClientChannel {
 }
 
 export interface ClientDelivery {
-  readonly track: Track;
-  readonly position: number;
+  readonly ref: DeliveryRef;
   /** None after a get. */
   readonly consumer: ClientConsumer | undefined;
 }

@@ -2,7 +2,7 @@
 
 import { parseQueueSettings, type QueueSettings } from '../arguments/queue-settings.js';
 import { BrokerError, preconditionFailed } from '../base/errors.js';
-import type { QueueDeclaration } from '../engine/queue/message-queue.js';
+import type { QueueDeclaration } from '../engine/port/queue-info.js';
 import { ArgumentReader } from '../message/argument-reader.js';
 import { FieldValue } from '../message/field-value.js';
 import type { ExchangeDeclaration } from '../routing/exchange.js';

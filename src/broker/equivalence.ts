@@ -3,7 +3,7 @@
 import { KNOWN_QUEUE_ARGUMENTS } from '../arguments/queue-settings.js';
 import { PARTITIONS, STREAM_ARGUMENTS } from '../arguments/stream-settings.js';
 import { preconditionFailed } from '../base/errors.js';
-import type { QueueDeclaration } from '../engine/queue/message-queue.js';
+import type { QueueDeclaration } from '../engine/port/queue-info.js';
 import { meaningOf } from '../message/argument-reader.js';
 import type { FieldTable } from '../message/field-table.js';
 import type { FieldValue } from '../message/field-value.js';

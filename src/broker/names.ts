@@ -8,11 +8,6 @@ export const RETAINED_QUEUE = 'amq.mqtt.retained';
 export const SHOVEL_PARKING_PREFIX = 'amq.shovel.';
 export const TRACE_EXCHANGE = 'amq.rabbitmq.trace';
 
-/** A resource as reply texts name it. */
-export function describe(kind: 'queue' | 'exchange', name: string, vhost: string): string {
-  return `${kind} '${name}' in vhost '${vhost}'`;
-}
-
 /** Of the hidden queue in which a delayed exchange keeps its messages. */
 export function delayQueueName(exchange: string): string {
   return `${RESERVED_PREFIX}delayed.${exchange}`;

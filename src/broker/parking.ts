@@ -1,6 +1,6 @@
 import { parseQueueSettings } from '../arguments/queue-settings.js';
-import type { ParkingPlace } from '../engine/dead-letters/format.js';
-import type { Queue } from '../engine/queue/message-queue.js';
+import type { ParkingPlace } from '../engine/port/parking.js';
+import type { Queue } from '../engine/port/queue.js';
 import { FieldTable } from '../message/field-table.js';
 import { hasRoomForQueue } from './declarations.js';
 import type { Vhost } from './vhost.js';

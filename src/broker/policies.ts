@@ -2,8 +2,8 @@ import { parseQueueSettings, QUEUE_TYPES, type QueueType, typeOfQueue } from '..
 import { preconditionFailed } from '../base/errors.js';
 import { compilePattern, type Pattern } from '../base/pattern.js';
 import { expandedSize } from '../base/pattern-syntax.js';
-import { PARKING_SUFFIX } from '../engine/queue/dead-letters.js';
-import type { QueueDeclaration } from '../engine/queue/message-queue.js';
+import { PARKING_SUFFIX } from '../engine/port/parking.js';
+import type { QueueDeclaration } from '../engine/port/queue-info.js';
 import { ArgumentReader } from '../message/argument-reader.js';
 import { MAX_DELAY } from '../message/delay.js';
 import { type Json, tableFromJson } from '../message/field-json.js';

@@ -1,18 +1,21 @@
 // Up to format 2, the matching policy of highest priority applied with those of its keys that fitted the
 // queue. This file brings a queue of that time under RabbitMQ's rules, so that the change drops no message.
+
 import { isDeepStrictEqual } from 'node:util';
 import { typeOfQueue } from '../arguments/queue-settings.js';
 import { compileStoredPattern, type Pattern } from '../base/pattern.js';
-import { PARKING_SUFFIX, parkingQueueName } from '../engine/queue/dead-letters.js';
-import type { Queue, QueueDeclaration } from '../engine/queue/message-queue.js';
-import type { QueueHost } from '../engine/services.js';
+import type { StoredGroupName } from '../engine/port/consumer-group.js';
+import { PARKING_SUFFIX, parkingQueueName } from '../engine/port/parking.js';
+import type { Queue } from '../engine/port/queue.js';
+import type { QueueDeclaration } from '../engine/port/queue-info.js';
 import { type Json, tableToJson } from '../message/field-json.js';
 import { effectiveArguments } from './effective-arguments.js';
 import { RETAINED_QUEUE } from './names.js';
 import { type AppliedPolicies, combined, isMeantFor, type Policies, type Policy } from './policies.js';
 import { DROPPING_LIMITS, overrules, POLICY_KEYS, sizeOfLimit } from './policy-keys.js';
-import { decodeArguments, type StoredGroup, type StoredQueue } from './stored-definitions.js';
+import { decodeArguments, type StoredQueue } from './stored-definitions.js';
 
+export type Warn = (facts: object, message: string) => void;
 /** By policy key. */
 type Values = Record<string, Json | undefined>;
 type NamedQueue = Pick<QueueDeclaration, 'name' | 'arguments'>;
@@ -24,9 +27,9 @@ export class PolicyUpgrade {
   private formerPatterns: [Policy, Pattern][] | undefined;
 
   constructor(
-    private readonly definitions: readonly (StoredQueue | StoredGroup)[],
+    private readonly definitions: readonly (StoredQueue | StoredGroupName)[],
     private readonly policies: Policies,
-    private readonly host: Pick<QueueHost, 'warn'>,
+    private readonly warn: Warn,
   ) {}
 
   /** Logs what changes for the queue, and gives it the settings that it has to keep. */
@@ -42,7 +45,7 @@ export class PolicyUpgrade {
     if (hasSameNames(before, after) && isDeepStrictEqual(was, now)) return queue;
     const values = Object.fromEntries(harmfulChanges(was, now).map((key) => [key, was[key] ?? null]));
     const keepsAny = Object.keys(values).length > 0;
-    this.host.warn(
+    this.warn(
       {
         queue: queue.name,
         before: { policy: before?.policy, operatorPolicy: before?.operatorPolicy, settings: was },

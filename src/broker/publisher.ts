@@ -1,10 +1,8 @@
 import { Chunk } from '../base/chunk.js';
 import { preconditionFailed } from '../base/errors.js';
-import type { Queue } from '../engine/queue/message-queue.js';
+import type { Queue } from '../engine/port/queue.js';
 import { requestedDelay } from '../message/delay.js';
-import { Literal } from '../message/literal.js';
 import type { Message } from '../message/message.js';
-import type { MessageEditor } from '../message/message-editor.js';
 import { ABSENT } from '../message/raw-fields.js';
 import type { Exchange } from '../routing/exchange.js';
 import { Routing } from '../routing/routing.js';
@@ -14,7 +12,6 @@ import type { Topology } from './topology.js';
 const LONGEST_ADDRESS = 512;
 const MOST_DOTS_IN_KEYS = 4096;
 const FORGOTTEN = -1;
-const BCC = Literal.short('BCC');
 
 /** Checks and routes one client's messages. It remembers the last route, which the next message mostly shares. */
 export class Publisher {
@@ -32,7 +29,7 @@ export class Publisher {
   /** The queues that the message goes to. Throws if it may not be published. */
   route(message: Message): readonly Queue[] {
     if (message.userIdAt !== ABSENT) this.checkUserId(message);
-    if (message.hasDelay) requestedDelay(message, this.session.vhost.context.clock.wall());
+    if (message.hasDelay) requestedDelay(message, this.session.vhost.engine.clock.wall());
     const isCurrent = this.version === this.topology.version;
     const { chunk, addressStart, addressEnd } = message;
     const isSameRoute =
@@ -81,12 +78,4 @@ export function assertFewWords(keys: readonly string[]): void {
   const dots = keys.reduce((count, key) => count + key.split('.').length - 1, 0);
   if (dots > MOST_DOTS_IN_KEYS)
     throw preconditionFailed(`the CC and BCC keys have more than ${MOST_DOTS_IN_KEYS} dots`);
-}
-
-/** The message as queues get it once it is routed: the BCC header is not for receivers' eyes. */
-export function withoutBlindCopies(message: Message, editor: MessageEditor): Message {
-  if (!message.hasExtraKeys || message.findHeader(BCC) === ABSENT) return message;
-  const { order, enqueuedAt, receipt, hasDelay, isPersistent, isRepublished } = message;
-  const arrival = { order, enqueuedAt, receipt, hasDelay, isPersistent, isRepublished };
-  return Object.assign(editor.withoutHeader(message, BCC), arrival);
 }

@@ -1,7 +1,6 @@
 // The ways that a message can take through a vhost, as a graph.
 
-import { parkingQueueName } from '../engine/queue/dead-letters.js';
-import type { Queue } from '../engine/queue/message-queue.js';
+import type { Queue } from '../engine/port/queue.js';
 import { FieldTable } from '../message/field-table.js';
 import { type Binding, type Destination, Exchange, kindOf } from '../routing/exchange.js';
 import type { Topology } from './topology.js';
@@ -24,12 +23,19 @@ export interface Way extends End {
 }
 
 function deadLetterExit(topology: Topology, from: Queue): Way | undefined {
-  const { deadLetterExchange: exchange, deadLetterRoutingKey: key, retryPlan } = from.settings;
+  const { deadLetterExchange: exchange, deadLetterRoutingKey: key } = from.settings;
   if (exchange === '' && key !== undefined)
     return { how: 'dead_letter', from, ...endAt(topology, 'queue', key) };
-  if (exchange !== undefined)
-    return { how: 'dead_letter', from, key, ...endAt(topology, 'exchange', exchange) };
-  return retryPlan && { how: 'parking', from, ...endAt(topology, 'queue', parkingQueueName(from.name)) };
+  return exchange === undefined
+    ? undefined
+    : { how: 'dead_letter', from, key, ...endAt(topology, 'exchange', exchange) };
+}
+
+function parkingExits(topology: Topology, from: Queue): Way[] {
+  return from.parkingRoutes().flatMap(({ queue, group, isInUse }): Way[] => {
+    const end = endAt(topology, 'queue', queue);
+    return end.target || isInUse ? [{ how: 'parking', from, key: group, ...end }] : [];
+  });
 }
 
 /** All that the dead letters of some queue can reach. */
@@ -37,7 +43,7 @@ export function deadLetterTargets(topology: Topology): Set<Destination> {
   const targets = new Set<Destination>();
   const keysAt = new Map<Exchange, Set<string | undefined>>();
   for (const queue of topology.queues.values()) {
-    const { target, key } = deadLetterExit(topology, queue) ?? {};
+    const { target, key } = deadLetterExit(topology, queue) ?? parkingExits(topology, queue)[0] ?? {};
     if (target instanceof Exchange) keysAt.set(target, (keysAt.get(target) ?? new Set()).add(key));
     else if (target) targets.add(target);
   }
@@ -72,12 +78,8 @@ export function waysFrom(topology: Topology, from: Destination): Way[] {
     if (from.alternate === undefined) return ways;
     return [...ways, { how: 'alternate', from, ...endAt(topology, 'exchange', from.alternate) }];
   }
-  const ofGroups = Array.from(from.stream?.groups.values() ?? [], ({ name, reading }): Way[] => {
-    const end = endAt(topology, 'queue', parkingQueueName(`${from.name}.${name}`));
-    return end.target || reading?.retryPlan ? [{ how: 'parking', from, key: name, ...end }] : [];
-  });
   const exit = deadLetterExit(topology, from);
-  return exit ? [exit] : ofGroups.flat();
+  return exit ? [exit] : parkingExits(topology, from);
 }
 
 /**

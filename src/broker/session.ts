@@ -1,10 +1,8 @@
 import { parseQueueSettings } from '../arguments/queue-settings.js';
-import type { StreamReading } from '../arguments/stream-reading.js';
-import { BrokerError, preconditionFailed } from '../base/errors.js';
-import type { Subscription } from '../engine/consumer-set.js';
-import type { Consumer } from '../engine/port/consumer.js';
-import { parkingQueueName } from '../engine/queue/dead-letters.js';
-import type { Queue } from '../engine/queue/message-queue.js';
+import { BrokerError, describe, preconditionFailed } from '../base/errors.js';
+import type { ConsumeRequest, Consumer, Subscription } from '../engine/port/consumer.js';
+import { parkingQueueName } from '../engine/port/parking.js';
+import type { Queue, WorkQueue } from '../engine/port/queue.js';
 import { FieldTable } from '../message/field-table.js';
 import type { Binding, Exchange, ExchangeDeclaration } from '../routing/exchange.js';
 import type { Access } from './access/access.js';
@@ -16,7 +14,7 @@ import {
   type QueueRequest,
 } from './declarations.js';
 import { assertSameExchange, assertSameQueue } from './equivalence.js';
-import { describe, generatedName, REPLY_TO, RESERVED_PREFIX } from './names.js';
+import { generatedName, REPLY_TO, RESERVED_PREFIX } from './names.js';
 import type { Topology } from './topology.js';
 import type { Vhost } from './vhost.js';
 
@@ -46,7 +44,7 @@ export class Session {
 
   deleteOwnedQueues(): void {
     if (!this.vhost.isRunning) return;
-    this.vhost.guard(() => {
+    this.vhost.engine.guard(() => {
       for (const queue of this.topology.queuesOwnedBy(this)) this.topology.delete(queue);
     });
   }
@@ -67,9 +65,9 @@ export class Session {
   }
 
   /** For what takes messages out, which a stream does not allow. */
-  queueToTakeFrom(name: string, operation: string): Queue {
+  queueToTakeFrom(name: string, operation: string): WorkQueue {
     const queue = this.queueToRead(name);
-    if (!queue.stream) return queue;
+    if (queue.kind === 'work-queue') return queue;
     throw new BrokerError(
       'NOT_IMPLEMENTED',
       `${operation} not supported by stream queues: ${this.describe('queue', name)}`,
@@ -110,15 +108,16 @@ export class Session {
       return existing;
     }
     this.requireDiversion('queue', name, settings.deadLetterExchange);
-    if (settings.retryPlan && settings.deadLetterExchange === undefined) this.requireParking(name, name);
+    if (settings.retryPlan && settings.deadLetterExchange === undefined)
+      this.requireParking(name, parkingQueueName(name));
     assertRoomForQueue(record, this.topology.queues.size, name);
     return this.topology.addQueue(declaration, settings);
   }
 
   /** Retries end in a queue that the broker makes and fills on the user's behalf. */
-  private requireParking(source: string, stem: string): void {
+  private requireParking(source: string, parkingQueue: string): void {
     this.requireDiversion('queue', source, '');
-    this.access.require('configure', 'queue', parkingQueueName(stem));
+    this.access.require('configure', 'queue', parkingQueue);
   }
 
   /** The hidden queue behind a direct reply-to consumer. It goes when that consumer does. */
@@ -146,7 +145,7 @@ export class Session {
     const count = queue.waitingCount;
     if (conditions.ifEmpty && count > 0)
       throw preconditionFailed(`${this.describe('queue', name)} not empty`);
-    if (conditions.ifUnused && queue.consumers.size > 0)
+    if (conditions.ifUnused && queue.consumerCount > 0)
       throw preconditionFailed(`${this.describe('queue', name)} in use`);
     this.topology.delete(queue);
     return count;
@@ -157,12 +156,16 @@ export class Session {
     this.topology.setPaused(this.queue(name), isPaused);
   }
 
-  subscribe(queue: Queue, consumer: Consumer, reading?: StreamReading): Subscription {
-    if (queue.consumers.hasExclusive || (consumer.isExclusive && queue.consumers.size > 0)) {
-      throw new BrokerError('ACCESS_REFUSED', `${this.describe('queue', queue.name)} in exclusive use`);
-    }
-    if (reading?.retryPlan) this.requireParking(queue.name, `${queue.name}.${reading.group}`);
-    return queue.subscribe(consumer, reading);
+  subscribe(
+    queue: Queue,
+    consumer: Consumer,
+    request: Pick<ConsumeRequest, 'arguments' | 'prefetch' | 'sharedPrefetch'>,
+  ): Subscription {
+    return queue.subscribe(consumer, {
+      ...request,
+      subject: this.describe('queue', queue.name),
+      authoriseParking: (parkingQueue) => this.requireParking(queue.name, parkingQueue),
+    });
   }
 
   declareExchange(declaration: ExchangeDeclaration): void {

@@ -1,4 +1,4 @@
-import type { Queue } from '../engine/queue/message-queue.js';
+import type { Queue } from '../engine/port/queue.js';
 import { type Json, tableToJson } from '../message/field-json.js';
 import { effectiveArguments } from './effective-arguments.js';
 import type { Topology } from './topology.js';

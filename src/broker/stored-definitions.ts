@@ -1,11 +1,13 @@
 // Exchanges, queues, bindings and policies as they are stored or handed over. See docs/storage-format.md.
 
-import type { KeptSettings, Queue } from '../engine/queue/message-queue.js';
-import type { GroupState } from '../engine/stream/reader-group.js';
+import type { StoredGroupName } from '../engine/port/consumer-group.js';
+import type { Queue } from '../engine/port/queue.js';
+import type { KeptSettings } from '../engine/port/queue-info.js';
 import { FieldTable } from '../message/field-table.js';
 import { type Binding, bindingId, type Exchange, kindOf } from '../routing/exchange.js';
 import { FORMAT_VERSION } from '../storage/folder-layout.js';
 import type { Policy } from './policies.js';
+import type { StoredShovel } from './vhost-record.js';
 
 export interface StoredExchange {
   kind: 'exchange';
@@ -46,12 +48,6 @@ export interface StoredBinding {
   order?: number;
 }
 
-export interface StoredGroup extends GroupState {
-  kind: 'group';
-  queueId: number;
-  name: string;
-}
-
 /** What a protocol keeps of a client between its connections. Only that protocol reads `state`. */
 export interface StoredClient {
   kind: 'client';
@@ -60,7 +56,7 @@ export interface StoredClient {
 }
 
 export type StoredDefinition =
-  StoredExchange | StoredQueue | StoredBinding | StoredGroup | StoredClient | Policy;
+  StoredExchange | StoredQueue | StoredBinding | StoredGroupName | StoredClient | StoredShovel | Policy;
 
 /** Its key and its value, or nothing for what does not outlive a restart. */
 export type KeyedDefinition = [key: string, value: StoredDefinition] | undefined;
@@ -119,10 +115,6 @@ export function bindingRecord(binding: Binding, order?: number): StoredBinding {
 
 export function storedPolicy(policy: Policy): KeyedDefinition {
   return [`${policy.kind}:${policy.name}`, policy];
-}
-
-export function groupKey(queueId: number, name: string): string {
-  return `group:${queueId}:${name}`;
 }
 
 export function encodeArguments(table: FieldTable): string {

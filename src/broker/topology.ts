@@ -1,11 +1,9 @@
 import { DELIVERY_ARGUMENTS, parseQueueSettings, type QueueSettings } from '../arguments/queue-settings.js';
 import { STREAM_ARGUMENTS } from '../arguments/stream-settings.js';
 import { messageOf } from '../base/errors.js';
-import type { Intake } from '../engine/intake.js';
-import { createDelayQueue } from '../engine/queue/delay-queue.js';
-import { Queue, type QueueDeclaration } from '../engine/queue/message-queue.js';
-import type { QueueHost } from '../engine/services.js';
-import { queueIdOf } from '../engine/tracks/track-ids.js';
+import type { Queue } from '../engine/port/queue.js';
+import type { QueueDeclaration } from '../engine/port/queue-info.js';
+import type { VhostEngine } from '../engine/vhost-engine.js';
 import { FieldTable } from '../message/field-table.js';
 import type { FieldValue } from '../message/field-value.js';
 import { DefaultRouter } from '../routing/default-router.js';
@@ -21,16 +19,12 @@ import {
 import { ExchangeTypes } from '../routing/exchange-types.js';
 import type { Router } from '../routing/router.js';
 import { UnavailableRouter } from '../routing/unavailable-router.js';
-import type { DurableStore } from '../storage/durable-store.js';
-import type { Store } from '../storage/store.js';
-import type { Track } from '../storage/tracks/track.js';
 import { effectiveArguments } from './effective-arguments.js';
-import { REPLY_TO, TRACE_EXCHANGE } from './names.js';
+import { delayQueueName, REPLY_TO, TRACE_EXCHANGE } from './names.js';
 import { type AppliedPolicies, Policies, type Policy } from './policies.js';
-import { endsKeptSettings, PolicyUpgrade } from './policy-upgrade.js';
+import { endsKeptSettings, PolicyUpgrade, type Warn } from './policy-upgrade.js';
 import {
   decodeArguments,
-  groupKey,
   type KeyedDefinition,
   type StoredBinding,
   type StoredClient,
@@ -53,12 +47,6 @@ export const BUILT_IN_EXCHANGES = [
   { name: TRACE_EXCHANGE, type: 'topic', isInternal: true },
 ];
 
-export interface TopologyHost extends QueueHost {
-  readonly intake: Intake;
-  /** Until then, a queue could not tell a duplicate. */
-  readonly hasLoadedIds: boolean;
-}
-
 /** A vhost's exchanges, queues and bindings. It keeps the stored ones in step; the rules for clients are in `Session`. */
 export class Topology {
   readonly exchanges = new Map<string, Exchange>();
@@ -75,17 +63,14 @@ export class Topology {
   readonly storedShovels = new Map<string, StoredShovel>();
   /** Rises with every change, which ends all remembered routes. */
   version = 0;
-  /** The commit round that holds the latest stored change. */
-  lastStoredRound = 0;
 
   private readonly incoming = new Map<Destination, Set<Link>>();
   private readonly owned = new WeakMap<object, Set<Queue>>();
-  private nextQueueId = 1;
   private lastBindingOrder = 0;
 
   constructor(
-    private readonly host: TopologyHost,
-    private readonly store: DurableStore,
+    private readonly engine: Pick<VhostEngine, 'queues' | 'saveDefinition'>,
+    private readonly warn: Warn,
     readonly exchangeTypes = new ExchangeTypes(),
   ) {
     for (const builtIn of BUILT_IN_EXCHANGES) {
@@ -113,22 +98,16 @@ export class Topology {
     return [...this.queues.values(), ...this.replyQueues.values(), ...this.delayQueues];
   }
 
-  /**
-   * Loads the stored definitions, and gives each queue its stored messages.
-   * @param spill it is empty unless the vhost's last leader has handed it over
-   */
-  restore(spill: Store): void {
-    const stores = [this.store, spill];
-    const definitions = stores.flatMap((store) => store.takeDefinitions<StoredDefinition | StoredShovel>());
+  /** Declares what was stored. The engine then gives each queue its messages. */
+  restore(definitions: readonly StoredDefinition[]): void {
     this.storedClients = definitions.filter((stored) => stored.kind === 'client');
     for (const stored of definitions) if (stored.kind === 'shovel') this.storedShovels.set(stored.id, stored);
-    const queuesById = new Map<number, Queue>();
     for (const stored of definitions) if ('pattern' in stored) this.policies.put(stored);
     for (const exchange of this.exchanges.values()) this.applyPolicies(exchange);
     const upgrade = new PolicyUpgrade(
       definitions.filter((each) => each.kind === 'queue' || each.kind === 'group'),
       this.policies,
-      this.host,
+      this.warn,
     );
     for (const stored of definitions) {
       if (stored.kind !== 'exchange' && stored.kind !== 'queue') continue;
@@ -138,38 +117,13 @@ export class Topology {
         arguments: decodeArguments(stored.arguments),
         owner: undefined,
       };
-      if (declaration.kind === 'exchange') {
-        const exchange = new Exchange(declaration, this.restoreRouter(declaration));
-        this.placeExchange(exchange, declaration.queueId);
-        if (exchange.delayQueue) queuesById.set(exchange.delayQueue.id, exchange.delayQueue);
-      } else {
-        const queue = this.restoreQueue(declaration, upgrade);
-        queuesById.set(queue.id, queue);
-      }
+      if (declaration.kind === 'queue') this.restoreQueue(declaration, upgrade);
+      else
+        this.placeExchange(new Exchange(declaration, this.restoreRouter(declaration)), declaration.queueId);
     }
     const bindings = definitions.filter((stored) => stored.kind === 'binding');
     for (const stored of bindings.sort((a, b) => (a.order ?? 0) - (b.order ?? 0)))
       this.restoreBinding(stored);
-    const groups = definitions.filter((stored) => stored.kind === 'group');
-    const retryTracks = new Map<number | undefined, Track[]>();
-    for (const { queueId, retriesId } of groups)
-      if (queuesById.get(queueId)?.stream) retryTracks.set(retriesId, []);
-    for (const track of stores.flatMap((store) => store.storedTracks())) {
-      const queue = queuesById.get(queueIdOf(track));
-      this.nextQueueId = Math.max(this.nextQueueId, queueIdOf(track) + 1);
-      if (queue) queue.adopt(track);
-      else if (!retryTracks.get(queueIdOf(track))?.push(track)) track.retire();
-    }
-    for (const stored of groups) {
-      this.nextQueueId = Math.max(this.nextQueueId, (stored.retriesId ?? 0) + 1);
-      const stream = queuesById.get(stored.queueId)?.stream;
-      if (stream) stream.restoreGroup(stored.name, stored, retryTracks.get(stored.retriesId) ?? []);
-      else this.store.writeDefinition(groupKey(stored.queueId, stored.name), undefined, true);
-    }
-  }
-
-  takeQueueId(): number {
-    return this.nextQueueId++;
   }
 
   queuesOwnedBy(owner: object): Set<Queue> {
@@ -184,12 +138,12 @@ export class Topology {
       declaration,
       this.exchangeTypes.createRouter(declaration.type, declaration),
     );
-    this.placeExchange(exchange, declaration.type === DELAYED_TYPE ? this.nextQueueId : undefined);
+    this.placeExchange(exchange, declaration.type === DELAYED_TYPE ? this.engine.queues.takeId() : undefined);
     this.changed(storedExchange(exchange), true);
   }
 
   addQueue(declaration: QueueDeclaration, settings: QueueSettings): Queue {
-    const queue = this.placeQueue(this.nextQueueId, declaration, settings);
+    const queue = this.placeQueue(declaration, settings);
     if (declaration.owner) this.queuesOwnedBy(declaration.owner).add(queue);
     this.changed(storedQueue(queue), true);
     return queue;
@@ -212,24 +166,24 @@ export class Topology {
 
   /** Deletes a queue or an exchange with its bindings, and the auto-delete exchanges that this leaves unused. */
   delete(first: Destination): void {
-    const doomed = new Set([first]);
-    for (const destination of doomed) {
+    const deleted = new Set([first]);
+    for (const destination of deleted) {
       if (destination instanceof Exchange) {
         for (const binding of destination.bindings.values()) this.unlink(binding);
         this.exchanges.delete(destination.name);
         if (destination.delayQueue && this.delayQueues.delete(destination.delayQueue))
-          destination.delayQueue.delete();
+          this.engine.queues.delete(destination.delayQueue);
         this.changed(storedExchange(destination), false);
       } else {
         this.mapFor(destination.name).delete(destination.name);
         const { owner } = destination.declaration;
         if (owner) this.queuesOwnedBy(owner).delete(destination);
-        destination.delete();
+        this.engine.queues.delete(destination);
         this.changed(storedQueue(destination), false);
       }
       for (const binding of this.bindingsTo(destination)) {
         this.unlink(binding);
-        if (isSpent(binding.source)) doomed.add(binding.source);
+        if (isSpent(binding.source)) deleted.add(binding.source);
       }
     }
   }
@@ -267,11 +221,16 @@ export class Topology {
     for (const target of [...this.exchanges.values(), ...this.queues.values()]) {
       const applied = this.appliedPolicies.get(target);
       const hadIt = only?.name === applied?.policy || only?.name === applied?.operatorPolicy;
-      if (matches && !hadIt && !matches(target.name) && !(target instanceof Queue && target.declaration.kept))
+      if (
+        matches &&
+        !hadIt &&
+        !matches(target.name) &&
+        !(!(target instanceof Exchange) && target.declaration.kept)
+      )
         continue;
       this.applyPolicies(target);
       if (
-        target instanceof Queue &&
+        !(target instanceof Exchange) &&
         endsKeptSettings(policies, target, applied, this.appliedPolicies.get(target))
       )
         this.redeclare(target, { kept: undefined });
@@ -281,20 +240,19 @@ export class Topology {
   private restoreQueue(
     stored: Omit<StoredQueue, 'arguments'> & QueueDeclaration,
     upgrade: PolicyUpgrade,
-  ): Queue {
+  ): void {
     const args = usableArguments(stored.arguments);
     if (args !== stored.arguments)
-      this.host.warn(
+      this.warn(
         { queue: stored.name },
         'a stored queue has a bad value in an argument that is new, and goes on without those',
       );
     const usable = { ...stored, arguments: args };
     const isOld = stored.format === undefined;
     const declaration = isOld ? upgrade.of(usable) : usable;
-    const queue = this.placeQueue(stored.id, declaration, parseQueueSettings(args, stored.name));
-    queue.isPaused = stored.isPaused;
+    const queue = this.placeQueue(declaration, parseQueueSettings(args, stored.name), stored.id);
+    if (stored.isPaused) queue.setPaused(true);
     if (isOld) this.changed(storedQueue(queue), true);
-    return queue;
   }
 
   /** Its plugin may have gone, or changed its mind, since the exchange was stored. */
@@ -359,9 +317,12 @@ export class Topology {
 
   private placeExchange(exchange: Exchange, delayQueueId: number | undefined): void {
     if (delayQueueId !== undefined) {
-      exchange.delayQueue = createDelayQueue(delayQueueId, exchange, this.host);
+      exchange.delayQueue = this.engine.queues.createDelayQueue(
+        delayQueueName(exchange.name),
+        exchange,
+        delayQueueId,
+      );
       this.delayQueues.add(exchange.delayQueue);
-      this.nextQueueId = Math.max(this.nextQueueId, delayQueueId + 1);
     }
     this.exchanges.set(exchange.name, exchange);
     this.applyPolicies(exchange);
@@ -371,9 +332,8 @@ export class Topology {
     return queueName.startsWith(REPLY_TO) ? this.replyQueues : this.queues;
   }
 
-  private placeQueue(id: number, declaration: QueueDeclaration, settings: QueueSettings): Queue {
-    const queue = new Queue(id, declaration, settings, this.host);
-    this.nextQueueId = Math.max(this.nextQueueId, id + 1);
+  private placeQueue(declaration: QueueDeclaration, settings: QueueSettings, id?: number): Queue {
+    const queue = this.engine.queues.create(declaration, settings, id);
     this.mapFor(queue.name).set(queue.name, queue);
     if (!queue.name.startsWith(REPLY_TO)) this.applyPolicies(queue);
     return queue;
@@ -399,8 +359,7 @@ export class Topology {
     this.version++;
     if (!definition) return;
     const [key, value] = definition;
-    this.store.writeDefinition(key, exists ? value : undefined);
-    this.lastStoredRound = this.store.commits.round;
+    this.engine.saveDefinition(key, exists ? value : undefined);
   }
 }
 

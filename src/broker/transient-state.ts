@@ -1,5 +1,5 @@
 // What a vhost has that no commit holds. Exclusive queues are left out, since they end with their connections.
-import type { Queue } from '../engine/queue/message-queue.js';
+import type { WorkQueue } from '../engine/port/queue.js';
 import { type Destination, Exchange } from '../routing/exchange.js';
 import {
   bindingRecord,
@@ -11,8 +11,11 @@ import {
 import type { Topology } from './topology.js';
 import type { Vhost } from './vhost.js';
 
-export function transientQueues({ queues }: Topology): Queue[] {
-  return [...queues.values()].filter((queue) => !queue.declaration.isDurable && !isExclusive(queue));
+export function transientQueues({ queues }: Topology): WorkQueue[] {
+  // A stream is always durable.
+  return [...queues.values()].filter(
+    (queue): queue is WorkQueue => !queue.declaration.isDurable && !isExclusive(queue),
+  );
 }
 
 /** The non-durable exchanges and queues, and their bindings, in the form that `Topology.restore` takes. */
@@ -32,8 +35,8 @@ export function transientDefinitions(topology: Topology): StoredDefinition[] {
 }
 
 export function transientCounts(topology: Topology): { messages: number; queues: number } {
-  const tracks = topology.allQueues().flatMap((queue) => (isExclusive(queue) ? [] : queue.tracks));
-  const messages = tracks.reduce((sum, { count, isDurable }) => sum + (isDurable ? 0 : count), 0);
+  const shared = topology.allQueues().filter((queue) => !isExclusive(queue));
+  const messages = shared.reduce((sum, queue) => sum + queue.usage().transientMessages, 0);
   return { messages, queues: transientQueues(topology).length };
 }
 

@@ -2,7 +2,7 @@ import { PRODUCT_NAME, PRODUCT_VERSION, RABBITMQ_LEVEL } from '../base/product.j
 import type { Broker } from '../broker/broker.js';
 import { RESERVED_PREFIX } from '../broker/names.js';
 import type { Vhost } from '../broker/vhost.js';
-import type { Queue } from '../engine/queue/message-queue.js';
+import type { Queue } from '../engine/port/queue.js';
 import { type Destination, Exchange } from '../routing/exchange.js';
 import { ownName } from './shovel-ends.js';
 import {

@@ -1,9 +1,10 @@
 // From the broker's objects to RabbitMQ's JSON shapes.
+
 import type { User } from '../broker/access/users.js';
 import type { Policy } from '../broker/policies.js';
 import type { Vhost } from '../broker/vhost.js';
 import type { ShovelRecord } from '../broker/vhost-record.js';
-import type { Queue } from '../engine/queue/message-queue.js';
+import type { Queue } from '../engine/port/queue.js';
 import { tableToJson } from '../message/field-json.js';
 import { type Binding, type Exchange, kindOf } from '../routing/exchange.js';
 

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { PARTITIONS } from '../arguments/stream-settings.js';
-import { preconditionFailed } from '../base/errors.js';
+import { describe, preconditionFailed } from '../base/errors.js';
 import { whyUnusable } from '../base/pattern.js';
 import type { Broker } from '../broker/broker.js';
 import {
@@ -12,7 +12,7 @@ import {
   type QueueRequest,
 } from '../broker/declarations.js';
 import { assertSameExchange, assertSameQueue } from '../broker/equivalence.js';
-import { describe, RESERVED_PREFIX } from '../broker/names.js';
+import { RESERVED_PREFIX } from '../broker/names.js';
 import {
   checkPolicy,
   couldDropInPlaceOf,
@@ -211,7 +211,7 @@ export class VhostPlan {
     const each = async <T>(items: Iterable<T>, add: (item: T) => void): Promise<void> => {
       let done = 0;
       for (const item of items) {
-        if (done++ % APPLIED_PER_TURN === 0) await vhost.whileRunning(nextTurn());
+        if (done++ % APPLIED_PER_TURN === 0) await vhost.engine.whileRunning(nextTurn());
         add(item);
       }
     };
@@ -236,8 +236,7 @@ export class VhostPlan {
       if (changed.length > 0) topology.changePolicies(changed, 'put');
     });
     // A leader that has been replaced must not answer that it has everything already.
-    vhost.stores.durable.requireProof();
-    await vhost.whileRunning(vhost.whenSaved());
+    await vhost.engine.whileRunning(vhost.engine.barrier('leadership'));
     return this.report.notApplied;
   }
 

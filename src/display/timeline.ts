@@ -1,5 +1,5 @@
 import type { PlainStep, Route, Step, Story } from '../broker/tracing/events.js';
-import type { ClientIdentity } from '../engine/port/tracer.js';
+import type { ClientIdentity } from '../engine/port/consumer.js';
 import { counted, quoted } from './format.js';
 
 /** Each is followed by the queue's name. */

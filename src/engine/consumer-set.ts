@@ -1,47 +1,44 @@
 import type { Consumer } from './port/consumer.js';
-import type { Member } from './stream/member.js';
 
-/** A consumer's place in its queue. */
-export class Subscription {
+/** A consumer's place in the order of turns. */
+export class ConsumerSlot {
   /** The ring of its priority while it may have room. */
   ring: Ring | undefined = undefined;
-  /** In a stream. */
-  member: Member | undefined = undefined;
-  previous: Subscription = this;
-  next: Subscription = this;
+  previous: ConsumerSlot = this;
+  next: ConsumerSlot = this;
 
   constructor(readonly consumer: Consumer) {}
 }
 
 /** The consumers of one priority that may have room, taking turns. */
 class Ring {
-  turn: Subscription | undefined = undefined;
+  turn: ConsumerSlot | undefined = undefined;
 
   constructor(readonly priority: number) {}
 
-  addLast(subscription: Subscription): void {
-    const first = this.turn ?? subscription;
-    const last = this.turn?.previous ?? subscription;
-    subscription.ring = this;
-    subscription.next = first;
-    subscription.previous = last;
-    last.next = first.previous = subscription;
+  addLast(slot: ConsumerSlot): void {
+    const first = this.turn ?? slot;
+    const last = this.turn?.previous ?? slot;
+    slot.ring = this;
+    slot.next = first;
+    slot.previous = last;
+    last.next = first.previous = slot;
     this.turn = first;
   }
 
-  remove(subscription: Subscription): void {
-    const { previous, next } = subscription;
+  remove(slot: ConsumerSlot): void {
+    const { previous, next } = slot;
     previous.next = next;
     next.previous = previous;
-    subscription.ring = undefined;
-    if (this.turn === subscription) this.turn = next === subscription ? undefined : next;
+    slot.ring = undefined;
+    if (this.turn === slot) this.turn = next === slot ? undefined : next;
   }
 }
 
 /** Decides who gets a queue's next message. A consumer without room costs nothing until it is resumed. */
 export class ConsumerSet {
   /** In order of arrival. */
-  private readonly all = new Set<Subscription>();
+  private readonly all = new Set<ConsumerSlot>();
   /** Highest priority first. */
   private rings: Ring[] = [];
 
@@ -55,17 +52,17 @@ export class ConsumerSet {
     return this.oldest?.consumer.isExclusive === true;
   }
 
-  add(consumer: Consumer): Subscription {
-    const subscription = new Subscription(consumer);
-    this.all.add(subscription);
-    this.resume(subscription);
-    return subscription;
+  add(consumer: Consumer): ConsumerSlot {
+    const slot = new ConsumerSlot(consumer);
+    this.all.add(slot);
+    this.resume(slot);
+    return slot;
   }
 
-  /** Tells whether the subscription was there. */
-  remove(subscription: Subscription): boolean {
-    if (!this.all.delete(subscription)) return false;
-    subscription.ring?.remove(subscription);
+  /** Tells whether the consumer was there. */
+  remove(slot: ConsumerSlot): boolean {
+    if (!this.all.delete(slot)) return false;
+    slot.ring?.remove(slot);
     this.rings = this.rings.filter((ring) => ring.turn);
     const successor = this.isSingleActive ? this.oldest : undefined;
     if (successor) this.resume(successor);
@@ -84,19 +81,19 @@ export class ConsumerSet {
   }
 
   /** Tells whether the consumer had been left alone and now takes turns again. */
-  resume(subscription: Subscription): boolean {
-    if (subscription.ring || !this.all.has(subscription)) return false;
-    if (!this.isActive(subscription)) return false;
-    this.ringFor(subscription.consumer.priority).addLast(subscription);
+  resume(slot: ConsumerSlot): boolean {
+    if (slot.ring || !this.all.has(slot)) return false;
+    if (!this.isActive(slot)) return false;
+    this.ringFor(slot.consumer.priority).addLast(slot);
     return true;
   }
 
-  isActive(subscription: Subscription): boolean {
-    return !this.isSingleActive || subscription === this.oldest;
+  isActive(slot: ConsumerSlot): boolean {
+    return !this.isSingleActive || slot === this.oldest;
   }
 
   /** Whose turn it is. The turn passes on only with `passTurn`. */
-  nextWithRoom(): Subscription | undefined {
+  nextWithRoom(): ConsumerSlot | undefined {
     const { rings } = this;
     for (let index = 0; index < rings.length; index++) {
       const ring = rings[index] as Ring;
@@ -108,11 +105,11 @@ export class ConsumerSet {
     return undefined;
   }
 
-  passTurn(subscription: Subscription): void {
-    if (subscription.ring) subscription.ring.turn = subscription.next;
+  passTurn(slot: ConsumerSlot): void {
+    if (slot.ring) slot.ring.turn = slot.next;
   }
 
-  private get oldest(): Subscription | undefined {
+  private get oldest(): ConsumerSlot | undefined {
     return this.all.values().next().value;
   }
 

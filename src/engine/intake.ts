@@ -1,34 +1,31 @@
 import { Deque } from '../base/deque.js';
-import { preconditionFailed } from '../base/errors.js';
+import { describe, preconditionFailed } from '../base/errors.js';
 import { Task } from '../base/scheduler.js';
-import { describe } from '../broker/names.js';
-import { parkingQueues } from '../broker/parking.js';
-import { withoutBlindCopies } from '../broker/publisher.js';
-import type { Sender } from '../broker/tracing/tracer.js';
-import type { Vhost } from '../broker/vhost.js';
-import type { Content } from '../message/content.js';
+import { withoutBlindCopies } from '../message/blind-copies.js';
 import type { Message } from '../message/message.js';
-import type { Exchange } from '../routing/exchange.js';
-import { Routing } from '../routing/routing.js';
-import { type DeathReason, queuesSinceLastRejection } from './dead-letters/death-history.js';
-import type { DeadLetterFormat } from './dead-letters/format.js';
-import type { Queue } from './queue/message-queue.js';
-import type { Arrival } from './services.js';
-
-export interface RoutedMessage {
-  readonly message: Message;
-  readonly queues: readonly Queue[];
-}
+import { guarded } from '../storage/storage-context.js';
+import { queuesSinceLastRejection } from './dead-letters/death-history.js';
+import type { Durability } from './durability/durability.js';
+import type { OrderedConfirms } from './durability/ordered-confirms.js';
+import type { EngineHost } from './engine-host.js';
+import type { Sender } from './port/consumer.js';
+import type { EngineQueue } from './queue-input.js';
+import type { DeadLetter, OfferResult, QueueIntake, Services } from './services.js';
 
 /** A message that goes on from one queue to others. Only a plain dead letter or a trace can still be refused. */
-interface PassedOn extends RoutedMessage {
+interface PassedOn {
+  readonly message: Message;
+  readonly queues: readonly EngineQueue[];
   readonly kind: 'dead-letter' | 'promised-dead-letter' | 'forward' | 'trace';
   /** The bytes of a dead letter's copies, if room for them was found before it left its queue. */
   readonly reserved?: number;
 }
 
+type Publish = Pick<PassedOn, 'message' | 'queues'>;
+
 /** The one way into a vhost's queues, for publishes, dead letters and transactions. */
-export class Intake {
+export class Intake implements QueueIntake {
+  readonly atEndOfTransaction = new Set<() => void>();
   /** Of the traces in `passedOn`, which the budget has not been charged for yet. */
   waitingTraceBytes = 0;
 
@@ -40,147 +37,131 @@ export class Intake {
   private reservedBytes = 0;
   private isEnqueueing = false;
   private readonly placing = new Task(() => {
-    if (this.vhost.isRunning) this.vhost.guard(() => this.placePassedOn());
+    const { pacer, context } = this.services;
+    if (pacer.isRunning) guarded(context, () => this.placePassedOn())();
   });
   /** While a transaction is applied: the queues that it has reached. */
-  private held: Set<Queue> | undefined;
-  private readonly isReplicated: boolean;
+  private reached: Set<EngineQueue> | undefined;
 
   constructor(
-    private readonly vhost: Vhost,
+    private readonly services: Pick<
+      Services,
+      'context' | 'editor' | 'traffic' | 'pacer' | 'commits' | 'tracer'
+    >,
+    private readonly durability: Durability,
+    private readonly host: EngineHost,
     private lastOrder: number,
-  ) {
-    this.isReplicated = vhost.stores.durable.isReplicated;
-  }
+  ) {}
 
   get isInTransaction(): boolean {
-    return this.held !== undefined;
+    return this.reached !== undefined;
+  }
+
+  get routesVersion(): number {
+    return this.host.routesVersion;
   }
 
   /** Returns false if a queue refused the message. The others still have it. */
-  publish(message: Message, queues: readonly Queue[], sender?: Sender): boolean {
+  publish(
+    message: Message,
+    queues: readonly EngineQueue[],
+    sender?: Sender,
+    confirms?: OrderedConfirms,
+  ): boolean {
     try {
-      return this.admit(message, queues, sender);
+      return this.admit(message, queues, sender, confirms);
     } finally {
       this.placePassedOn();
     }
   }
 
-  /**
-   * Whether the answer to a publish waits for the followers even if nothing is stored. A leader that has
-   * been replaced may lack the binding by which the new one would store the message.
-   */
-  needsProof(message: Message, queues: readonly Queue[]): boolean {
-    return this.isReplicated && (message.isPersistent || queues.length === 0);
-  }
-
-  /** Call for a publish that reached no queue. */
-  countUnroutable(isReturned: boolean): void {
-    const { traffic } = this.vhost;
-    if (isReturned) traffic.returned++;
-    else traffic.discarded.unroutable++;
-  }
-
   stamp(message: Message): Message {
     message.order = ++this.lastOrder;
-    message.enqueuedAt = this.vhost.context.clock.now();
+    message.enqueuedAt = this.services.context.clock.now();
     return message;
   }
 
-  deadLetter(
-    format: DeadLetterFormat,
-    content: Content,
-    reason: DeathReason,
-    wasDurable: boolean,
-    canBeHeld: boolean,
-  ): boolean {
-    const { discarded } = this.vhost.traffic;
-    const { message, routed, queues, failure } = this.routeDeadLetter(format, content, reason, wasDurable);
-    if (canBeHeld && ((failure && routed.length === 0) || this.wouldMultiplyOverLimit(queues))) return false;
-    this.vhost.tracer?.deadLettered(format, message, queues);
-    if (routed.length === 0) discarded.dead_letter_unroutable++;
+  deadLetter(letter: DeadLetter, canBeHeld: boolean): boolean {
+    const { discarded } = this.services.traffic;
+    const { message, queues, isRouted, hasFailed } = this.routeDeadLetter(letter);
+    if (canBeHeld && ((hasFailed && !isRouted) || this.wouldMultiplyOverLimit(queues))) return false;
+    const reserved = canBeHeld ? message.size * queues.length : 0;
+    this.traceDeadLetter(letter, message, queues);
+    if (!isRouted) discarded.dead_letter_unroutable++;
     else if (queues.length === 0) discarded.dead_letter_cycle++;
-    else
-      this.passOn({
-        message,
-        queues,
-        kind: 'dead-letter',
-        reserved: canBeHeld ? message.size * queues.length : 0,
-      });
+    else this.passOn({ message, queues, kind: 'dead-letter', reserved });
     return true;
   }
 
-  offerDeadLetter(
-    format: DeadLetterFormat,
-    content: Content,
-    reason: DeathReason,
-    wasDurable: boolean,
-  ): Arrival {
-    const { message, queues } = this.routeDeadLetter(format, content, reason, wasDurable);
-    if (queues.length === 0) return 'unroutable';
-    const willing = this.takersOf(queues, message.bodySize);
-    if (willing.length === 0) return this.roomWatch(queues, message.bodySize);
-    this.vhost.tracer?.deadLettered(format, message, willing);
+  offerDeadLetter(letter: DeadLetter): OfferResult {
+    const { message, queues } = this.routeDeadLetter(letter);
+    if (queues.length === 0) return { outcome: 'unroutable' };
+    const willing = this.withRoom(queues, message.bodySize);
+    if (willing.length === 0)
+      return { outcome: 'overflow', mayHaveRoom: this.roomWatch(queues, message.bodySize) };
+    this.traceDeadLetter(letter, message, willing);
     this.passOn({
       message,
       queues: willing,
       kind: 'promised-dead-letter',
       reserved: message.size * willing.length,
     });
-    return 'taken';
+    return { outcome: 'enqueued' };
   }
 
-  /** Routes a message that a delayed exchange has kept. */
-  forward(message: Message, exchange: Exchange): void {
-    const queues = new Routing(message).queuesFrom(exchange, this.vhost.topology.findExchange);
-    this.vhost.tracer?.forwarded(message, queues);
-    if (queues.length === 0) this.countUnroutable(false);
+  forward(message: Message, exchange: string): void {
+    const queues = this.host.route(message, exchange).queues as readonly EngineQueue[];
+    this.services.tracer?.forwarded(message, queues);
+    if (queues.length === 0) this.services.traffic.countUnroutable(false);
     else this.passOn({ message, queues, kind: 'forward' });
   }
 
   /** A copy from the firehose is never placed at once, since the delivery that it tells of is still under way. */
-  passOnTrace(message: Message, queues: readonly Queue[]): void {
+  passOnTrace(message: Message, queues: readonly EngineQueue[]): void {
     this.passedOn.push({ message, queues, kind: 'trace' });
     this.waitingTraceBytes += message.size;
-    this.vhost.context.scheduler.schedule(this.placing);
+    this.services.context.scheduler.schedule(this.placing);
   }
 
-  /**
-   * Applies a transaction as one commit, or throws and changes nothing. None of its messages is
-   * delivered before the promise resolves, which is when that commit is durable.
-   */
-  transact(publishes: readonly RoutedMessage[], sender: Sender, settleDeliveries: () => void): Promise<void> {
+  transact(publishes: readonly Publish[], sender: Sender, settleDeliveries: () => void): Promise<void> {
     this.assertRoom(publishes);
-    const held = new Set<Queue>();
-    const heldAt = this.vhost.context.clock.now();
-    this.held = held;
+    const reached = new Set<EngineQueue>();
+    const hiddenAt = this.services.context.clock.now();
+    this.reached = reached;
     try {
       // Dead letters come last, so that none takes the room that was checked for a publish.
-      for (const { message, queues } of publishes) this.admit(message, queues, sender);
+      for (const { message, queues } of publishes) this.admit(message, queues, sender, undefined);
       settleDeliveries();
     } finally {
       this.placePassedOn();
-      this.held = undefined;
-      for (const callback of this.vhost.atEndOfTransaction) callback();
-      this.vhost.atEndOfTransaction.clear();
+      this.reached = undefined;
+      for (const callback of this.atEndOfTransaction) callback();
+      this.atEndOfTransaction.clear();
     }
     return new Promise((resolve) => {
-      this.vhost.commits.afterCommit(() => {
+      this.services.commits.afterCommit(() => {
         resolve();
-        for (const queue of held) queue.dispatcher.release(heldAt);
+        for (const queue of reached) queue.reveal(hiddenAt);
       });
     });
   }
 
-  private admit(message: Message, queues: readonly Queue[], sender: Sender | undefined): boolean {
-    this.vhost.tracer?.published(withoutBlindCopies(message, this.vhost.editor), queues, sender);
-    this.vhost.traffic.published++;
-    if (this.needsProof(message, queues)) this.vhost.stores.durable.requireProof();
+  private admit(
+    message: Message,
+    queues: readonly EngineQueue[],
+    sender: Sender | undefined,
+    confirms: OrderedConfirms | undefined,
+  ): boolean {
+    const { services } = this;
+    this.durability.protect(message, queues, confirms);
+    // A move has no sender, and reports itself.
+    if (sender) services.tracer?.published(withoutBlindCopies(message, services.editor), queues, sender);
+    services.traffic.published++;
     this.isEnqueueing = true;
     return this.enqueue(message, queues, false);
   }
 
-  private enqueue(message: Message, queues: readonly Queue[], isPromised: boolean): boolean {
+  private enqueue(message: Message, queues: readonly EngineQueue[], isPromised: boolean): boolean {
     this.stamp(message);
     return message.hasExtraKeys
       ? this.placeBlind(message, queues, isPromised)
@@ -188,9 +169,9 @@ export class Intake {
   }
 
   /** Only a delayed exchange gets the BCC header, since it has yet to route by it. */
-  private placeBlind(message: Message, queues: readonly Queue[], isPromised: boolean): boolean {
-    const shown = withoutBlindCopies(message, this.vhost.editor);
-    const isDelayQueue = (queue: Queue): boolean => queue.settings.obeysExchangeDelay;
+  private placeBlind(message: Message, queues: readonly EngineQueue[], isPromised: boolean): boolean {
+    const shown = withoutBlindCopies(message, this.services.editor);
+    const isDelayQueue = (queue: EngineQueue): boolean => queue.settings.obeysExchangeDelay;
     this.place(message, queues.filter(isDelayQueue), isPromised);
     return this.place(
       shown,
@@ -199,59 +180,48 @@ export class Intake {
     );
   }
 
-  private place(message: Message, queues: readonly Queue[], isPromised: boolean): boolean {
+  private place(message: Message, queues: readonly EngineQueue[], isPromised: boolean): boolean {
     let isAccepted = true;
     for (let index = 0; index < queues.length; index++) {
-      const queue = queues[index] as Queue;
-      if (this.held) this.hold(this.held, queue, message.order);
-      if (!queue.isDeleted && !queue.ingress.take(message, isPromised)) isAccepted = false;
+      const queue = queues[index] as EngineQueue;
+      if (this.reached) hideOnce(this.reached, queue, message.order);
+      if (!queue.isDeleted && !queue.accept(message, isPromised)) isAccepted = false;
     }
     return isAccepted;
   }
 
-  private hold(held: Set<Queue>, queue: Queue, order: number): void {
-    if (!held.has(queue)) queue.dispatcher.hold(order);
-    held.add(queue);
-  }
-
-  private routeDeadLetter(
-    format: DeadLetterFormat,
-    content: Content,
-    reason: DeathReason,
-    wasDurable: boolean,
-  ) {
-    const { topology, context, editor, pace } = this.vhost;
-    pace.count();
+  private routeDeadLetter({ format, content, reason, wasDurable }: DeadLetter) {
+    const { context, editor, pacer } = this.services;
+    pacer.count();
     const message = format.make(editor, content, reason, context.clock.wall()).republished(wasDurable);
-    const parking = format.parksIn && parkingQueues(this.vhost, format.parksIn);
-    if (parking) return { message, routed: parking, queues: parking };
-    const exchange = topology.findExchange(format.exchange);
-    const routing = new Routing(message);
-    const routed = exchange ? routing.queuesFrom(exchange, topology.findExchange) : [];
+    if (format.parksIn) {
+      const queues = this.host.parkingQueues(format.parksIn) as readonly EngineQueue[];
+      return { message, queues, isRouted: queues.length > 0, hasFailed: false };
+    }
+    const { queues: routed, hasFailed } = this.host.route(message, format.exchange);
     // It would go round such a queue for ever, with no client involved.
     const cycle = queuesSinceLastRejection(message);
-    return {
-      message,
-      routed,
-      queues: routed.filter((queue) => !cycle.has(queue.name)),
-      failure: routing.failure,
-    };
+    const queues = routed.filter((queue) => !cycle.has(queue.name)) as EngineQueue[];
+    return { message, queues, isRouted: routed.length > 0, hasFailed };
   }
 
-  private roomWatch(queues: readonly Queue[], bodySize: number): () => boolean {
-    const { topology } = this.vhost;
-    const { version } = topology;
-    return () => topology.version !== version || this.takersOf(queues, bodySize).length > 0;
+  private traceDeadLetter({ format }: DeadLetter, message: Message, queues: readonly EngineQueue[]): void {
+    this.services.tracer?.deadLettered(format.queueName, message, queues, format.parksIn !== undefined);
+  }
+
+  private roomWatch(queues: readonly EngineQueue[], bodySize: number): () => boolean {
+    const version = this.routesVersion;
+    return () => this.routesVersion !== version || this.withRoom(queues, bodySize).length > 0;
   }
 
   /** Those with room for a promised dead letter, or none if its copies would be too many. */
-  private takersOf(queues: readonly Queue[], bodySize: number): Queue[] {
-    const willing = queues.filter((queue) => !queue.ingress.wouldRefuse(bodySize));
+  private withRoom(queues: readonly EngineQueue[], bodySize: number): EngineQueue[] {
+    const willing = queues.filter((queue) => !queue.wouldRefuse(bodySize));
     return this.wouldMultiplyOverLimit(willing) ? [] : willing;
   }
 
-  private wouldMultiplyOverLimit(queues: readonly Queue[]): boolean {
-    return queues.length > 1 && this.vhost.gate.wouldBeFarOver(this.reservedBytes);
+  private wouldMultiplyOverLimit(queues: readonly EngineQueue[]): boolean {
+    return queues.length > 1 && this.host.wouldBeFarOverLimit(this.reservedBytes);
   }
 
   private passOn(passed: PassedOn): void {
@@ -261,7 +231,7 @@ export class Intake {
   }
 
   private placePassedOn(): void {
-    const { traffic } = this.vhost;
+    const { traffic } = this.services;
     this.isEnqueueing = true;
     for (let next = this.passedOn.shift(); next; next = this.passedOn.shift()) {
       const { message, queues, kind, reserved = 0 } = next;
@@ -269,7 +239,7 @@ export class Intake {
       if (kind === 'trace') this.waitingTraceBytes -= message.size;
       if (kind === 'dead-letter' && reserved === 0 && this.wouldMultiplyOverLimit(queues)) {
         traffic.discarded.dead_letter_over_limit++;
-        this.vhost.tracer?.dropped(message);
+        this.services.tracer?.dropped(message);
       } else {
         if (kind === 'dead-letter' || kind === 'promised-dead-letter') traffic.deadLettered++;
         this.enqueue(message, queues, kind === 'promised-dead-letter' || kind === 'forward');
@@ -278,24 +248,20 @@ export class Intake {
     this.isEnqueueing = false;
   }
 
-  private assertRoom(publishes: readonly RoutedMessage[]): void {
-    const now = this.vhost.context.clock.now();
-    const added = new Map<Queue, { count: number; bytes: number; ids: Set<string> }>();
-    for (const { message, queues } of publishes) {
-      for (const queue of queues) {
-        if (!queue.ingress.refusesOverflow) continue;
-        const total = added.get(queue) ?? { count: 0, bytes: 0, ids: new Set() };
-        const id = queue.ingress.deduplicationIdOf(message);
-        if (id !== undefined && (total.ids.has(id) || queue.seenIds?.has(id, now))) continue;
-        if (id !== undefined) total.ids.add(id);
-        total.count++;
-        total.bytes += message.bodySize;
-        added.set(queue, total);
-        if (!queue.ingress.wouldOverflow(total.count, total.bytes)) continue;
-        throw preconditionFailed(
-          `transaction not applied: ${describe('queue', queue.name, this.vhost.name)} is full`,
-        );
-      }
+  private assertRoom(publishes: readonly Publish[]): void {
+    const byQueue = new Map<EngineQueue, Message[]>();
+    for (const { message, queues } of publishes)
+      for (const queue of queues) if (!byQueue.get(queue)?.push(message)) byQueue.set(queue, [message]);
+    for (const [queue, messages] of byQueue) {
+      if (!queue.wouldRefuseAny(messages)) continue;
+      throw preconditionFailed(
+        `transaction not applied: ${describe('queue', queue.name, this.host.name)} is full`,
+      );
     }
   }
+}
+
+function hideOnce(reached: Set<EngineQueue>, queue: EngineQueue, order: number): void {
+  if (!reached.has(queue)) queue.hideFrom(order);
+  reached.add(queue);
 }

@@ -5,7 +5,7 @@ const KEY = 'clock';
 const SAVE_WHILE_BUSY_MS = 10_000;
 
 /** What the times in a vhost's rows and definitions mean. */
-interface StoredClock {
+interface ClockRecord {
   kind: 'clock';
   /** When this was written. */
   time: number;
@@ -17,7 +17,7 @@ interface StoredClock {
 }
 
 /** Keeps a vhost's clock running evenly across steps of the wall clock, restarts and changes of leader. */
-export class VhostTime {
+export class StoredClock {
   private saved: { time: number; skew: number; round: number };
   private unwatch: (() => void) | undefined;
 
@@ -26,7 +26,7 @@ export class VhostTime {
     private readonly clock: Clock,
     private readonly store: DurableStore,
   ) {
-    const stored = store.recoveredDefinition<StoredClock>('clock');
+    const stored = store.recoveredDefinition<ClockRecord>('clock');
     clock.offset += (stored ? resumedTime(clock, stored) : clock.wall()) - clock.now();
     this.saved = { time: clock.now(), skew: stored?.skew ?? 0, round: 0 };
   }
@@ -53,14 +53,14 @@ export class VhostTime {
   private save(): void {
     const { clock, store } = this;
     const { skew, offset, steady } = clock;
-    const stored: StoredClock = { kind: 'clock', time: clock.now(), skew, steadyId: steady.id, offset };
+    const stored: ClockRecord = { kind: 'clock', time: clock.now(), skew, steadyId: steady.id, offset };
     this.saved = { time: stored.time, skew, round: store.commits.round };
     store.writeDefinition(KEY, stored, true);
   }
 }
 
 /** A node that has heard the writer needs no wall clock, which may differ from the writer's. */
-function resumedTime(clock: Clock, { time, skew, steadyId, offset }: StoredClock): number {
+function resumedTime(clock: Clock, { time, skew, steadyId, offset }: ClockRecord): number {
   const writersTime = clock.steady.timeOf(steadyId);
   // The wall clock may have been set back while nothing ran.
   return Math.max(writersTime === undefined ? clock.wall() - skew : writersTime + offset, time);

@@ -68,8 +68,7 @@ export class Caller {
   async inVhost<T>(name: string, work: (session: Session) => T | Promise<T>): Promise<T> {
     const vhost = this.vhost(name);
     const result = await work(this.broker.connections.visit(this.user, vhost));
-    vhost.stores.durable.requireProof();
-    await vhost.whenSavedOrClosed();
+    await vhost.engine.barrier('leadership');
     return result;
   }
 

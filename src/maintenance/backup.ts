@@ -15,7 +15,7 @@ export interface VhostSnapshot {
 export function streamBackup(broker: Broker): Promise<Readable> {
   return broker.whileUnchanged(async () => {
     const vhosts = [...broker.vhosts.values()];
-    await Promise.all(vhosts.map((vhost) => vhost.whileRunning(vhost.whenSaved())));
+    await Promise.all(vhosts.map((vhost) => vhost.engine.whileRunning(vhost.engine.barrier())));
     const down = vhosts.find((vhost) => !vhost.isRunning);
     if (down) throw down.downError();
     // Taken in one step.
@@ -23,8 +23,8 @@ export function streamBackup(broker: Broker): Promise<Readable> {
   });
 }
 
-export function snapshotOf({ record, stores }: Vhost): VhostSnapshot {
-  return { id: record.id, entries: stores.durable.snapshot() };
+export function snapshotOf(vhost: Vhost): VhostSnapshot {
+  return { id: vhost.record.id, entries: vhost.snapshot() };
 }
 
 export function backupOf(catalog: readonly Put[], snapshots: readonly VhostSnapshot[]): Readable {

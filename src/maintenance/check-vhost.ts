@@ -1,6 +1,7 @@
 import { delayQueueName } from '../broker/names.js';
 import type { StoredDefinition } from '../broker/stored-definitions.js';
 import { BUILT_IN_EXCHANGES } from '../broker/topology.js';
+import { isStoredGroup } from '../engine/stream/stored-group.js';
 import { queueIdOf, Role, roleOf } from '../engine/tracks/track-ids.js';
 import { jsonPut, type Put, parseJson } from '../storage/level/checksum.js';
 import { definitionKey, KeyKind, STATE_KEY } from '../storage/level/keys.js';
@@ -41,7 +42,7 @@ export async function checkVhost(path: string, copy?: NewDatabase): Promise<Vhos
   for (const { definition: it } of stored) {
     if (it.kind === 'exchange') otherOwners.set(it.queueId, delayQueueName(it.name));
     const stream = it.kind === 'group' ? queues.get(it.queueId) : undefined;
-    if (it.kind === 'group' && stream) otherOwners.set(it.retriesId, `${stream.name}.${it.name}`);
+    if (isStoredGroup(it) && stream) otherOwners.set(it.retriesId, `${stream.name}.${it.name}`);
   }
   const tracks = Array.from(salvage.tracks, ([id, { rebuilt }]) => ({ id, count: rebuilt.count }));
   const withHeldLetters = new Set(

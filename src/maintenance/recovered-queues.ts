@@ -1,5 +1,5 @@
 import { encodeArguments, type StoredQueue } from '../broker/stored-definitions.js';
-import { parkingQueueName } from '../engine/queue/dead-letters.js';
+import { parkingQueueName } from '../engine/port/parking.js';
 import { FieldTable } from '../message/field-table.js';
 import { FieldValue } from '../message/field-value.js';
 import { FORMAT_VERSION } from '../storage/folder-layout.js';

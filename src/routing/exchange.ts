@@ -1,4 +1,4 @@
-import type { Queue } from '../engine/queue/message-queue.js';
+import type { Queue } from '../engine/port/queue.js';
 import type { FieldTable } from '../message/field-table.js';
 import type { Router, Rule } from './router.js';
 import { TopicRouter } from './topic-router.js';

@@ -1,5 +1,5 @@
 import { BrokerError, preconditionFailed } from '../base/errors.js';
-import type { Queue } from '../engine/queue/message-queue.js';
+import type { Queue } from '../engine/port/queue.js';
 import type { Content } from '../message/content.js';
 import { exchangeDelay } from '../message/delay.js';
 import type { FieldTable } from '../message/field-table.js';

@@ -33,8 +33,8 @@ export class ParkingQueue {
     const queues = parkingQueues(vhost, { name, owner: undefined });
     if (queues.length === 0) throw preconditionFailed('the vhost has reached its max-queues limit');
     const message = parkedMessage(delivery, reason);
-    vhost.guard(() => vhost.intake.publish(message, queues));
-    return vhost.whileRunning(vhost.whenSaved());
+    vhost.engine.guard(() => vhost.engine.publish(message, queues));
+    return vhost.engine.whileRunning(vhost.engine.barrier());
   }
 
   /** The first `count` of those that are parked now. */
@@ -54,6 +54,6 @@ export class ParkingQueue {
   deleteIfEmpty(): void {
     const { vhost } = this;
     const queue = vhost.topology.queues.get(this.name);
-    if (queue && vhost.isRunning && this.count === 0) vhost.guard(() => vhost.topology.delete(queue));
+    if (queue && vhost.isRunning && this.count === 0) vhost.engine.guard(() => vhost.topology.delete(queue));
   }
 }

@@ -31,16 +31,16 @@ export class Progress<Value> {
   /** It is written with the vhost's next commit. */
   set value(value: Value | undefined) {
     this.parts[this.part] = value === undefined ? undefined : { terms: this.terms, value };
-    if (this.vhost.isRunning) this.vhost.stores.durable.beforeCommit(this.write);
+    if (this.vhost.isRunning) this.vhost.engine.beforeCommit(this.write);
   }
 
   async whenSaved(): Promise<void> {
-    await this.vhost.whileRunning(this.vhost.whenSaved());
+    await this.vhost.engine.whileRunning(this.vhost.engine.barrier());
   }
 
   private readonly write = (): void => {
     const { id } = this.stored;
-    this.vhost.stores.durable.writeDefinition(keyOf(id), this.vhost.topology.storedShovels.get(id), true);
+    this.vhost.engine.saveState(keyOf(id), this.vhost.topology.storedShovels.get(id));
   };
 }
 
@@ -52,7 +52,7 @@ export function forgetProgress(vhost: Vhost, isRunning: (id: string) => boolean)
   for (const id of storedShovels.keys()) {
     if (defined.has(id) || isRunning(id)) continue;
     storedShovels.delete(id);
-    vhost.stores.durable.writeDefinition(keyOf(id), undefined, true);
+    vhost.engine.saveState(keyOf(id), undefined);
   }
 }
 

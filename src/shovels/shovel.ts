@@ -89,7 +89,7 @@ export class Shovel {
     }
     if (!(await this.main.run())) return false;
     this.main.failure = undefined;
-    this.finishedAt = this.job.vhost.context.clock.wall();
+    this.finishedAt = this.job.vhost.engine.clock.wall();
     // To go now would look as if every message had arrived.
     while (!signal.aborted && (this.parking.count > 0 || this.sideJobs.size > 0))
       await sleep(CHECK_PARKED_MS, undefined, { signal }).catch(() => {});

@@ -43,7 +43,7 @@ export class Shovels {
   statusOf(vhost: Vhost, name: string): ShovelStatus {
     const run = this.runs.get(keyOf(vhost, name));
     const fault = vhost.isRunning ? run?.fault : vhost.downError().message;
-    return (fault === undefined && run?.shovel?.status) || idleStatus(vhost.context.clock.wall(), fault);
+    return (fault === undefined && run?.shovel?.status) || idleStatus(vhost.engine.clock.wall(), fault);
   }
 
   restart(vhost: Vhost, name: string): void {
@@ -106,7 +106,7 @@ export class Shovels {
     };
     this.runs.set(key, run);
     this.unended.add(run);
-    vhost.whileRunning(stopped).catch(run.stop);
+    vhost.engine.whileRunning(stopped).catch(run.stop);
     const ending = this.carryOut(run, this.endings.get(key), stopped)
       .catch((err) => this.noteFault(run, err))
       .finally(() => {

@@ -93,7 +93,7 @@ export class SourceQueue implements Source {
     const hasGroups = link.isLeveret && given['x-stream-partition'] === undefined;
     const reader = hasGroups ? this.group : new OffsetReader(name, given, position, this.logger);
     try {
-      await reader.begin(link, messageCount, this.vhost.context.clock);
+      await reader.begin(link, messageCount, this.vhost.engine.clock);
       return reader;
     } catch (error) {
       const refusal = codeOf(error) === REPLY_CODES.PRECONDITION_FAILED ? messageOf(error) : '';

@@ -33,8 +33,7 @@ export interface RedriveResult {
 
 /** It is read from the queue, so it is right whoever has taken messages out, and whether or not the shovel runs. */
 export function parkedCount({ topology }: Vhost, shovel: string): number {
-  const tracks = topology.queues.get(parkingNameOf(shovel))?.tracks ?? [];
-  return tracks.reduce((count, track) => count + track.count, 0);
+  return topology.queues.get(parkingNameOf(shovel))?.counts().total ?? 0;
 }
 
 /** Of a shovel that has nothing running for it. */

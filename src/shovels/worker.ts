@@ -51,7 +51,7 @@ export class Worker {
     private readonly job: Job,
     private readonly source: Source,
   ) {
-    this.since = job.vhost.context.clock.wall();
+    this.since = job.vhost.engine.clock.wall();
     this.prefetch = job.settings.prefetch;
     this.sourceUri = source.uris[0] as ShovelUri;
     this.destinationUri = job.settings.destination.uris[0] as ShovelUri;
@@ -152,7 +152,7 @@ export class Worker {
         vhost: vhost.name,
         sourceUri: this.sourceUri.bare,
         destinationUri: this.destinationUri.bare,
-        now: () => vhost.context.clock.wall(),
+        now: () => vhost.engine.clock.wall(),
       }),
       park,
       onForwarded: () => {
@@ -196,14 +196,14 @@ export class Worker {
     if (this.destination) return;
     this.destination = destination;
     this.failure = undefined;
-    this.since = this.job.vhost.context.clock.wall();
+    this.since = this.job.vhost.engine.clock.wall();
     this.job.logger.info('shovel is running');
   }
 
   private noteFailure(error: unknown): void {
     const reason = messageOf(error);
     if (reason !== this.failure) this.job.logger.warn({ reason }, 'shovel has stopped');
-    if (this.failure === undefined) this.since = this.job.vhost.context.clock.wall();
+    if (this.failure === undefined) this.since = this.job.vhost.engine.clock.wall();
     this.failure = reason;
     this.failures++;
   }

@@ -101,18 +101,17 @@ class Comparison {
   }
 
   async settle({ queue: name, every, how }) {
-    const queue = this.rig.queue(name);
     const model = this.models[name];
     const isChosen = (_, index) => index % every === 0;
-    for (const { number, track, position } of this.taken[name].filter(isChosen).reverse()) {
+    for (const { number, ref } of this.taken[name].filter(isChosen).reverse()) {
       if (how === 'requeue') {
-        queue.requeue(track, position);
+        ref.settle('requeue');
         model.requeue(number);
       } else if (how === 'ack') {
-        queue.acknowledge(track, position);
+        ref.settle('ack');
         model.settle(number);
       } else {
-        queue.discard(track, position, 'rejected');
+        ref.settle('reject');
         model.onDeath(model.settle(number));
       }
     }
@@ -134,11 +133,9 @@ class Comparison {
   }
 
   replaceCopy() {
-    const deleted = this.rig.queue('copy');
     this.rig.session.deleteQueue('copy', {});
     // Half are still out when the broker next stops, so that recovery finds messages with no queue.
-    for (const { track, position } of this.taken.copy.slice(this.taken.copy.length / 2))
-      deleted.requeue(track, position);
+    for (const { ref } of this.taken.copy.slice(this.taken.copy.length / 2)) ref.settle('requeue');
     this.rig.declare('copy');
     this.models.copy = new QueueModel();
     this.taken.copy = [];
@@ -182,7 +179,7 @@ class Comparison {
     expect(sorted(this.rig.get('dead', 1e9))).toEqual(sorted(this.deaths));
     await this.restart({ isCrash: false });
     this.rig.queue('dead').purge();
-    const { durable } = this.rig.vhost.stores;
+    const { durable } = this.rig.vhost.engine.stores;
     await until(() => durable.storedTracks().every((track) => track.purged.length === 0));
   }
 }

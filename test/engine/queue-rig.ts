@@ -51,8 +51,8 @@ export class QueueRig {
   /** A crash drops all that is in memory, and leaves the journal for recovery. */
   async stop(isCrash) {
     if (isCrash) {
-      await this.vhost.whenSaved();
-      this.vhost.context.onFailure(new Error('crash'));
+      await this.vhost.engine.barrier();
+      this.vhost.engine.context.onFailure(new Error('crash'));
     }
     await this.broker.close();
   }
@@ -60,13 +60,13 @@ export class QueueRig {
   /** Lets packing, commits and eviction catch up. */
   async rest() {
     await this.finishDeadLetters();
-    await this.vhost.whenSaved();
-    await new Promise((resolve) => this.vhost.whenRelieved(resolve));
+    await this.vhost.engine.barrier();
+    await new Promise((resolve) => this.vhost.engine.whenUncongested(resolve));
     await nextTurn();
   }
 
   async finishDeadLetters() {
-    while (this.vhost.pace.waiting > 0) await nextTurn();
+    while (this.vhost.engine.pacer.backlogged > 0) await nextTurn();
   }
 
   declare(name, args = {}) {
@@ -97,7 +97,7 @@ export class QueueRig {
       properties,
       numberedBody(number, size),
     );
-    this.vhost.intake.publish(
+    this.vhost.engine.publish(
       message,
       names.map((name) => this.queue(name)),
     );
@@ -114,16 +114,16 @@ export class QueueRig {
   async consume(name, count) {
     const { receiver, taken } = collector();
     const queue = this.queue(name);
-    const subscription = queue.subscribe({ ...receiver, priority: 0, hasRoom: () => taken.length < count });
+    const subscription = queue.addConsumer({ ...receiver, priority: 0, hasRoom: () => taken.length < count });
     while (taken.length < count && this.vhost.isRunning) await nextTurn();
-    queue.unsubscribe(subscription);
+    subscription.cancel();
     return taken;
   }
 }
 
 function collector() {
   const taken = [];
-  const deliver = (content, redelivered, track, position) =>
-    taken.push({ number: numberOf(content.body()), redelivered, track, position });
+  const deliver = (content, redelivered, ref) =>
+    taken.push({ number: numberOf(content.body()), redelivered, ref });
   return { receiver: { noAck: false, deliver }, taken };
 }

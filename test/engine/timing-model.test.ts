@@ -75,7 +75,7 @@ async function compare(rig, { args, target, timed, isDue, hasDates = false }, st
       rig.now += Math.ceil((span * part) / 10);
       if (hasDates && part < 7) rig.stepped += part % 2 ? span : -Math.min(span, rig.now / 100) | 0;
       for (const each of waiting) if (each.date) each.due = each.date - rig.stepped;
-      rig.vhost.context.clock.now();
+      rig.vhost.engine.context.clock.now();
       await rig.rest();
       const due = waiting.filter(({ due }) => isDue(due, rig.now)).sort((a, b) => a.due - b.due);
       waiting = waiting.filter(({ due }) => !isDue(due, rig.now));
@@ -88,7 +88,7 @@ async function compare(rig, { args, target, timed, isDue, hasDates = false }, st
       // Messages that expire in the same millisecond have no order among them.
       const key = ({ number }) => (target === 'dead' ? dueOf.get(number) : number);
       expect(taken.map(key)).toEqual(due.map(key));
-      for (const { track, position } of taken) rig.queue(target).acknowledge(track, position);
+      for (const { ref } of taken) ref.settle('ack');
     },
     async restart({ isCrash }) {
       await rig.stop(isCrash);
@@ -103,7 +103,7 @@ async function compare(rig, { args, target, timed, isDue, hasDates = false }, st
     await rig.rest();
     expect(rig.queue('main').waitingCount).toBe(waiting.length);
   }
-  expect(rig.vhost.storedBytes).toBe(0);
+  expect(rig.vhost.engine.storedBytes).toBe(0);
 }
 
 test.each(Object.entries(KINDS))(

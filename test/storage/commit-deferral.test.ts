@@ -17,23 +17,23 @@ async function startRig() {
     await null;
     rig.now++;
   };
-  return { rig, publish, tick, store: rig.vhost.stores.durable };
+  return { rig, publish, tick, store: rig.vhost.engine.stores.durable };
 }
 
 test('a commit that ends before the unflushed messages leaves the state from before them', async () => {
   const { rig, publish, tick, store } = await startRig();
   range(0, 3).forEach(publish);
-  await rig.vhost.whenSaved();
+  await rig.vhost.engine.barrier();
   const [first] = rig.get('work', 1);
-  rig.queue('work').acknowledge(first.track, first.position);
+  first.ref.settle('ack');
   await tick();
   range(3, 6).forEach(publish);
   rig.get('work', 3);
   expect(store.mayLeaveUnflushed).toBe(true);
-  const written = store.commit(true);
+  const written = store.commit(true, false);
   void store.commits.stop();
   await written;
-  rig.vhost.context.onFailure(new Error('crash'));
+  rig.vhost.engine.context.onFailure(new Error('crash'));
   await rig.stop(false);
 
   expect((await checkFolder(rig.dataDir, false)).vhosts[0].problems).toEqual([]);
@@ -43,20 +43,20 @@ test('a commit that ends before the unflushed messages leaves the state from bef
 });
 
 test.each([
-  ['a dead letter', (queue, { track, position }) => queue.discard(track, position, 'rejected')],
+  ['a dead letter', ({ ref }) => ref.settle('reject')],
   [
     'a publish that came before an ack',
-    (queue, { track, position }, publish) => {
+    ({ ref }, publish) => {
       publish(1);
-      queue.acknowledge(track, position);
+      ref.settle('ack');
     },
   ],
 ])('no commit may end before %s', async (_, act) => {
   const { rig, publish, tick, store } = await startRig();
   publish(0);
-  await rig.vhost.whenSaved();
+  await rig.vhost.engine.barrier();
   await tick();
-  act(rig.queue('work'), rig.get('work', 1)[0], publish);
+  act(rig.get('work', 1)[0], publish);
   expect(store.mayLeaveUnflushed).toBe(false);
 });
 
@@ -83,7 +83,7 @@ test('the journal that checkpoints have ended is deleted', async () => {
   const journalKeys = async () => (await store.database.keys({})).filter(isJournalKey).length;
   for (const round of range(0, 100)) {
     range(round * 100, round * 100 + 100).forEach(publish);
-    await rig.vhost.whenSaved();
+    await rig.vhost.engine.barrier();
   }
   expect(await journalKeys()).toBeGreaterThan(10);
   rig.queue('work').purge();
@@ -97,11 +97,10 @@ test('no commit may end before a dead letter that has died again', async () => {
   const { rig, tick, store } = await startRig();
   rig.declare('first', { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'work' });
   rig.publish(['first'], { number: 0, size: 100, priority: 0, isPersistent: true });
-  await rig.vhost.whenSaved();
+  await rig.vhost.engine.barrier();
   for (const name of ['first', 'work']) {
     await tick();
-    const [{ track, position }] = rig.get(name, 1);
-    rig.queue(name).discard(track, position, 'rejected');
+    rig.get(name, 1)[0].ref.settle('reject');
   }
   expect([rig.queue('dead').ready.count, store.mayLeaveUnflushed]).toEqual([1, false]);
 });

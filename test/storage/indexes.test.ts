@@ -62,7 +62,7 @@ test('a heap gives its items in order, after changes and removals', () => {
 
 test('a hash index finds what it has and nothing else, when it is many times the budget', async () => {
   const rig = await tinyVhost();
-  const index = new HashIndex(rig.vhost.scratch);
+  const index = new HashIndex(rig.vhost.engine.stores.spill.scratch);
   const values = range(0, 40_000);
   for (const value of values) {
     index.add(index.hash(`key ${value}`), value);
@@ -70,16 +70,16 @@ test('a hash index finds what it has and nothing else, when it is many times the
   }
   for (const value of values) if (value % 3 === 0) index.delete(index.hash(`key ${value}`), value);
   await rig.rest();
-  expect(rig.vhost.stores.spill.spilledBytes).toBeGreaterThan(rig.budgetLimit);
+  expect(rig.vhost.engine.stores.spill.spilledBytes).toBeGreaterThan(rig.budgetLimit);
   const found = values.map((value) => index.find(index.hash(`key ${value}`), (each) => each === value));
   expect(found).toEqual(values.map((value) => (value % 3 === 0 ? NOT_FOUND : value)));
   index.clear();
-  expect(rig.vhost.stores.spill.memoryUsed).toBe(0);
+  expect(rig.vhost.engine.stores.spill.memoryUsed).toBe(0);
 });
 
 test('lines that share pages keep their own order, and give the pages back', async () => {
   const rig = await tinyVhost();
-  const lines = new Lines(rig.vhost.scratch);
+  const lines = new Lines(rig.vhost.engine.stores.spill.scratch);
   const all = range(0, 7).map(() => new Line());
   const values = range(0, 30_000);
   for (const value of values) lines.push(all[value % 7], value);
@@ -89,5 +89,5 @@ test('lines that share pages keep their own order, and give the pages back', asy
     while (!line.isEmpty) shifted.push(lines.shift(line));
     expect(shifted).toEqual(values.filter((value) => value % 7 === number));
   }
-  expect(rig.vhost.stores.spill.memoryUsed).toBeLessThan(8192);
+  expect(rig.vhost.engine.stores.spill.memoryUsed).toBeLessThan(8192);
 });

@@ -2,7 +2,7 @@ import { cpSync } from 'node:fs';
 import fc from 'fast-check';
 import { pino } from 'pino';
 import { expect, test } from 'vitest';
-import { shareOut } from '../../src/engine/stream/member.js';
+import { shareOut } from '../../src/engine/stream/assignment.js';
 import { temporaryFolder, testBroker, until } from '../support/broker.js';
 import { collect, KEEP } from '../support/deliveries.js';
 import { apiAs } from '../support/http.js';

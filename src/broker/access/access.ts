@@ -1,5 +1,4 @@
-import { BrokerError } from '../../base/errors.js';
-import { describe } from '../names.js';
+import { BrokerError, describe } from '../../base/errors.js';
 import type { Actor, Authoriser, Use } from './authoriser.js';
 import type { User } from './users.js';
 

@@ -1,5 +1,6 @@
 // The steps of a message's life, in the shape that the API gives them. Times are ISO 8601.
-import type { ClientIdentity, Ending } from '../../engine/port/tracer.js';
+import type { ClientIdentity } from '../../engine/port/consumer.js';
+import type { Ending } from '../../engine/port/tracer.js';
 
 export interface Route {
   exchange: string;

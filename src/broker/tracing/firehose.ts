@@ -1,7 +1,8 @@
 import { cutText } from '../../base/cut-text.js';
 import { BrokerError } from '../../base/errors.js';
-import type { ClientIdentity } from '../../engine/port/tracer.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { ClientIdentity } from '../../engine/port/consumer.js';
+import type { TracedQueue } from '../../engine/port/tracer.js';
+import type { VhostEngine } from '../../engine/vhost-engine.js';
 import { type Content, encodeAddress } from '../../message/content.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
@@ -25,26 +26,27 @@ type Fields = Record<string, FieldValue>;
 
 /** RabbitMQ's firehose: a copy of each publish and each delivery, sent to the trace exchange. */
 export class Firehose {
-  constructor(private readonly vhost: Vhost) {}
+  constructor(
+    private readonly vhost: Vhost,
+    private readonly engine: Pick<VhostEngine, 'traffic' | 'hasRoomForTrace' | 'publishTrace'>,
+  ) {}
 
-  published(message: Message, queues: readonly Queue[], client: ClientIdentity): void {
+  published(message: Message, queues: readonly TracedQueue[], client: ClientIdentity): void {
     const exchange = this.outletFor(message);
     if (!exchange) return;
-    const names = queues
-      .filter((queue) => !this.vhost.topology.delayQueues.has(queue))
-      .map(({ name }) => name);
+    const delayQueues: ReadonlySet<TracedQueue> = this.vhost.topology.delayQueues;
+    const names = queues.filter((queue) => !delayQueues.has(queue)).map(({ name }) => name);
     this.send(exchange, `publish.${message.exchange()}`, message, client, (isCut) => ({
       routed_queues: textArray(names, isCut),
     }));
   }
 
-  delivered(content: Content, queue: Queue, client: ClientIdentity, isRedelivered: boolean): void {
+  delivered(content: Content, queue: TracedQueue, client: ClientIdentity, isRedelivered: boolean): void {
     const exchange = this.outletFor(content);
     if (!exchange) return;
-    const { context, gate, intake, traffic } = this.vhost;
-    const isOverBudget = context.budget.used + intake.waitingTraceBytes > context.budget.limit;
-    // Publishers are held at these limits, but consumers never are.
-    if (isOverBudget || gate.noRoom) traffic.discarded.trace_over_limit++;
+    // Publishers are blocked at these limits, but consumers never are.
+    if (!this.engine.hasRoomForTrace || this.vhost.gate.noRoom)
+      this.engine.traffic.discarded.trace_over_limit++;
     else
       this.send(exchange, `deliver.${queue.name}`, Message.from(content), client, () => ({
         redelivered: FieldValue.int(Number(isRedelivered)),
@@ -65,7 +67,7 @@ export class Firehose {
     client: ClientIdentity,
     particulars: (isCut: boolean) => Fields,
   ): void {
-    const { name, topology, intake } = this.vhost;
+    const { name, topology } = this.vhost;
     const address = encodeAddress(TRACE_EXCHANGE, Buffer.from(cutText(key, LONGEST_KEY)));
     const compose = (isCut: boolean): Message => {
       const headers = FieldTable.of({
@@ -84,7 +86,7 @@ export class Firehose {
     };
     const copy = ifDeliverable(() => compose(false)) ?? compose(true);
     const queues = new Routing(copy).queuesFrom(exchange, topology.findExchange);
-    if (queues.length > 0) intake.passOnTrace(copy, queues);
+    if (queues.length > 0) this.engine.publishTrace(copy, queues);
   }
 }
 

@@ -1,5 +1,5 @@
 import { Deque } from '../../base/deque.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { TracedQueue } from '../../engine/port/tracer.js';
 import type { MemoryBudget, MemoryUser } from '../../storage/memory-budget.js';
 import type { Story, TraceEvent } from './events.js';
 
@@ -27,7 +27,7 @@ interface Life {
 /** A message in one queue. It is found by its row's order, so that an ack needs no body. */
 export interface Copy {
   readonly life: Life;
-  readonly queue: Queue;
+  readonly queue: TracedQueue;
   readonly order: number;
   isOut: boolean;
 }
@@ -38,7 +38,7 @@ export class Lives implements MemoryUser {
 
   private readonly byId = new Map<string, Life>();
   private readonly byAge = new Deque<Life>();
-  private readonly copies = new Map<Queue, Map<number, Copy>>();
+  private readonly copies = new Map<TracedQueue, Map<number, Copy>>();
   private readonly mostBytes: number;
 
   constructor(private readonly budget: MemoryBudget) {
@@ -66,7 +66,7 @@ export class Lives implements MemoryUser {
   }
 
   /** Notes where a message is, if its id is known. */
-  place(id: string, queue: Queue, order: number, isOut: boolean): void {
+  place(id: string, queue: TracedQueue, order: number, isOut: boolean): void {
     const life = this.byId.get(id);
     if (!life) return;
     const known = this.copyAt(queue, order);
@@ -81,12 +81,12 @@ export class Lives implements MemoryUser {
     this.trim(this.mostBytes);
   }
 
-  copyAt(queue: Queue, order: number): Copy | undefined {
+  copyAt(queue: TracedQueue, order: number): Copy | undefined {
     return this.copies.get(queue)?.get(order);
   }
 
   /** One that is forgotten on the way is not visited. */
-  copiesIn(queue: Queue): Iterable<Copy> {
+  copiesIn(queue: TracedQueue): Iterable<Copy> {
     return this.copies.get(queue)?.values() ?? [];
   }
 

@@ -1,11 +1,10 @@
-import type { DeadLetterFormat } from '../../engine/dead-letters/format.js';
-import type { Receiver } from '../../engine/port/consumer.js';
-import type { ClientIdentity, Ending, QueueTracer } from '../../engine/port/tracer.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Clock } from '../../base/clock.js';
+import type { Receiver, Sender } from '../../engine/port/consumer.js';
+import type { Ending, EngineTracer, TracedQueue } from '../../engine/port/tracer.js';
+import type { VhostEngine } from '../../engine/vhost-engine.js';
 import type { Content } from '../../message/content.js';
 import { keyOfText, messageIdKey } from '../../message/keys.js';
 import type { Message } from '../../message/message.js';
-import type { Track } from '../../storage/tracks/track.js';
 import type { Vhost } from '../vhost.js';
 import type { PlainStep, Route, Step, Story } from './events.js';
 import { Firehose } from './firehose.js';
@@ -13,19 +12,17 @@ import { type Copy, Lives } from './lives.js';
 
 const MOST_QUEUES_LISTED = 20;
 
-/** It is asked who it is only while its vhost is traced. */
-export interface Sender {
-  identify(): ClientIdentity;
-}
-
 /** Turns what happens in a traced vhost into the firehose and the lives of messages. */
-export class Tracer implements QueueTracer {
+export class Tracer implements EngineTracer {
   private readonly lives: Lives;
   private readonly firehose: Firehose;
 
-  constructor(private readonly vhost: Vhost) {
-    this.lives = new Lives(vhost.context.budget);
-    this.firehose = new Firehose(vhost);
+  private readonly clock: Clock;
+
+  constructor(vhost: Vhost, engine: VhostEngine) {
+    this.clock = engine.clock;
+    this.lives = new Lives(engine.context.budget);
+    this.firehose = new Firehose(vhost, engine);
   }
 
   story(messageId: string): Story | undefined {
@@ -36,69 +33,66 @@ export class Tracer implements QueueTracer {
     this.lives.close();
   }
 
-  /** A move has no sender, and is reported by `moved`. */
-  published(message: Message, queues: readonly Queue[], sender: Sender | undefined): void {
-    if (!sender) return;
+  published(message: Message, queues: readonly TracedQueue[], sender: Sender): void {
     const client = sender.identify();
     this.note(message, { event: 'published', ...client, ...routeOf(message, queues) });
     this.firehose.published(message, queues, client);
   }
 
-  forwarded(message: Message, queues: readonly Queue[]): void {
+  forwarded(message: Message, queues: readonly TracedQueue[]): void {
     this.note(message, { event: 'forwarded', ...routeOf(message, queues) });
   }
 
-  deadLettered(format: DeadLetterFormat, letter: Message, queues: readonly Queue[]): void {
-    const event = format.parksIn === undefined ? 'dead_lettered' : 'parked';
-    this.note(letter, { event, queue: format.queueName, ...routeOf(letter, queues) });
+  deadLettered(from: string, letter: Message, queues: readonly TracedQueue[], isParked: boolean): void {
+    const event = isParked ? 'parked' : 'dead_lettered';
+    this.note(letter, { event, queue: from, ...routeOf(letter, queues) });
   }
 
   dropped(letter: Message): void {
     this.note(letter, { event: 'dropped' });
   }
 
-  moved(queue: Queue, track: Track, position: number, content: Content, to: Queue, user: string): void {
-    this.left(queue, track, position);
+  moved(queue: TracedQueue, order: number, content: Content, to: TracedQueue, user: string): void {
+    this.left(queue, order);
     this.note(content, { event: 'moved', queue: queue.name, destination: to.name, user });
   }
 
-  turnedAway(queue: Queue, message: Message, event: 'duplicate' | 'refused'): void {
+  turnedAway(queue: TracedQueue, message: Message, event: 'duplicate' | 'refused'): void {
     this.note(message, { event, queue: queue.name });
   }
 
-  ready(queue: Queue, message: Message): void {
+  ready(queue: TracedQueue, message: Message): void {
     this.place(message, queue, message.order, false);
   }
 
-  delayed(queue: Queue, message: Message, until: number): void {
+  delayed(queue: TracedQueue, message: Message, until: number): void {
     this.note(message, {
       event: 'delayed',
       queue: queue.name,
-      until: this.vhost.context.clock.dateOf(until),
+      until: this.clock.dateOf(until),
     });
     this.place(message, queue, message.order, false);
   }
 
   /** The message becomes ready under a new order. */
-  due(queue: Queue, bucket: Track, position: number, content: Content): void {
-    this.left(queue, bucket, position);
+  due(queue: TracedQueue, order: number, content: Content): void {
+    this.left(queue, order);
     this.note(content, { event: 'due', queue: queue.name });
   }
 
   delivered(
-    queue: Queue,
-    track: Track,
-    position: number,
+    queue: TracedQueue,
+    order: number,
     content: Content,
     receiver: Receiver,
     redelivered: boolean,
   ): void {
     this.read(queue, content, receiver, redelivered);
-    if (receiver.identify && !receiver.noAck) this.place(content, queue, track.order(position), true);
-    else this.left(queue, track, position);
+    if (receiver.identify && !receiver.noAck) this.place(content, queue, order, true);
+    else this.left(queue, order);
   }
 
-  read(queue: Queue, content: Content, receiver: Receiver, redelivered: boolean): void {
+  read(queue: TracedQueue, content: Content, receiver: Receiver, redelivered: boolean): void {
     const client = receiver.identify?.();
     if (!client) return;
     this.note(content, {
@@ -111,40 +105,40 @@ export class Tracer implements QueueTracer {
     this.firehose.delivered(content, queue, client, redelivered);
   }
 
-  putBack(queue: Queue, track: Track, position: number): void {
-    this.cameBack(queue, track, position, { event: 'requeued', queue: queue.name });
+  putBack(queue: TracedQueue, order: number): void {
+    this.cameBack(queue, order, { event: 'requeued', queue: queue.name });
   }
 
-  retrying(queue: Queue, track: Track, position: number, until: number): void {
-    this.cameBack(queue, track, position, {
+  retrying(queue: TracedQueue, order: number, until: number): void {
+    this.cameBack(queue, order, {
       event: 'retrying',
       queue: queue.name,
-      until: this.vhost.context.clock.dateOf(until),
+      until: this.clock.dateOf(until),
     });
   }
 
-  ended(queue: Queue, track: Track, position: number, how: Ending): void {
-    const copy = this.lives.copyAt(queue, track.order(position));
+  ended(queue: TracedQueue, order: number, how: Ending): void {
+    const copy = this.lives.copyAt(queue, order);
     if (copy) this.end(copy, how);
   }
 
-  held(queue: Queue, letter: Message): void {
+  held(queue: TracedQueue, letter: Message): void {
     this.note(letter, { event: 'held', queue: queue.name });
     this.place(letter, queue, letter.order, false);
   }
 
-  left(queue: Queue, track: Track, position: number): void {
-    const copy = this.lives.copyAt(queue, track.order(position));
+  left(queue: TracedQueue, order: number): void {
+    const copy = this.lives.copyAt(queue, order);
     if (copy) this.lives.remove(copy);
   }
 
-  purged(queue: Queue): void {
+  purged(queue: TracedQueue): void {
     for (const copy of this.lives.copiesIn(queue))
       if (!copy.isOut) this.end(copy, queue.isDeleted ? 'queue_deleted' : 'purged');
   }
 
-  private cameBack(queue: Queue, track: Track, position: number, step: Step): void {
-    const copy = this.lives.copyAt(queue, track.order(position));
+  private cameBack(queue: TracedQueue, order: number, step: Step): void {
+    const copy = this.lives.copyAt(queue, order);
     if (copy && queue.isDeleted) this.end(copy, 'queue_deleted');
     // A redrive also puts back what it passes over, which was never out.
     else if (copy?.isOut) {
@@ -163,18 +157,18 @@ export class Tracer implements QueueTracer {
     if (id !== undefined) this.add(id, step);
   }
 
-  private place(content: Content, queue: Queue, order: number, isOut: boolean): void {
+  private place(content: Content, queue: TracedQueue, order: number, isOut: boolean): void {
     const id = messageIdKey(content);
     if (id !== undefined) this.lives.place(id, queue, order, isOut);
   }
 
   private add(id: string, step: Step): void {
-    const { clock } = this.vhost.context;
+    const { clock } = this;
     this.lives.add(id, { at: clock.dateOf(clock.now()), ...step });
   }
 }
 
-function routeOf(content: Content, queues: readonly Queue[]): Route {
+function routeOf(content: Content, queues: readonly TracedQueue[]): Route {
   return {
     exchange: content.exchange(),
     routing_key: content.routingKey(),

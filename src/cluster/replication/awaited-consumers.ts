@@ -1,6 +1,6 @@
 import { transientQueues } from '../../broker/transient-state.js';
 import type { Vhost } from '../../broker/vhost.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Queue } from '../../engine/port/queue.js';
 import { Ticks } from '../timing.js';
 
 /**
@@ -24,7 +24,7 @@ export class AwaitedConsumers {
       .filter(
         (queue) =>
           queue.declaration.isAutoDelete &&
-          (queue.consumers.size > 0 || queue.isAbandoned || this.queues.has(queue)),
+          (queue.consumerCount > 0 || queue.isAbandoned || this.queues.has(queue)),
       )
       .map(({ name }) => name);
   }
@@ -33,9 +33,9 @@ export class AwaitedConsumers {
     const { vhost, queues } = this;
     if (queues.size === 0 || !vhost.isRunning || ++this.ticks < Ticks.returningConsumer) return;
     this.queues = new Set();
-    vhost.guard(() => {
+    vhost.engine.guard(() => {
       for (const queue of queues)
-        if (queue && !queue.isDeleted && queue.consumers.size === 0) queue.abandon();
+        if (queue?.kind === 'work-queue' && !queue.isDeleted && queue.consumerCount === 0) queue.abandon();
     });
   }
 }

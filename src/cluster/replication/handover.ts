@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import { BrokerError, messageOf } from '../../base/errors.js';
 import { transientQueues } from '../../broker/transient-state.js';
 import type { Vhost } from '../../broker/vhost.js';
+import type { SpillStore } from '../../storage/spill-store.js';
 import type { Placement } from '../state/records.js';
 import { Ticks } from '../timing.js';
 import type { Parting } from './leader.js';
@@ -41,21 +42,26 @@ export class Handover {
    * Gives the reason to end the term, once it is time to.
    * @param isCarrying the vhost is about to open with transient messages, which only an open vhost can pass on
    */
-  review(placement: Placement, vhost: Vhost | undefined, isCarrying: boolean): Parting | undefined {
+  review(
+    placement: Placement,
+    vhost: Vhost | undefined,
+    spill: SpillStore | undefined,
+    isCarrying: boolean,
+  ): Parting | undefined {
     const { isStopping } = this.node;
     const successors = this.successorsFor(placement);
     if (this.sender && !successors.includes(this.sender.successor))
       this.callOff(this.sender, new Error('that node can no longer take over, or need not'));
-    if (!vhost?.isRunning)
+    if (!vhost?.isRunning || !spill)
       return isCarrying && this.mayWait(placement) ? undefined : this.partingFor(successors[0]);
-    if (isStopping && successors.length === 0 && this.mayWait(placement) && hasTransientState(vhost))
+    if (isStopping && successors.length === 0 && this.mayWait(placement) && hasTransientState(vhost, spill))
       return undefined;
     if (this.sender)
       return this.isSentAhead ? this.partingFor(this.sender.successor, this.sender) : undefined;
 
     const able = successors.filter((node) => !this.setbackOf(node)?.isTooOld);
     const next = able.find((node) => this.mayTry(node));
-    if (next) this.sendAhead(next, vhost);
+    if (next) this.sendAhead(next, spill);
     if (next || (able.length > 0 && !isStopping)) return undefined;
     const [successor] = successors;
     return this.partingFor(successor, undefined, successor && this.whyNotTo(successor));
@@ -134,8 +140,8 @@ export class Handover {
     return this.node.isStopping ? count < MOST_TRIES_WHEN_STOPPING : this.ticks >= retryAtTick;
   }
 
-  private sendAhead(successor: string, { stores }: Vhost): void {
-    const sender = new SpillSender(this.node, this.shipper.request, successor, stores.spill);
+  private sendAhead(successor: string, spill: SpillStore): void {
+    const sender = new SpillSender(this.node, this.shipper.request, successor, spill);
     this.sender = sender;
     sender.sendAhead().then(
       () => {
@@ -155,6 +161,6 @@ export class Handover {
   }
 }
 
-function hasTransientState({ stores, topology }: Vhost): boolean {
-  return stores.spill.storedBytes > 0 || transientQueues(topology).length > 0;
+function hasTransientState({ topology }: Vhost, spill: SpillStore): boolean {
+  return spill.storedBytes > 0 || transientQueues(topology).length > 0;
 }

@@ -3,6 +3,7 @@ import { Condition } from '../../base/condition.js';
 import type { BlockReason } from '../../broker/publish-gate.js';
 import { transientCounts, transientDefinitions, warnOfTransientLoss } from '../../broker/transient-state.js';
 import { Vhost } from '../../broker/vhost.js';
+import type { VhostStores } from '../../storage/data-folder.js';
 import type { StorageContext } from '../../storage/storage-context.js';
 import type { Placement } from '../state/records.js';
 import { TICK_MS, Ticks, within } from '../timing.js';
@@ -43,6 +44,8 @@ export class Leader {
   parting: Parting | undefined;
 
   private vhost: Vhost | undefined;
+  /** Those of `vhost`. Replication works on them below the engine. */
+  private stores: VhostStores | undefined;
   /** The way to stop a vhost that is still loading, and may wait for a commit that never comes. */
   private opening: StorageContext | undefined;
   private ending: Parting | undefined;
@@ -94,17 +97,17 @@ export class Leader {
     if (vhost?.isRunning) {
       vhost.gate.blockForCluster(this.blockReason());
       // A log that is larger than the data is the slower way to catch up.
-      const worthwhile = Math.min(Math.max(vhost.stores.durable.storedBytes, SMALLEST_LOG), LARGEST_LOG);
+      const worthwhile = Math.min(Math.max(this.stores?.durable.storedBytes ?? 0, SMALLEST_LOG), LARGEST_LOG);
       shipper.limitLog(node.broker.diskAlarm.isOn || this.isFollowerLowOnDisk ? 0 : worthwhile);
     }
     const isCarrying = this.isOpeningWithSpill || this.spills.isHoldingAny;
-    const ending = this.trouble() ?? this.handover.review(placement, vhost, isCarrying);
+    const ending = this.trouble() ?? this.handover.review(placement, vhost, this.stores?.spill, isCarrying);
     if (ending) this.end(ending);
     this.changed.notify();
   }
 
   tick(): void {
-    const writing = this.vhost?.commits.inFlight ?? this.copy.ledger.writing;
+    const writing = this.stores?.durable.commits.inFlight ?? this.copy.ledger.writing;
     this.ticksStuck = writing && writing === this.lastWrite ? this.ticksStuck + 1 : 0;
     this.lastWrite = writing;
     const { members } = this.node.state.view;
@@ -176,14 +179,17 @@ export class Leader {
     const { ledger } = this.copy;
     const wasOpenBefore = ledger.position.sequence > 0;
     let carried: Carried | undefined;
+    let stores: VhostStores | undefined;
     const openStores = async (context: StorageContext) => {
       this.opening = context;
       this.isOpeningWithSpill = this.spills.isHoldingAny;
       carried = await this.spills.take();
-      return broker.folder.openStores(this.vhostId, ledger, context, this.shipper, carried?.spill);
+      stores = await broker.folder.openStores(this.vhostId, ledger, context, this.shipper, carried?.spill);
+      return stores;
     };
     const known = findRecord();
     if (known) this.vhost = await Vhost.open(known, openStores, broker, (failure) => this.fail(failure));
+    this.stores = stores;
     this.opening = undefined;
     // It may have been changed or deleted meanwhile.
     const record = findRecord();
@@ -216,8 +222,10 @@ export class Leader {
     vhost.stopQueues();
     for (const client of clients) client.shutDown();
     const waitMs = shipper.hasEnoughCopies ? LAST_CONFIRMS_MS : HANDOVER_MS;
-    if (!(await within(waitMs, vhost.whenSaved()))) for (const client of clients) client.drop();
-    const spill = sender && (await vhost.stores.spill.seal(transientDefinitions(vhost.topology)));
+    // A failure of the storage has ended the term already.
+    const saved = vhost.engine.barrier()?.catch(() => {});
+    if (!(await within(waitMs, saved))) for (const client of clients) client.drop();
+    const spill = sender && (await this.stores?.spill.seal(transientDefinitions(vhost.topology)));
     await vhost.close().catch((failure) => this.fail(failure));
     await shipper.progressed.until(
       () => shipper.isAllCommitted || !shipper.hasEnoughCopies || this.parting !== undefined,

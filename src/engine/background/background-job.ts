@@ -1,6 +1,6 @@
 import { Timer } from '../../base/timer.js';
 import { guarded } from '../../storage/storage-context.js';
-import type { QueueHost } from '../services.js';
+import type { Pacer } from './pacer.js';
 
 /** When the next step is wanted: at a time, which may be now or never, or after a read. */
 export type NextStep = number | Promise<void>;
@@ -16,15 +16,15 @@ export class BackgroundJob {
   private isStopped = false;
 
   constructor(
-    private readonly host: QueueHost,
+    private readonly pacer: Pacer,
     private readonly step: (now: number) => NextStep,
   ) {
-    this.resume = guarded(host.context, () => this.run());
-    this.timer = new Timer(host.context.clock, this.resume);
+    this.resume = guarded(pacer.context, () => this.run());
+    this.timer = new Timer(pacer.context.clock, this.resume);
   }
 
   runBy(time: number): void {
-    if (!this.isBusy && !this.isStopped && this.host.isRunning) this.timer.fireBy(time);
+    if (!this.isBusy && !this.isStopped && this.pacer.isRunning) this.timer.fireBy(time);
   }
 
   stop(): void {
@@ -33,10 +33,10 @@ export class BackgroundJob {
   }
 
   private run(): void {
-    const { context, pace } = this.host;
+    const { pacer } = this;
     this.isBusy = true;
     while (!this.isStopped) {
-      const now = context.clock.now();
+      const now = pacer.context.clock.now();
       const next = this.step(now);
       if (typeof next !== 'number') {
         void next.then(this.resume);
@@ -47,17 +47,11 @@ export class BackgroundJob {
         this.runBy(next);
         return;
       }
-      pace.count();
-      if (!pace.hasRoom) {
-        pace.whenRoom(this.resume);
+      pacer.count();
+      if (!pacer.hasRoom) {
+        pacer.whenRoom(this.resume);
         return;
       }
     }
   }
-}
-
-/** For a long job that someone awaits: counts a step, and gives a promise if it is time to let others run. */
-export function yieldIfBusy({ pace }: QueueHost): Promise<void> | undefined {
-  pace.count();
-  return pace.hasRoom ? undefined : new Promise((resolve) => pace.whenRoom(resolve));
 }

@@ -1,17 +1,17 @@
 import { Deque } from '../../base/deque.js';
 import { guarded } from '../../storage/storage-context.js';
-import type { QueueHost } from '../services.js';
+import type { Services } from '../services.js';
 
 /**
  * Messages that wait their turn to be dead-lettered or set aside for a retry, because one frame can
- * doom more than fit in memory. Until it is moved each stays a taken message, so a crash loses none.
+ * reject more than fit in memory. Until it is moved each stays a taken message, so a crash loses none.
  */
 export class MoveBacklog<T> {
   private readonly waiting = new Deque<T>();
   private onEmpty: (() => void) | undefined;
 
   constructor(
-    private readonly host: QueueHost,
+    private readonly services: Pick<Services, 'pacer' | 'intake'>,
     private readonly move: (item: T) => void,
   ) {}
 
@@ -20,14 +20,14 @@ export class MoveBacklog<T> {
   }
 
   add(item: T): void {
-    const { pace } = this.host;
-    if (this.host.isInTransaction || (this.isEmpty && pace.hasRoom)) {
+    const { pacer } = this.services;
+    if (this.services.intake.isInTransaction || (this.isEmpty && pacer.hasRoom)) {
       this.move(item);
       return;
     }
     if (this.isEmpty) this.drainLater();
     this.waiting.push(item);
-    pace.waiting++;
+    pacer.backlogged++;
   }
 
   whenEmpty(callback: () => void): void {
@@ -35,18 +35,18 @@ export class MoveBacklog<T> {
   }
 
   private drainLater(): void {
-    this.host.pace.whenRoom(guarded(this.host.context, () => this.drain()));
+    this.services.pacer.whenRoom(guarded(this.services.pacer.context, () => this.drain()));
   }
 
   /** Each round moves at least one: the block read for it can itself be what exceeds the budget. */
   private drain(): void {
-    const { pace } = this.host;
+    const { pacer } = this.services;
     do {
-      // It leaves the list last, so that what its move dooms lines up behind it.
+      // It leaves the list last, so that the dead letters that its move causes line up behind it.
       this.move(this.waiting.at(0));
       this.waiting.shift();
-      pace.waiting--;
-    } while (!this.isEmpty && pace.hasRoom);
+      pacer.backlogged--;
+    } while (!this.isEmpty && pacer.hasRoom);
 
     if (!this.isEmpty) {
       this.drainLater();

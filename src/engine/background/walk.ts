@@ -1,17 +1,16 @@
 import type { Track } from '../../storage/tracks/track.js';
-import type { QueueHost } from '../services.js';
-import { yieldIfBusy } from './background-job.js';
+import type { Pacer } from './pacer.js';
 
 /** How far a walk through a track has come. Several walks may share it. */
-export interface Progress {
+export interface WalkProgress {
   next: number;
 }
 
 /** Visits the messages that are ready in a track now, each once its content is in memory. */
 export async function walk(
-  host: QueueHost,
+  pacer: Pacer,
   track: Track,
-  progress: Progress,
+  progress: WalkProgress,
   visit: (position: number) => void,
 ): Promise<void> {
   for (const end = track.tail; ; ) {
@@ -21,7 +20,7 @@ export async function walk(
     if (!waiting) {
       progress.next = position + 1;
       visit(position);
-      waiting = yieldIfBusy(host);
+      waiting = pacer.yieldIfBusy();
     }
     if (waiting) await waiting;
   }

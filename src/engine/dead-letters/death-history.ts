@@ -16,18 +16,18 @@ import {
   textAt,
   VALUE_HEAD_SIZE,
 } from '../../message/raw-fields.js';
+import type { DeathReason } from '../port/tracer.js';
 
 // The x-death header: one entry for each queue and reason, latest first. It may be a client's, and so of any shape.
 
 export const X_DEATH = Literal.short('x-death');
 export const CC = Literal.short('CC');
-export const REASONS = {
+export const REASONS: Record<DeathReason, Literal> = {
   rejected: Literal.text('rejected'),
   expired: Literal.text('expired'),
   maxlen: Literal.text('maxlen'),
   delivery_limit: Literal.text('delivery_limit'),
 };
-export type DeathReason = keyof typeof REASONS;
 
 const COUNT = Literal.short('count');
 const REASON = Literal.short('reason');

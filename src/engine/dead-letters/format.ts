@@ -4,18 +4,14 @@ import type { Message } from '../../message/message.js';
 import type { MessageEditor } from '../../message/message-editor.js';
 import { Property } from '../../message/properties.js';
 import { ABSENT, afterField } from '../../message/raw-fields.js';
-import { CC, type DeathReason, REASONS, writeHistory, X_DEATH } from './death-history.js';
+import type { ParkingPlace } from '../port/parking.js';
+import type { DeathReason } from '../port/tracer.js';
+import { CC, REASONS, writeHistory, X_DEATH } from './death-history.js';
 
 export const FIRST_DEATH = deathHeaders('first');
 export const LAST_DEATH = deathHeaders('last');
 /** The names and fixed-size values of the headers that a death adds, and an expiration. */
 const FIXED_SIZE = 600;
-
-export interface ParkingPlace {
-  readonly name: string;
-  /** What an exclusive queue parks goes with its connection, as its other messages do. */
-  readonly owner?: object | undefined;
-}
 
 /** Makes one queue's dead letters. */
 export class DeadLetterFormat {

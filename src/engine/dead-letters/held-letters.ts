@@ -1,11 +1,10 @@
 import type { Content } from '../../message/content.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { BackgroundJob, NEVER, type NextStep } from '../background/background-job.js';
-import type { DeadLetters } from '../queue/dead-letters.js';
-import type { QueueHost } from '../services.js';
+import type { DeathReason, TracedQueue } from '../port/tracer.js';
+import type { OfferResult, Services } from '../services.js';
 import { SideTracks } from '../tracks/side-tracks.js';
 import { Role, sideNumberOf } from '../tracks/track-ids.js';
-import type { DeathReason } from './death-history.js';
 
 /** A track's number is the index of its messages' reason. */
 const REASON_OF_TRACK: readonly DeathReason[] = ['rejected', 'expired', 'maxlen', 'delivery_limit'];
@@ -13,6 +12,8 @@ const LOOK_FOR_ROOM_MS = 20;
 const LOOK_FOR_ROUTE_MS = 250;
 /** Rest between passes, as a multiple of the last one's time, since any declare may start another. */
 const REST_FACTOR = 10;
+
+export type HeldLettersServices = Pick<Services, 'editor' | 'pacer' | 'intake' | 'tracer' | 'createTrack'>;
 
 /** Dead letters that no queue has taken yet. They are kept as they were, and offered again in order. */
 export class HeldLetters {
@@ -28,12 +29,13 @@ export class HeldLetters {
   private restsUntil = 0;
 
   constructor(
-    private readonly host: QueueHost,
+    private readonly services: HeldLettersServices,
     queueId: number,
-    private readonly deadLetters: Pick<DeadLetters, 'offer' | 'queue'>,
+    private readonly queue: TracedQueue,
+    private readonly offer: (content: Content, reason: DeathReason, wasDurable: boolean) => OfferResult,
   ) {
-    this.tracks = new SideTracks(host, queueId, Role.held);
-    this.offering = new BackgroundJob(host, (now) => this.offerNext(now));
+    this.tracks = new SideTracks(services, queueId, Role.held);
+    this.offering = new BackgroundJob(services.pacer, (now) => this.offerNext(now));
   }
 
   /** The next in line has found its queues full. Later ones must not take the room that it waits for. */
@@ -42,9 +44,9 @@ export class HeldLetters {
   }
 
   add(content: Content, reason: DeathReason, isDurable: boolean): void {
-    const message = this.host.intake.stamp(this.host.editor.clone(content));
-    this.host.pace.count();
-    this.host.tracer?.held(this.deadLetters.queue, message);
+    const message = this.services.intake.stamp(this.services.editor.clone(content));
+    this.services.pacer.count();
+    this.services.tracer?.held(this.queue, message);
     this.tracks.append(this.tracks.get(REASON_OF_TRACK.indexOf(reason), isDurable), message);
     this.offering.runBy(message.enqueuedAt + LOOK_FOR_ROOM_MS);
   }
@@ -68,17 +70,17 @@ export class HeldLetters {
     if (loading) return loading;
 
     const reason = REASON_OF_TRACK[sideNumberOf(track)] as DeathReason;
-    const arrival = this.deadLetters.offer(track.content(position), reason, track.isDurable);
-    if (typeof arrival === 'function') {
-      this.mayHaveRoom = arrival;
+    const result = this.offer(track.content(position), reason, track.isDurable);
+    if (result.outcome === 'overflow') {
+      this.mayHaveRoom = result.mayHaveRoom;
       this.fullSince = now;
       this.passBeganAt = undefined;
       return now + LOOK_FOR_ROOM_MS;
     }
     this.mayHaveRoom &&= () => true;
     this.tried.set(track, position + 1);
-    if (arrival === 'taken') {
-      this.host.tracer?.left(this.deadLetters.queue, track, position);
+    if (result.outcome === 'enqueued') {
+      this.services.tracer?.left(this.queue, track.order(position));
       this.tracks.take(track, position);
       track.settle(position, false);
     }
@@ -90,9 +92,9 @@ export class HeldLetters {
     if (this.passBeganAt !== undefined) this.restsUntil = now + (now - this.passBeganAt) * REST_FACTOR;
     this.passBeganAt = undefined;
     if (this.tracks.count === 0) return NEVER;
-    if (this.triedVersion === this.host.routesVersion || now < this.restsUntil)
+    if (this.triedVersion === this.services.intake.routesVersion || now < this.restsUntil)
       return now + LOOK_FOR_ROUTE_MS;
-    this.triedVersion = this.host.routesVersion;
+    this.triedVersion = this.services.intake.routesVersion;
     this.passBeganAt = now;
     this.tried.clear();
     return now;

@@ -37,4 +37,9 @@ export class VhostTraffic extends Traffic {
     dead_letter_over_limit: 0,
     trace_over_limit: 0,
   };
+
+  countUnroutable(isReturned: boolean): void {
+    if (isReturned) this.returned++;
+    else this.discarded.unroutable++;
+  }
 }

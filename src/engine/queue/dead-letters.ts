@@ -1,16 +1,13 @@
-import { cutText } from '../../base/cut-text.js';
 import type { Content } from '../../message/content.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { MoveBacklog } from '../background/move-backlog.js';
-import type { DeathReason } from '../dead-letters/death-history.js';
 import { asRefused, withNewDeathId } from '../dead-letters/death-id.js';
 import { DeadLetterFormat } from '../dead-letters/format.js';
-import { HeldLetters } from '../dead-letters/held-letters.js';
-import type { Arrival, QueueHost } from '../services.js';
-import type { Queue } from './message-queue.js';
-
-export const PARKING_SUFFIX = '.dead-letter';
-const LONGEST_NAME = 255;
+import { HeldLetters, type HeldLettersServices } from '../dead-letters/held-letters.js';
+import { parkingQueueName } from '../port/parking.js';
+import type { QueueInfo } from '../port/queue-info.js';
+import type { DeathReason } from '../port/tracer.js';
+import type { OfferResult } from '../services.js';
 
 interface Dying {
   track: Track;
@@ -19,9 +16,8 @@ interface Dying {
   mustArrive: boolean;
 }
 
-/** The queue that keeps what has used up its retries and has no dead-letter exchange. */
-export function parkingQueueName(queue: string): string {
-  return cutText(queue, LONGEST_NAME - PARKING_SUFFIX.length) + PARKING_SUFFIX;
+interface SourceQueue extends QueueInfo {
+  discard(track: Track, position: number, reason: DeathReason): void;
 }
 
 /** Where a queue's messages go when they die. */
@@ -31,10 +27,10 @@ export class DeadLetters {
   private format: DeadLetterFormat | undefined = undefined;
 
   constructor(
-    readonly queue: Queue,
-    private readonly host: QueueHost,
+    private readonly queue: SourceQueue,
+    private readonly services: HeldLettersServices,
   ) {
-    this.backlog = new MoveBacklog(host, (dying) => this.move(dying));
+    this.backlog = new MoveBacklog(services, (dying) => this.move(dying));
   }
 
   /** Whether a message that dies for this reason goes anywhere. */
@@ -49,17 +45,13 @@ export class DeadLetters {
 
   /** For a message that the full queue did not take. */
   sendRefused(content: Content, wasDurable: boolean): void {
-    this.send(this.deduplicates ? asRefused(this.host.editor, content) : content, 'maxlen', wasDurable);
-  }
-
-  /** Sends it only if a queue takes it. */
-  offer(content: Content, reason: DeathReason, wasDurable: boolean): Arrival {
-    if (!this.takes(reason)) return 'unroutable';
-    return this.host.intake.offerDeadLetter(this.currentFormat(), content, reason, wasDurable);
+    this.send(this.deduplicates ? asRefused(this.services.editor, content) : content, 'maxlen', wasDurable);
   }
 
   openHeld(): HeldLetters {
-    this.held ??= new HeldLetters(this.host, this.queue.id, this);
+    this.held ??= new HeldLetters(this.services, this.queue.id, this.queue, (...letter) =>
+      this.offer(...letter),
+    );
     return this.held;
   }
 
@@ -67,9 +59,23 @@ export class DeadLetters {
     return this.queue.settings.deduplicationWindow > 0;
   }
 
-  /** Returns false only if it can be held, and the plugin of its exchange has failed or the vhost has no room for its copies. */
+  /** Sends it only if a queue takes it. */
+  private offer(content: Content, reason: DeathReason, wasDurable: boolean): OfferResult {
+    if (!this.takes(reason)) return { outcome: 'unroutable' };
+    return this.services.intake.offerDeadLetter({
+      format: this.currentFormat(),
+      content,
+      reason,
+      wasDurable,
+    });
+  }
+
+  /** Returns false only if it can be held, and the plugin of its exchange has failed. */
   private send(content: Content, reason: DeathReason, wasDurable: boolean, canBeHeld = false): boolean {
-    return this.host.intake.deadLetter(this.currentFormat(), content, reason, wasDurable, canBeHeld);
+    return this.services.intake.deadLetter(
+      { format: this.currentFormat(), content, reason, wasDurable },
+      canBeHeld,
+    );
   }
 
   private currentFormat(): DeadLetterFormat {
@@ -92,10 +98,10 @@ export class DeadLetters {
     const { deadLetterExchange, holdsDeadLetters } = queue.settings;
     const mayHold = (mustArrive || holdsDeadLetters || deadLetterExchange === undefined) && !queue.isDeleted;
     const stored = track.content(position);
-    const content = this.deduplicates ? withNewDeathId(this.host.editor, stored) : stored;
+    const content = this.deduplicates ? withNewDeathId(this.services.editor, stored) : stored;
     track.settle(position, false);
     const hasLeft = mayHold
-      ? !this.held?.isWaitingForRoom && this.offer(content, reason, track.isDurable) === 'taken'
+      ? !this.held?.isWaitingForRoom && this.offer(content, reason, track.isDurable).outcome === 'enqueued'
       : this.send(content, reason, track.isDurable, !queue.isDeleted);
     if (!hasLeft) this.openHeld().add(content, reason, track.isDurable);
   }

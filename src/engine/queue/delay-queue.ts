@@ -1,28 +1,37 @@
 import { parseQueueSettings } from '../../arguments/queue-settings.js';
-import { delayQueueName } from '../../broker/names.js';
-import type { TopologyHost } from '../../broker/topology.js';
 import type { Content } from '../../message/content.js';
 import { exchangeDelay, X_DELAY } from '../../message/delay.js';
 import { FieldTable } from '../../message/field-table.js';
-import type { Exchange } from '../../routing/exchange.js';
-import type { Track } from '../../storage/tracks/track.js';
-import type { Subscription } from '../consumer-set.js';
-import type { Consumer } from '../port/consumer.js';
+import type { Consumer, Subscription } from '../port/consumer.js';
+import type { Services } from '../services.js';
+import type { TrackDelivery } from '../tracks/track-delivery.js';
 import { Origin } from './delays.js';
-import { Queue } from './message-queue.js';
+import { MessageQueue } from './message-queue.js';
 
-/** The hidden queue in which a delayed exchange keeps its messages until they are routed. */
-export function createDelayQueue(id: number, exchange: Exchange, host: TopologyHost): Queue {
-  const name = delayQueueName(exchange.name);
+export interface DelayedExchange {
+  readonly name: string;
+  readonly declaration: { readonly isDurable: boolean };
+  /** False while its plugin is missing. */
+  readonly isAvailable: boolean;
+}
+
+/** @param mayForward false until the vhost's queues can tell duplicates */
+export function createDelayQueue(
+  id: number,
+  name: string,
+  exchange: DelayedExchange,
+  services: Services,
+  mayForward: () => boolean,
+): MessageQueue {
   const { isDurable } = exchange.declaration;
-  const queue = new Queue(
+  const queue = new MessageQueue(
     id,
     { name, isDurable, isAutoDelete: false, arguments: FieldTable.EMPTY, owner: undefined },
     // RabbitMQ's plugin also keeps transient messages through a restart.
     { ...parseQueueSettings(FieldTable.EMPTY, name), obeysExchangeDelay: true, isAlwaysPersistent: true },
-    host,
+    services,
   );
-  new Forwarder(queue, exchange, host).start();
+  new Forwarder(queue, exchange, services, mayForward).start();
   return queue;
 }
 
@@ -34,33 +43,34 @@ class Forwarder implements Consumer {
   private subscription: Subscription | undefined;
 
   constructor(
-    private readonly queue: Queue,
-    private readonly exchange: Exchange,
-    private readonly host: TopologyHost,
+    private readonly queue: Pick<MessageQueue, 'addConsumer' | 'remove'>,
+    private readonly exchange: DelayedExchange,
+    private readonly services: Pick<Services, 'editor' | 'intake' | 'pacer'>,
+    private readonly mayForward: () => boolean,
   ) {}
 
   start(): void {
-    this.subscription = this.queue.subscribe(this);
+    this.subscription = this.queue.addConsumer(this);
   }
 
   hasRoom(): boolean {
-    const { pace, hasLoadedIds } = this.host;
+    const { pacer } = this.services;
     // Its messages wait for a start that has the exchange's plugin.
     if (!this.exchange.isAvailable) return false;
-    const hasRoom = pace.hasRoom && hasLoadedIds;
-    if (!hasRoom) pace.whenRoom(() => this.subscription && this.queue.resume(this.subscription));
+    const hasRoom = pacer.hasRoom && this.mayForward();
+    if (!hasRoom) pacer.whenRoom(() => this.subscription?.resume());
     return hasRoom;
   }
 
-  deliver(content: Content, _isRedelivered: boolean, track: Track, position: number): void {
-    const { editor, intake, pace } = this.host;
+  deliver(content: Content, _isRedelivered: boolean, { track, position }: TrackDelivery): void {
+    const { editor, intake, pacer } = this.services;
     const message = editor.withNumberHeader(content, X_DELAY, -exchangeDelay(content));
     const origin = track.returns(position);
     message.hasDelay = false;
     if (origin !== Origin.client) message.republished(origin === Origin.durableQueue);
     this.queue.remove(track, position);
-    intake.forward(message, this.exchange);
-    pace.count();
+    intake.forward(message, this.exchange.name);
+    pacer.count();
   }
 
   queueConfigured(): void {}

@@ -1,12 +1,12 @@
 import { exchangeDelay, requestedDelay } from '../../message/delay.js';
 import { type Message, NO_TTL } from '../../message/message.js';
 import type { Track } from '../../storage/tracks/track.js';
-import type { QueueHost } from '../services.js';
+import type { QueueInfo } from '../port/queue-info.js';
+import type { Services } from '../services.js';
 import { arrivalIn, encodeArrival, hasOwnDelay } from '../timing/arrival-time.js';
 import type { Basis } from '../timing/buckets.js';
-import { Timetable } from '../timing/timetable.js';
+import { Timetable, type TimetableServices } from '../timing/timetable.js';
 import { Role } from '../tracks/track-ids.js';
-import type { Queue } from './message-queue.js';
 
 /** Where a delayed exchange got a message from. Its row has it in place of the returns, of which it has none. */
 export const Origin = { client: 0, queue: 1, durableQueue: 2 } as const;
@@ -17,24 +17,28 @@ interface Delay {
   basis: Basis;
 }
 
+interface DelayingQueue extends QueueInfo {
+  makeReady(bucket: Track, position: number, message: Message, isRetried: boolean): void;
+}
+
 /** A queue's messages that have arrived, and are not to be delivered yet. */
 export class Delays {
   readonly timetable: Timetable;
 
   constructor(
-    private readonly queue: Queue,
-    private readonly host: QueueHost,
+    private readonly queue: DelayingQueue,
+    private readonly services: TimetableServices & Pick<Services, 'intake' | 'tracer'>,
   ) {
-    this.timetable = new Timetable(host, queue.id, Role.delayed, {
+    this.timetable = new Timetable(services, queue.id, Role.delayed, {
       due: (bucket, position) => this.release(bucket, position),
-      cancelled: (bucket, position) => host.tracer?.ended(queue, bucket, position, 'cancelled'),
+      cancelled: (bucket, position) => services.tracer?.ended(queue, bucket.order(position), 'cancelled'),
     });
     this.retime();
   }
 
   /** The wall clock may have stepped, or the queue's delay changed. */
   retime(): void {
-    this.timetable.setShift('wall', -this.host.context.clock.skew);
+    this.timetable.setShift('wall', -this.services.context.clock.skew);
     this.timetable.setShift('arrival', this.queue.settings.deliverAfter);
   }
 
@@ -49,14 +53,14 @@ export class Delays {
     waiting.ttl = encodeArrival(now, message.hasDelay);
     if (this.queue.settings.obeysExchangeDelay)
       waiting.returns = message.isRepublished ? Origin.queue + Number(message.isPersistent) : Origin.client;
-    this.host.tracer?.delayed(this.queue, message, due);
+    this.services.tracer?.delayed(this.queue, message, due);
     this.wait(waiting, basis, isDurable);
     return true;
   }
 
   private delayOf(message: Message, arrival: number, heedsHeaders: boolean): Delay {
     const { deliverAfter, obeysExchangeDelay } = this.queue.settings;
-    const { clock } = this.host.context;
+    const { clock } = this.services.context;
     const { at, after } = heedsHeaders ? requestedDelay(message) : { at: 0, after: 0 };
     const wait = obeysExchangeDelay ? Math.max(after, exchangeDelay(message)) : after;
     const due = arrival + Math.max(wait, deliverAfter);
@@ -65,19 +69,19 @@ export class Delays {
   }
 
   private wait(message: Message, basis: Basis, isDurable: boolean): void {
-    const { clock } = this.host.context;
+    const { clock } = this.services.context;
     if (basis === 'wall') message.enqueuedAt = clock.toWall(message.enqueuedAt);
     this.timetable.add(message, isDurable, clock.now(), basis);
   }
 
   /** Another of its delays may have become the latest while it waited. Otherwise its TTL starts now. */
   private release(bucket: Track, position: number): void {
-    const { queue, host } = this;
-    const message = host.editor.clone(bucket.content(position));
+    const { queue, services } = this;
+    const message = services.editor.clone(bucket.content(position));
     const arrival = arrivalIn(bucket, position);
     const delay = arrival && this.delayOf(message, arrival, hasOwnDelay(bucket, position));
     message.returns = bucket.returns(position);
-    if (delay && delay.due > host.context.clock.now()) {
+    if (delay && delay.due > services.context.clock.now()) {
       message.order = bucket.order(position);
       message.ttl = bucket.ttl(position);
       message.enqueuedAt = delay.due;
@@ -87,6 +91,6 @@ export class Delays {
       return;
     }
     if (queue.settings.obeysExchangeDelay) message.ttl = NO_TTL;
-    queue.makeReady(bucket, position, host.intake.stamp(message), false);
+    queue.makeReady(bucket, position, services.intake.stamp(message), false);
   }
 }

@@ -5,20 +5,36 @@ import { Timer } from '../../base/timer.js';
 import type { Message } from '../../message/message.js';
 import { guarded } from '../../storage/storage-context.js';
 import type { Track } from '../../storage/tracks/track.js';
-import type { QueueHost } from '../services.js';
+import { WORK_PER_TURN } from '../background/pacer.js';
+import type { ConsumerSet } from '../consumer-set.js';
+import type { Receiver } from '../port/consumer.js';
+import type { DeathReason } from '../port/tracer.js';
+import type { Services } from '../services.js';
+import type { DeadLetters } from './dead-letters.js';
 import type { Expiry } from './expiry.js';
+import type { LengthLimit } from './length-limit.js';
 import type { MessageGroups } from './message-groups.js';
-import type { Queue } from './message-queue.js';
+import type { ReadyMessages } from './ready-messages.js';
 
-/** How much one queue does before the others get a turn: one for each message, and one for each KiB. */
-export const WORK_PER_TURN = 1024;
 const PAGE_SEARCH_AS_BYTES = 8 * 1024;
+
+interface DispatchedQueue {
+  readonly isPaused: boolean;
+  readonly ready: ReadyMessages;
+  readonly consumers: ConsumerSet;
+  readonly limit: LengthLimit;
+  readonly expiry: Expiry | undefined;
+  readonly groups: MessageGroups | undefined;
+  readonly deadLetters: Pick<DeadLetters, 'backlog' | 'takes'> | undefined;
+  deliver(track: Track, position: number, receiver: Receiver, isFetch: boolean): number;
+  discard(track: Track, position: number, reason: DeathReason): void;
+}
 
 /** Moves a queue's ready messages on: to consumers, and out when they expire or overflow. */
 export class Dispatcher {
   /** For each transaction or commit that messages wait for, the order of the first. */
-  private holds: Deque<number> | undefined;
-  private heldRound = 0;
+  private hidden: Deque<number> | undefined;
+  private hiddenRound = 0;
   private workLeft = 0;
   /** A later run is arranged: after a read, after the dead letters ahead, or on the next turn. */
   private isWaiting = false;
@@ -29,8 +45,8 @@ export class Dispatcher {
   private timer: Timer | undefined;
 
   constructor(
-    private readonly queue: Queue,
-    private readonly host: QueueHost,
+    private readonly queue: DispatchedQueue,
+    private readonly services: Pick<Services, 'context' | 'pacer' | 'commits'>,
   ) {}
 
   /** Does now what can be done now. */
@@ -38,47 +54,47 @@ export class Dispatcher {
     if (this.isStopped) return;
     this.workLeft = WORK_PER_TURN;
     if (!this.isWaiting && !this.queue.isPaused) this.deliver(deliverAsOf);
-    if (this.queue.ingress.dropsHead) this.dropOverflow(now);
+    if (this.queue.limit.dropsHead) this.dropOverflow(now);
     if (this.queue.expiry && !this.isWaiting) this.expire(this.queue.expiry, now);
   }
 
   /** Runs at the end of the turn, so that a batch of acks or requeues is taken as a whole. */
   schedule(): void {
     this.task ??= new Task(this.continuation());
-    this.host.context.scheduler.schedule(this.task);
+    this.services.context.scheduler.schedule(this.task);
   }
 
-  /** Keeps back the messages from this order on, until `release`. */
-  hold(order: number): void {
-    this.holds ??= new Deque();
-    this.holds.push(order);
+  /** Keeps back the messages from this order on, until `reveal`. */
+  hideFrom(order: number): void {
+    this.hidden ??= new Deque();
+    this.hidden.push(order);
   }
 
-  /** Time spent held does not count against a consumer that was ready, or a TTL of 0 could never deliver. */
-  release(heldAt: number): void {
-    this.holds?.shift();
-    if (this.holds?.length === 0) this.holds = undefined;
-    this.run(this.host.context.clock.now(), heldAt);
+  /** Time spent hidden does not count against a consumer that was ready, or a TTL of 0 could never deliver. */
+  reveal(hiddenAt: number): void {
+    this.hidden?.shift();
+    if (this.hidden?.length === 0) this.hidden = undefined;
+    this.run(this.services.context.clock.now(), hiddenAt);
   }
 
   /** Keeps back this message and later ones until the commit that holds it is durable. */
-  holdUntilSynced({ order, enqueuedAt }: Message): void {
-    const { commits } = this.host;
-    if (this.heldRound === commits.round) return;
-    this.heldRound = commits.round;
-    this.hold(order);
-    commits.afterCommit(() => this.release(enqueuedAt));
+  hideUntilSynced({ order, enqueuedAt }: Message): void {
+    const { commits } = this.services;
+    if (this.hiddenRound === commits.round) return;
+    this.hiddenRound = commits.round;
+    this.hideFrom(order);
+    commits.afterCommit(() => this.reveal(enqueuedAt));
   }
 
   /** The track whose head is first in the queue. */
   first(): Track | undefined {
-    return this.queue.ready.next(this.holds?.at(0));
+    return this.queue.ready.next(this.hidden?.at(0));
   }
 
   /** The track of the next delivery. */
   next(): Track | undefined {
     const { groups } = this.queue;
-    return groups ? groups.next(this.holds?.at(0)) : this.first();
+    return groups ? groups.next(this.hidden?.at(0)) : this.first();
   }
 
   /** Of the next delivery, in the track that `next` has just given. */
@@ -90,12 +106,12 @@ export class Dispatcher {
   catchUp(): Promise<void> | undefined {
     const { expiry, groups } = this.queue;
     if ((!expiry && !groups) || this.isStopped) return undefined;
-    const now = this.host.context.clock.now();
+    const now = this.services.context.clock.now();
     this.run(now);
     while (groups && !this.isWaiting && !this.next() && this.searchOn(groups));
     const track = this.next();
     const isBehind = track ? this.isExpired(track, this.positionIn(track), now) : groups && this.isWaiting;
-    return isBehind ? new Promise((resolve) => this.host.pace.whenRoom(resolve)) : undefined;
+    return isBehind ? new Promise((resolve) => this.services.pacer.whenRoom(resolve)) : undefined;
   }
 
   stop(): void {
@@ -106,8 +122,8 @@ export class Dispatcher {
   private deliver(now: number): void {
     const { queue } = this;
     for (let track = this.next(); track || queue.groups; track = this.next()) {
-      const subscription = queue.consumers.nextWithRoom();
-      if (!subscription) return;
+      const slot = queue.consumers.nextWithRoom();
+      if (!slot) return;
       if (!track) {
         if (queue.groups && this.searchOn(queue.groups)) continue;
         return;
@@ -118,14 +134,14 @@ export class Dispatcher {
         continue;
       }
       if (!this.isLoaded(track, position) || !this.spendWork(0)) return;
-      queue.consumers.passTurn(subscription);
-      this.workLeft -= queue.handOver(track, position, subscription.consumer, false) >> 10;
+      queue.consumers.passTurn(slot);
+      this.workLeft -= queue.deliver(track, position, slot.consumer, false) >> 10;
     }
   }
 
   /** Tells whether it is worth asking for the next message again now. */
   private searchOn(groups: MessageGroups): boolean {
-    const step = this.spendWork(0) && groups.advance(this.holds?.at(0));
+    const step = this.spendWork(0) && groups.advance(this.hidden?.at(0));
     if (typeof step === 'boolean') return step;
     this.waitFor(step);
     return false;
@@ -133,7 +149,7 @@ export class Dispatcher {
 
   private expire(expiry: Expiry, now: number): void {
     for (let goesOn = true; goesOn; ) {
-      const track = expiry.firstHead(this.holds?.at(0));
+      const track = expiry.firstHead(this.hidden?.at(0));
       const headDue = track ? expiry.dueOf(track, track.head) : UNLIMITED;
       const due = Math.min(headDue, expiry.outOfOrder?.earliest ?? UNLIMITED);
       if (due > now) {
@@ -147,7 +163,7 @@ export class Dispatcher {
   private expireOutOfOrder({ outOfOrder }: Expiry): boolean {
     const row = outOfOrder?.first();
     if (!row) return this.spendWork(PAGE_SEARCH_AS_BYTES);
-    return !this.isHeld(row.track, row.position) && this.expireAt(row.track, row.position);
+    return !this.isHidden(row.track, row.position) && this.expireAt(row.track, row.position);
   }
 
   private expireAt(track: Track, position: number): boolean {
@@ -164,34 +180,34 @@ export class Dispatcher {
 
   private dropOverflow(now: number): void {
     const { queue } = this;
-    for (let left = this.isTrimming ? 2 : WORK_PER_TURN; queue.ingress.wouldOverflow(0, 0); left--) {
+    for (let left = this.isTrimming ? 2 : WORK_PER_TURN; queue.limit.wouldOverflow(0, 0); left--) {
       if (left === 0) {
         this.trimLater();
         return;
       }
       // Expiry may be behind, and no live message should make room for a dead one.
-      const expiring = queue.expiry?.firstHead(this.holds?.at(0));
+      const expiring = queue.expiry?.firstHead(this.hidden?.at(0));
       const expired = expiring && this.isExpired(expiring, expiring.head, now + 1) ? expiring : undefined;
       const track = expired ?? queue.ready.leastImportant();
-      if (!track || this.isHeld(track, track.head)) return;
+      if (!track || this.isHidden(track, track.head)) return;
       queue.discard(track, track.take(), expired ? 'expired' : 'maxlen');
     }
   }
 
   private trimLater(): void {
     if (this.isTrimming) return;
-    const { pace } = this.host;
+    const { pacer } = this.services;
     const run = this.continuation();
     this.isTrimming = true;
-    pace.whenRoom(() => {
+    pacer.whenRoom(() => {
       this.isTrimming = false;
-      if (pace.isBehind) this.trimLater();
+      if (pacer.isBacklogFull) this.trimLater();
       else run();
     });
   }
 
-  private isHeld(track: Track, position: number): boolean {
-    return this.holds !== undefined && track.order(position) >= this.holds.at(0);
+  private isHidden(track: Track, position: number): boolean {
+    return this.hidden !== undefined && track.order(position) >= this.hidden.at(0);
   }
 
   private isExpired(track: Track, position: number, now: number): boolean {
@@ -219,7 +235,7 @@ export class Dispatcher {
   }
 
   private waitForNextTurn(): void {
-    this.host.context.scheduler.schedule(new Task(this.wait()));
+    this.services.context.scheduler.schedule(new Task(this.wait()));
   }
 
   /** Returns the callback that ends the wait. */
@@ -233,12 +249,12 @@ export class Dispatcher {
   }
 
   private runBy(time: number): void {
-    this.timer ??= new Timer(this.host.context.clock, this.continuation());
+    this.timer ??= new Timer(this.services.context.clock, this.continuation());
     this.timer.fireBy(time);
   }
 
   private continuation(): () => void {
-    const { context } = this.host;
+    const { context } = this.services;
     return guarded(context, () => this.run(context.clock.now()));
   }
 }

@@ -1,8 +1,13 @@
-import { UNLIMITED } from '../../arguments/queue-settings.js';
+import { type QueueSettings, UNLIMITED } from '../../arguments/queue-settings.js';
 import { type Message, NO_TTL } from '../../message/message.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { DueIndex, noteDue } from '../timing/due-index.js';
-import type { Queue } from './message-queue.js';
+import type { ReadyMessages } from './ready-messages.js';
+
+interface ExpiringQueue {
+  readonly settings: Pick<QueueSettings, 'messageTtl'>;
+  readonly ready: Pick<ReadyMessages, 'tracks'>;
+}
 
 /** Knows when a queue's ready messages expire. A queue has one once it may hold a message with a TTL. */
 export class Expiry {
@@ -14,7 +19,7 @@ export class Expiry {
   /** The queue's TTL, as the retried messages are indexed under it. */
   private indexedTtl = UNLIMITED;
 
-  constructor(private readonly queue: Queue) {
+  constructor(private readonly queue: ExpiringQueue) {
     this.queueConfigured();
   }
 

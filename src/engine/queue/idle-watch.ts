@@ -1,10 +1,21 @@
+import type { Track } from '../../storage/tracks/track.js';
 import { BackgroundJob, NEVER } from '../background/background-job.js';
-import type { QueueHost } from '../services.js';
-import type { Queue } from './message-queue.js';
+import type { QueueInfo } from '../port/queue-info.js';
+import type { Services } from '../services.js';
+import type { Timetable } from '../timing/timetable.js';
+import type { ReadyMessages } from './ready-messages.js';
 
 /** What `x-expires` is to other queues, for an auto-delete queue that stays for its delayed messages. */
 const ABANDONED_LASTS_MS = 60_000;
 const LOOK_EVERY_MS = 1000;
+
+interface WatchedQueue extends QueueInfo {
+  readonly consumerCount: number;
+  readonly hasTimedMessages: boolean;
+  readonly timetables: readonly Timetable[];
+  readonly ready: Pick<ReadyMessages, 'tracks'>;
+  remove(track: Track, position: number): void;
+}
 
 /**
  * Deletes a queue that has gone unused. If messages are then delayed or wait for a retry, it stays
@@ -20,14 +31,14 @@ export class IdleWatch {
   private lastDue: (() => number) | undefined;
 
   constructor(
-    private readonly queue: Queue,
-    private readonly host: QueueHost,
+    private readonly queue: WatchedQueue,
+    private readonly services: Pick<Services, 'context' | 'pacer' | 'traffic' | 'tracer' | 'deleteUnused'>,
   ) {
-    this.job = new BackgroundJob(host, (now) => this.review(now));
+    this.job = new BackgroundJob(services.pacer, (now) => this.review(now));
   }
 
   restart(): void {
-    this.lastUsedAt = this.host.context.clock.now();
+    this.lastUsedAt = this.services.context.clock.now();
     this.lastDue = undefined;
     this.job.runBy(this.lastUsedAt + this.period);
   }
@@ -42,13 +53,13 @@ export class IdleWatch {
 
   private review(now: number): number {
     const { queue, period } = this;
-    if (queue.consumers.size > 0) return NEVER;
+    if (queue.consumerCount > 0) return NEVER;
     if (this.lastUsedAt + period > now) return this.lastUsedAt + period;
     if (queue.hasTimedMessages) this.lastDue ??= this.captureLastDue();
     else if (this.lastDue && this.lastDue() > now) this.lastDue = () => now;
     const end = (this.lastDue?.() ?? this.lastUsedAt) + period;
     if (end > now) return this.dropReadyFrom(now - period) ? now : Math.min(end, now + LOOK_EVERY_MS);
-    this.host.deleteUnused(queue);
+    this.services.deleteUnused(queue);
     return NEVER;
   }
 
@@ -59,13 +70,13 @@ export class IdleWatch {
 
   /** Drops one message that has been ready since then. A queue that nobody comes back to must not fill the disk. */
   private dropReadyFrom(time: number): boolean {
-    const { queue, host } = this;
+    const { queue, services } = this;
     const track = queue.ready.tracks.find(
       (each) => !each.isSideTrack && each.readyCount > 0 && each.enqueuedAt(each.head) <= time,
     );
     if (!track) return false;
-    host.tracer?.ended(queue, track, track.head, 'expired');
-    host.traffic.discarded.expired++;
+    services.tracer?.ended(queue, track.order(track.head), 'expired');
+    services.traffic.discarded.expired++;
     queue.remove(track, track.take());
     return true;
   }

@@ -1,10 +1,12 @@
+import type { QueueSettings } from '../../arguments/queue-settings.js';
 import { Deque } from '../../base/deque.js';
 import { headerKey, shortened } from '../../message/keys.js';
 import { Literal } from '../../message/literal.js';
 import { Line, Lines } from '../../storage/scratch/lines.js';
+import type { Scratch } from '../../storage/scratch/scratch.js';
 import type { Track } from '../../storage/tracks/track.js';
-import type { QueueHost } from '../services.js';
-import type { Queue } from './message-queue.js';
+import type { Timetable } from '../timing/timetable.js';
+import type { ReadyMessages } from './ready-messages.js';
 
 /** More ready tracks than a queue can have. A reference is a position times this, plus a track's index. */
 const TRACKS = 1024;
@@ -24,6 +26,13 @@ class Group extends Line {
   constructor(readonly key: string | undefined) {
     super();
   }
+}
+
+interface GroupedQueue {
+  readonly settings: Pick<QueueSettings, 'maxPriority'>;
+  readonly ready: Pick<ReadyMessages, 'tracks' | 'rankOf'>;
+  readonly retries: { readonly timetable: Pick<Timetable, 'buckets'> } | undefined;
+  readonly dispatcher: { schedule(): void };
 }
 
 /**
@@ -51,11 +60,11 @@ export class MessageGroups {
 
   constructor(
     readonly headerName: string,
-    private readonly queue: Queue,
-    host: QueueHost,
+    private readonly queue: GroupedQueue,
+    scratch: Scratch,
   ) {
     this.header = Literal.short(headerName);
-    this.lines = new Lines(host.scratch);
+    this.lines = new Lines(scratch);
     for (const track of queue.ready.tracks) track.redeliverBelow = track.deliveredBelow;
   }
 

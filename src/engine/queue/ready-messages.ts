@@ -1,4 +1,5 @@
 import type { Track } from '../../storage/tracks/track.js';
+import { sumOver } from '../tracks/sum-over.js';
 import { rankOf } from '../tracks/track-ids.js';
 
 /** The messages of one rank: those that are stored durably, and the others, merged by their order. */
@@ -26,24 +27,11 @@ export class ReadyMessages {
   constructor(private readonly defaultPriority: number) {}
 
   get count(): number {
-    return this.total((track) => track.readyCount);
+    return sumOver(this.tracks, (track) => track.readyCount);
   }
 
   get bytes(): number {
-    return this.total((track) => track.readyBytes);
-  }
-
-  /** When the oldest ready message came, or infinity. */
-  get oldestAt(): number {
-    return Math.min(
-      ...this.tracks.filter((track) => track.readyCount > 0).map((track) => track.enqueuedAt(track.head)),
-    );
-  }
-
-  total(measure: (track: Track) => number): number {
-    let total = 0;
-    for (const track of this.tracks) total += measure(track);
-    return total;
+    return sumOver(this.tracks, (track) => track.readyBytes);
   }
 
   rankOf(track: Track): number {

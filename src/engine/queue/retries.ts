@@ -4,17 +4,26 @@ import { type Message, NO_TTL } from '../../message/message.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { BackgroundJob, NEVER, type NextStep } from '../background/background-job.js';
 import { MoveBacklog } from '../background/move-backlog.js';
-import type { QueueHost } from '../services.js';
+import type { QueueInfo } from '../port/queue-info.js';
+import type { DeathReason } from '../port/tracer.js';
+import type { Services } from '../services.js';
 import { arrivalIn, encodeArrival } from '../timing/arrival-time.js';
 import { DueIndex } from '../timing/due-index.js';
-import { Timetable } from '../timing/timetable.js';
+import { Timetable, type TimetableServices } from '../timing/timetable.js';
 import { Role } from '../tracks/track-ids.js';
-import type { Queue } from './message-queue.js';
+import type { MessageGroups } from './message-groups.js';
 
 interface Failed {
   track: Track;
   position: number;
   due: number;
+}
+
+interface RetryingQueue extends QueueInfo {
+  readonly groups: Pick<MessageGroups, 'noteRetries' | 'retryEnded'> | undefined;
+  makeReady(bucket: Track, position: number, message: Message, isRetried: boolean): void;
+  remove(track: Track, position: number): void;
+  discard(track: Track, position: number, reason: DeathReason): void;
 }
 
 /** A queue's messages that came back, and wait before their next delivery. Their TTL runs on meanwhile. */
@@ -26,22 +35,22 @@ export class Retries {
   private oldest: DueIndex | undefined;
 
   constructor(
-    private readonly queue: Queue,
-    private readonly host: QueueHost,
+    private readonly queue: RetryingQueue,
+    private readonly services: TimetableServices & Pick<Services, 'intake' | 'tracer'>,
   ) {
-    this.backlog = new MoveBacklog(host, (failed) => this.move(failed));
-    this.expiring = new BackgroundJob(host, (now) => this.expireNext(now));
-    this.timetable = new Timetable(host, queue.id, Role.retrying, {
+    this.backlog = new MoveBacklog(services, (failed) => this.move(failed));
+    this.expiring = new BackgroundJob(services.pacer, (now) => this.expireNext(now));
+    this.timetable = new Timetable(services, queue.id, Role.retrying, {
       due: (bucket, position) => this.bringBack(bucket, position),
       leaving: (bucket, position) => queue.groups?.retryEnded(bucket, position),
-      cancelled: (bucket, position) => host.tracer?.ended(queue, bucket, position, 'cancelled'),
+      cancelled: (bucket, position) => services.tracer?.ended(queue, bucket.order(position), 'cancelled'),
       added: (bucket, position) => this.noteAdded(bucket, position),
     });
     this.queueConfigured();
   }
 
   add(track: Track, position: number, wait: number): void {
-    this.backlog.add({ track, position, due: this.host.context.clock.now() + wait });
+    this.backlog.add({ track, position, due: this.services.context.clock.now() + wait });
   }
 
   adopt(bucket: Track): void {
@@ -68,15 +77,15 @@ export class Retries {
 
   /** It is due early if its own TTL ends first. */
   private move({ track, position, due }: Failed): void {
-    const { queue, host } = this;
-    host.pace.count();
-    host.tracer?.retrying(queue, track, position, due);
+    const { queue, services } = this;
+    services.pacer.count();
+    services.tracer?.retrying(queue, track.order(position), due);
     if (!queue.isDeleted) {
-      const message = track.copyOut(position, host.editor);
+      const message = track.copyOut(position, services.editor);
       message.returns = tallyAfter(message.returns, true);
       message.ttl = encodeArrival(message.enqueuedAt);
       message.enqueuedAt = Math.min(due, track.expiresAt(position, UNLIMITED));
-      this.timetable.add(message, track.isDurable, host.context.clock.now());
+      this.timetable.add(message, track.isDurable, services.context.clock.now());
     }
     queue.remove(track, position);
   }
@@ -90,8 +99,8 @@ export class Retries {
   }
 
   private bringBack(bucket: Track, position: number): void {
-    const { queue, host } = this;
-    const message = host.intake.stamp(host.editor.clone(bucket.content(position)));
+    const { queue, services } = this;
+    const message = services.intake.stamp(services.editor.clone(bucket.content(position)));
     const now = message.enqueuedAt;
     const ttl = this.ttlOf(message);
     message.returns = bucket.returns(position);

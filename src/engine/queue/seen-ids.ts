@@ -4,11 +4,11 @@ import type { Message } from '../../message/message.js';
 import { HashIndex, NOT_FOUND } from '../../storage/scratch/hash-index.js';
 import { IndexLoader } from '../../storage/scratch/index-loader.js';
 import type { Track } from '../../storage/tracks/track.js';
-import { BackgroundJob, NEVER, type NextStep, yieldIfBusy } from '../background/background-job.js';
+import { BackgroundJob, NEVER, type NextStep } from '../background/background-job.js';
 import { walk } from '../background/walk.js';
 import { deathKey } from '../dead-letters/death-id.js';
-import type { QueueHost } from '../services.js';
-import type { Queue } from './message-queue.js';
+import type { QueueInfo } from '../port/queue-info.js';
+import type { Services } from '../services.js';
 
 const DEDUPLICATION_HEADER = Literal.short('x-deduplication-header');
 /** Ids past the window count for nothing, so they can be forgotten in batches. */
@@ -29,12 +29,12 @@ export class SeenIds {
   private isIndexed: boolean;
 
   constructor(
-    private readonly queue: Queue,
-    private readonly host: QueueHost,
     readonly track: Track,
+    private readonly queue: Pick<QueueInfo, 'settings'>,
+    private readonly services: Pick<Services, 'context' | 'editor' | 'pacer' | 'scratch'>,
   ) {
-    this.index = new HashIndex(host.scratch);
-    this.forgetting = new BackgroundJob(host, (now) => this.forgetNext(now));
+    this.index = new HashIndex(services.scratch);
+    this.forgetting = new BackgroundJob(services.pacer, (now) => this.forgetNext(now));
     track.outlivesOthers = true;
     this.isIndexed = track.readyCount === 0;
   }
@@ -46,14 +46,14 @@ export class SeenIds {
   /** At start-up, before anything is published. */
   async load(): Promise<void> {
     if (this.isIndexed) return;
-    const { track, index, host } = this;
-    const loader = new IndexLoader(index, host.scratch);
-    const now = host.context.clock.now();
-    await walk(host, track, { next: 0 }, (position) => {
+    const { track, index, services } = this;
+    const loader = new IndexLoader(index, services.scratch);
+    const now = services.context.clock.now();
+    await walk(services.pacer, track, { next: 0 }, (position) => {
       if (this.endOf(position) > now) loader.gather(this.idAt(position), position);
     });
     while (loader.drain((hash, position) => this.keepLatest(hash, position))) {
-      const waiting = yieldIfBusy(host);
+      const waiting = services.pacer.yieldIfBusy();
       if (waiting) await waiting;
     }
     this.isIndexed = true;
@@ -71,7 +71,7 @@ export class SeenIds {
     // One id must not pile up in the index while forgetting is behind.
     const earlier = index.find(hash, (position) => this.endOf(position) <= enqueuedAt);
     if (earlier !== NOT_FOUND) index.delete(hash, earlier);
-    const record = this.host.editor.bare(id);
+    const record = this.services.editor.bare(id);
     record.order = order;
     record.enqueuedAt = enqueuedAt;
     index.add(hash, track.tail);

@@ -1,17 +1,27 @@
 import { PositionSet } from '../../storage/tracks/position-set.js';
 import type { ReadAhead } from '../../storage/tracks/read-ahead.js';
 import type { Track } from '../../storage/tracks/track.js';
-import type { Member } from './member.js';
+import type { ConsumerSlot } from '../consumer-set.js';
+import type { Consumer } from '../port/consumer.js';
 import type { Partition } from './partition.js';
+import type { RunQueue } from './run-queue.js';
 
 export const NO_OFFSET = -1;
 
 /** What is stored of a cursor that has finished offsets beyond its position. */
-export interface Progress {
+export interface CursorProgress {
   next: number;
   /** As `PositionSet.runs` gives them. */
   unfinished: number[];
   tallies: [offset: number, tally: number][];
+}
+
+/** A stream's consumer. One that names no group is alone in one that is not stored. */
+export interface Member {
+  readonly consumer: Consumer;
+  /** Its place among those that take turns in a shared group. */
+  readonly turn: ConsumerSlot;
+  readonly runQueue: RunQueue<Cursor>;
 }
 
 /** How far one group has come in one partition. */
@@ -32,7 +42,7 @@ export class Cursor {
 
   /** The group's copies that are ready to be delivered: back from a retry, or from parking. */
   copies: Track | undefined = undefined;
-  /** The offsets whose copies stand in for them. They hold the position. */
+  /** The offsets whose copies stand in for them. They pin the position. */
   readonly copied = new PositionSet();
   /** For deliveries that were out when retention dropped their offsets: the positions of their copies. */
   rescued: Map<number, number> | undefined = undefined;
@@ -59,7 +69,7 @@ export class Cursor {
     return Math.min(this.unfinished.smallest, this.copied.smallest, this.next);
   }
 
-  get progress(): Progress | undefined {
+  get progress(): CursorProgress | undefined {
     const { next, unfinished, tallies } = this;
     return next === this.position
       ? undefined
@@ -67,7 +77,7 @@ export class Cursor {
   }
 
   /** At start-up. What was not finished is delivered again. */
-  restore({ next, unfinished, tallies }: Progress): void {
+  restore({ next, unfinished, tallies }: CursorProgress): void {
     this.next = Math.min(next, this.partition.track.tail);
     if (tallies.length > 0) this.tallies = new Map(tallies);
     for (let index = 0; index < unfinished.length; index += 2) {

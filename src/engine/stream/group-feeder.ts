@@ -1,34 +1,49 @@
 import { DELIVERY_COUNT, returnsIn } from '../../arguments/retry-plan.js';
+import type { StreamReading } from '../../arguments/stream-reading.js';
 import { Task } from '../../base/scheduler.js';
 import type { Content } from '../../message/content.js';
 import { guarded } from '../../storage/storage-context.js';
 import type { Track } from '../../storage/tracks/track.js';
+import { WORK_PER_TURN } from '../background/pacer.js';
+import type { ConsumerSet } from '../consumer-set.js';
 import type { Consumer } from '../port/consumer.js';
-import { WORK_PER_TURN } from '../queue/dispatcher.js';
-import type { QueueHost } from '../services.js';
-import { type Cursor, NO_OFFSET } from './cursor.js';
-import { type Member, RunQueue } from './member.js';
+import type { QueueInfo } from '../port/queue-info.js';
+import type { Services } from '../services.js';
+import { type Settler, TrackDelivery } from '../tracks/track-delivery.js';
+import { type Cursor, type Member, NO_OFFSET } from './cursor.js';
 import { PositionHeaders } from './position-headers.js';
-import type { ReaderGroup } from './reader-group.js';
+import { RunQueue } from './run-queue.js';
 
 /** A start reads the row of each. At this many, it gets no new message until some are finished. */
 const MOST_RETRYING = 2 ** 16;
 
+interface FedGroup extends Settler {
+  readonly stream: QueueInfo;
+  readonly reading: StreamReading | undefined;
+  readonly members: ReadonlySet<Member>;
+  readonly turns: ConsumerSet;
+  readonly cursors: readonly Cursor[];
+  readonly retries: { readonly pinningCount: number } | undefined;
+  noteGaps(): void;
+  noteDelivery(cursor: Cursor, isRedelivered: boolean): void;
+  finish(cursor: Cursor, offset: number): void;
+}
+
 /** Delivers a group's messages. Only the partitions that may have one, and the members with room, cost anything. */
 export class GroupFeeder {
   private readonly task: Task;
-  private readonly sharedRunQueue = new RunQueue();
-  private readonly due = new Set<RunQueue>();
+  private readonly sharedRunQueue = new RunQueue<Cursor>();
+  private readonly due = new Set<RunQueue<Cursor>>();
   private readonly headers = new PositionHeaders();
   private workLeft = 0;
   private takesNew = true;
   private isStopped = false;
 
   constructor(
-    private readonly group: ReaderGroup,
-    private readonly host: QueueHost,
+    private readonly group: FedGroup,
+    private readonly services: Pick<Services, 'context' | 'editor' | 'pacer' | 'tracer'>,
   ) {
-    this.task = new Task(guarded(host.context, () => this.run()));
+    this.task = new Task(guarded(services.context, () => this.run()));
   }
 
   /** The cursor may have a message to give. */
@@ -61,12 +76,12 @@ export class GroupFeeder {
     this.isStopped = true;
   }
 
-  private runQueueOf(owner: Member | undefined): RunQueue | undefined {
+  private runQueueOf(owner: Member | undefined): RunQueue<Cursor> | undefined {
     const { reading, members } = this.group;
     return reading?.isShared && members.size > 0 ? this.sharedRunQueue : owner?.runQueue;
   }
 
-  private wake(runQueue: RunQueue): void {
+  private wake(runQueue: RunQueue<Cursor>): void {
     if (runQueue.isDue && this.task.isScheduled) return;
     runQueue.isDue = true;
     this.due.add(runQueue);
@@ -74,12 +89,12 @@ export class GroupFeeder {
   }
 
   private schedule(): void {
-    this.host.context.scheduler.schedule(this.task);
+    this.services.context.scheduler.schedule(this.task);
   }
 
   private run(): void {
     const { group, due } = this;
-    if (this.isStopped || group.stream.queue.isPaused) return;
+    if (this.isStopped || group.stream.isPaused) return;
     const tookNew = this.takesNew;
     this.takesNew = (group.retries?.pinningCount ?? 0) < MOST_RETRYING;
     if (this.takesNew && !tookNew) this.offerAll();
@@ -94,7 +109,7 @@ export class GroupFeeder {
     }
   }
 
-  private serve(runQueue: RunQueue): void {
+  private serve(runQueue: RunQueue<Cursor>): void {
     for (
       let cursor = runQueue.first;
       cursor && !runQueue.isLoading && this.workLeft > 0;
@@ -120,7 +135,7 @@ export class GroupFeeder {
   /** Returns the work that it was. */
   private give(cursor: Cursor, offset: number, consumer: Consumer): number {
     const { group } = this;
-    const { pace } = this.host;
+    const { pacer } = this.services;
     const content = cursor.partition.track.content(offset);
     const isRedelivered = cursor.wasDelivered(offset);
     cursor.take(offset);
@@ -128,19 +143,19 @@ export class GroupFeeder {
       const { track, number } = cursor.partition;
       const counted = this.withCount(content, isRedelivered ? cursor.tallies?.get(offset) : undefined);
       const headers = this.headers.at(number, offset);
-      this.noteDelivery(cursor, isRedelivered);
-      this.host.tracer?.read(
-        group.stream.queue,
-        this.host.editor.withHeaders(counted, headers),
+      this.group.noteDelivery(cursor, isRedelivered);
+      this.services.tracer?.read(
+        group.stream,
+        this.services.editor.withHeaders(counted, headers),
         consumer,
         isRedelivered,
       );
-      consumer.deliver(counted, isRedelivered, track, offset, headers);
+      consumer.deliver(counted, isRedelivered, new TrackDelivery(group, track, offset), headers);
     } else {
       // No prefetch limits what a filter passes over, so that counts as background work.
       group.finish(cursor, offset);
-      pace.count();
-      if (!pace.hasRoom) this.workLeft = 0;
+      pacer.count();
+      if (!pacer.hasRoom) this.workLeft = 0;
     }
     return 1 + (content.bodySize >> 10);
   }
@@ -152,15 +167,16 @@ export class GroupFeeder {
     const content = this.withCount(copies.content(position), tally);
     const isRedelivered = tally > 0 || copies.wasDelivered(position);
     copies.noteDelivered(position);
-    this.noteDelivery(cursor, isRedelivered);
-    this.host.tracer?.read(this.group.stream.queue, content, consumer, isRedelivered);
-    consumer.deliver(content, isRedelivered, copies, position);
+    this.group.noteDelivery(cursor, isRedelivered);
+    this.services.tracer?.read(this.group.stream, content, consumer, isRedelivered);
+    consumer.deliver(content, isRedelivered, new TrackDelivery(this.group, copies, position));
     return 1 + (content.bodySize >> 10);
   }
 
   private noteIfNearEnd({ partition: { track }, next }: Cursor): void {
     const bytesBehind = ((track.tail - next) * track.storedBytes) / (track.count || 1);
-    if (bytesBehind < this.host.context.budget.limit / 4 / this.group.cursors.length) track.isFollowed = true;
+    if (bytesBehind < this.services.context.budget.limit / 4 / this.group.cursors.length)
+      track.isFollowed = true;
   }
 
   private readerOf({ owner }: Cursor): Consumer | undefined {
@@ -175,7 +191,7 @@ export class GroupFeeder {
   }
 
   /** One read at a time for each member, or many partitions would push one another's blocks out unused. */
-  private waitsFor(runQueue: RunQueue, loading: Promise<void> | undefined): boolean {
+  private waitsFor(runQueue: RunQueue<Cursor>, loading: Promise<void> | undefined): boolean {
     if (!loading) return false;
     runQueue.isLoading = true;
     void loading.then(() => {
@@ -188,16 +204,6 @@ export class GroupFeeder {
   }
 
   private withCount(content: Content, tally: number | undefined): Content {
-    return tally ? this.host.editor.withNumberHeader(content, DELIVERY_COUNT, returnsIn(tally)) : content;
-  }
-
-  private noteDelivery(cursor: Cursor, isRedelivered: boolean): void {
-    const { turns, reading, stream } = this.group;
-    const turn = reading?.isShared ? turns.nextWithRoom() : undefined;
-    if (turn) turns.passTurn(turn);
-    cursor.lastReader = cursor.owner;
-    cursor.outCount++;
-    stream.outCount++;
-    stream.queue.countDelivery(false, false, isRedelivered);
+    return tally ? this.services.editor.withNumberHeader(content, DELIVERY_COUNT, returnsIn(tally)) : content;
   }
 }

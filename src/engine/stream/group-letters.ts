@@ -1,4 +1,5 @@
 // What a group parks has the group's name in a header, by which it returns to that group alone.
+
 import type { Content } from '../../message/content.js';
 import { FieldValue } from '../../message/field-value.js';
 import { Literal } from '../../message/literal.js';
@@ -6,9 +7,14 @@ import { Message } from '../../message/message.js';
 import type { MessageEditor } from '../../message/message-editor.js';
 import { textAt } from '../../message/raw-fields.js';
 import { hasDiedIn } from '../dead-letters/death-id.js';
+import { parkingQueueName } from '../port/parking.js';
 
 const GROUP_NAME = 'x-consumer-group';
 const GROUP = Literal.short(GROUP_NAME);
+
+export function parkingQueueOf(stream: string, group: string): string {
+  return parkingQueueName(`${stream}.${group}`);
+}
 
 export function withGroup(content: Content, group: string): Message {
   const properties = content.properties();

@@ -4,16 +4,16 @@ import type { Message } from '../../message/message.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { MoveBacklog } from '../background/move-backlog.js';
 import { DeadLetterFormat } from '../dead-letters/format.js';
-import { HeldLetters } from '../dead-letters/held-letters.js';
-import { parkingQueueName } from '../queue/dead-letters.js';
-import type { Arrival, QueueHost } from '../services.js';
-import { Timetable } from '../timing/timetable.js';
+import { HeldLetters, type HeldLettersServices } from '../dead-letters/held-letters.js';
+import type { TracedQueue } from '../port/tracer.js';
+import type { OfferResult } from '../services.js';
+import { Timetable, type TimetableServices } from '../timing/timetable.js';
 import { Role, roleOf, sideNumberOf, sideTrackId } from '../tracks/track-ids.js';
 import { encodePlace, type Place, placeIn } from './copy-place.js';
 import type { Cursor } from './cursor.js';
-import { withGroup, withoutGroup } from './group-letters.js';
+import { parkingQueueOf, withGroup, withoutGroup } from './group-letters.js';
+import type { Partition } from './partition.js';
 import { partitionIn, withPosition } from './position-headers.js';
-import type { ReaderGroup } from './reader-group.js';
 
 /** A delivery that came back: from a partition, or from the group's copies. */
 export interface Failed {
@@ -26,14 +26,32 @@ export interface Failed {
   readonly tally: number;
 }
 
+interface RetryingGroup {
+  readonly stream: TracedQueue;
+  readonly name: string | undefined;
+  readonly cursors: readonly Cursor[];
+  readonly counts: { parked: number };
+  readonly isStopped: boolean;
+  attachCopies(cursor: Cursor, track: Track): Track;
+  locate(track: Track, position: number): { cursor: Cursor; track: Track; position: number };
+  takeBack(cursor: Cursor): void;
+  putBack(cursor: Cursor, track: Track, position: number): void;
+  noteUnpinned(cursor: Cursor): void;
+  wake(partitions: readonly Partition[]): void;
+  saveWithCommit(): void;
+}
+
+export type GroupRetriesServices = TimetableServices & HeldLettersServices;
+
 /**
- * The messages that a group will try again or park, has back from parking, or had not finished when retention came. They are copies in side
- * tracks of the group's own, so they outlast a crash and retention, and no other group sees them.
+ * The messages that a group will try again or park, has back from parking, or had not finished when retention
+ * came. They are copies in side tracks of the group's own, so they outlast a crash and retention, and no
+ * other group sees them.
  */
 export class GroupRetries {
   readonly timetable: Timetable;
   readonly held: HeldLetters;
-  /** The copies that hold the group's position, and the others. Held letters are neither. */
+  /** The copies that pin the group's position, and the others. Held letters are neither. */
   pinningCount = 0;
   redrivenCount = 0;
 
@@ -43,14 +61,16 @@ export class GroupRetries {
   /** @param id in place of a queue's id in the ids of its tracks */
   constructor(
     readonly id: number,
-    private readonly group: ReaderGroup,
-    private readonly host: QueueHost,
+    private readonly group: RetryingGroup,
+    private readonly services: GroupRetriesServices,
   ) {
-    const { queue } = group.stream;
-    this.format = DeadLetterFormat.parking(queue.name, { name: parkingQueueOf(group) });
-    this.backlog = new MoveBacklog(host, (failed) => this.move(failed));
-    this.held = new HeldLetters(host, id, { queue, offer: (letter) => this.offer(letter) });
-    this.timetable = new Timetable(host, id, Role.retrying, {
+    const { stream } = group;
+    this.format = DeadLetterFormat.parking(stream.name, {
+      name: parkingQueueOf(stream.name, group.name as string),
+    });
+    this.backlog = new MoveBacklog(services, (failed) => this.move(failed));
+    this.held = new HeldLetters(services, id, stream, (letter) => this.offer(letter));
+    this.timetable = new Timetable(services, id, Role.retrying, {
       due: (bucket, position) => this.bringBack(bucket, position),
       cancelled: (bucket, position) => this.unpin(placeIn(bucket, position)),
     });
@@ -77,10 +97,10 @@ export class GroupRetries {
   rescue(cursor: Cursor, offset: number): void {
     const { track, number: partition } = cursor.partition;
     const place = { partition, offset, isRedriven: false };
-    const copy = withPosition(this.host.editor, track.content(offset), partition, offset);
+    const copy = withPosition(this.services.editor, track.content(offset), partition, offset);
     const copies = this.makeReady(copy, place, cursor.tallies?.get(offset) ?? 0);
     const position = copies.tail - 1;
-    this.host.pace.count();
+    this.services.pacer.count();
     this.pin(place);
     copies.noteDelivered(position);
     if (cursor.giveUp(offset))
@@ -90,7 +110,7 @@ export class GroupRetries {
 
   /** Takes back a parked message, with all its retries. */
   redrive(letter: Content): void {
-    const copy = withoutGroup(this.host.editor, letter);
+    const copy = withoutGroup(this.services.editor, letter);
     const named = partitionIn(copy);
     const place = { partition: this.group.cursors[named] ? named : 0, offset: 0, isRedriven: true };
     this.pin(place);
@@ -103,7 +123,7 @@ export class GroupRetries {
     track.settle(position, false);
   }
 
-  /** Drops the chosen copies of those that hold the position. None may be out. */
+  /** Drops the chosen copies of those that pin the position. None may be out. */
   forget(isChosen: (place: Place) => boolean): void {
     if (this.pinningCount === 0) return;
     for (const track of [...this.timetable.buckets.all, ...this.readyTracks]) {
@@ -156,11 +176,11 @@ export class GroupRetries {
 
   /** The copy, and the group's state without the offset, go into one commit. */
   private move(failed: Failed): void {
-    const { group, host } = this;
+    const { group, services } = this;
     const { wait, at, tally } = failed;
     const { cursor, track, position } = group.locate(failed.track, failed.position);
     const isFirst = track !== cursor.copies;
-    host.pace.count();
+    services.pacer.count();
     group.takeBack(cursor);
     if (group.isStopped) {
       group.putBack(cursor, track, position);
@@ -169,7 +189,9 @@ export class GroupRetries {
     const partition = cursor.partition.number;
     const place = isFirst ? { partition, offset: position, isRedriven: false } : placeIn(track, position);
     const stored = track.content(position);
-    const copy = isFirst ? withPosition(host.editor, stored, partition, position) : host.editor.clone(stored);
+    const copy = isFirst
+      ? withPosition(services.editor, stored, partition, position)
+      : services.editor.clone(stored);
     if (isFirst) cursor.finish(position);
     else this.finish(track, position);
     group.saveWithCommit();
@@ -177,35 +199,44 @@ export class GroupRetries {
     else {
       this.pin(place);
       this.fillRow(copy, place, tally).enqueuedAt = at + wait;
-      this.timetable.add(copy, true, host.context.clock.now());
+      this.timetable.add(copy, true, services.context.clock.now());
     }
   }
 
   private park(letter: Content): void {
-    if (this.held.isWaitingForRoom || this.offer(letter) !== 'taken')
+    if (this.held.isWaitingForRoom || this.offer(letter).outcome !== 'enqueued')
       this.held.add(letter, 'delivery_limit', true);
   }
 
-  private offer(letter: Content): Arrival {
-    const arrival = this.host.intake.offerDeadLetter(this.format, letter, 'delivery_limit', true);
-    if (arrival !== 'taken') return arrival;
-    this.group.counts.parked++;
-    this.group.saveWithCommit();
-    return arrival;
+  private offer(content: Content): OfferResult {
+    const { format, group } = this;
+    const result = this.services.intake.offerDeadLetter({
+      format,
+      content,
+      reason: 'delivery_limit',
+      wasDurable: true,
+    });
+    if (result.outcome !== 'enqueued') return result;
+    group.counts.parked++;
+    group.saveWithCommit();
+    return result;
   }
 
   private bringBack(bucket: Track, position: number): void {
-    const copy = this.host.editor.clone(bucket.content(position));
+    const copy = this.services.editor.clone(bucket.content(position));
     this.makeReady(copy, placeIn(bucket, position), bucket.returns(position));
     bucket.settle(position, false);
   }
 
   private makeReady(copy: Message, place: Place, tally: number): Track {
-    const { group, host } = this;
+    const { group, services } = this;
     const cursor = this.cursorAt(place.partition);
     const track =
       cursor.copies ??
-      group.attachCopies(cursor, host.createTrack(sideTrackId(this.id, Role.retried, place.partition), true));
+      group.attachCopies(
+        cursor,
+        services.createTrack(sideTrackId(this.id, Role.retried, place.partition), true),
+      );
     track.append(this.fillRow(copy, place, tally));
     group.wake([cursor.partition]);
     return track;
@@ -214,12 +245,8 @@ export class GroupRetries {
   private fillRow(copy: Message, place: Place, tally: number): Message {
     copy.ttl = encodePlace(place);
     copy.returns = tally;
-    return this.host.intake.stamp(copy);
+    return this.services.intake.stamp(copy);
   }
-}
-
-export function parkingQueueOf({ stream, name }: ReaderGroup): string {
-  return parkingQueueName(`${stream.queue.name}.${name}`);
 }
 
 function* readyIn(track: Track): Generator<number> {

@@ -1,41 +1,44 @@
 import { AT_ONCE, type Requeue, tallyAfter } from '../../arguments/retry-plan.js';
 import { assertSameTerms, type StreamReading } from '../../arguments/stream-reading.js';
 import type { Start } from '../../arguments/stream-start.js';
+import { preconditionFailed } from '../../base/errors.js';
 import { Timer } from '../../base/timer.js';
 import type { Content } from '../../message/content.js';
 import { guarded } from '../../storage/storage-context.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { ConsumerSet } from '../consumer-set.js';
-import type { Consumer, Settler } from '../port/consumer.js';
-import type { QueueHost } from '../services.js';
+import type { Consumer, Outcome } from '../port/consumer.js';
+import type { ConsumerGroup, GroupPosition, GroupStatus } from '../port/consumer-group.js';
+import type { DueKey, Page, PendingMessage } from '../port/inspection.js';
+import type { QueueInfo } from '../port/queue-info.js';
+import type { Services } from '../services.js';
+import { cancelPending, listPending } from '../timing/pending-list.js';
 import type { Timetable } from '../timing/timetable.js';
 import type { SideTracks } from '../tracks/side-tracks.js';
-import { Cursor, type Progress } from './cursor.js';
+import type { Settler } from '../tracks/track-delivery.js';
+import { shareOut } from './assignment.js';
+import { Cursor, type Member } from './cursor.js';
 import { GroupFeeder } from './group-feeder.js';
-import { GroupRetries } from './group-retries.js';
-import { type Member, RunQueue, shareOut } from './member.js';
+import { GroupRetries, type GroupRetriesServices } from './group-retries.js';
 import type { Partition } from './partition.js';
-import type { Stream } from './stream.js';
+import { RunQueue } from './run-queue.js';
+import { groupKey, type StoredGroup } from './stored-group.js';
 
 /** A crash makes a group read again what it has finished within this time. */
 const SAVE_AFTER_MS = 50;
 const LOG_GAPS_EVERY_MS = 10_000;
 
-/** A group as it is stored, with an entry for each partition. */
-export interface GroupState {
-  positions: number[];
-  deliveredBelow: number[];
-  skipped: number;
-  parked: number;
-  missed: number;
-  /** By partition. */
-  progress?: Record<number, Progress>;
-  /** The queue id of the tracks of its retries. */
-  retriesId?: number | undefined;
+interface ReadStream extends QueueInfo {
+  outCount: number;
+  readonly retention: { wake(): void };
+  assertPartition(number: number | undefined): void;
+  countDelivery(isFetch: boolean, noAck: boolean, isRedelivered: boolean): void;
+  countAcknowledged(): void;
+  removeReader(group: ReaderGroup): void;
 }
 
 /** Consumers that share one position in each partition of a stream. */
-export class ReaderGroup implements Settler {
+export class ReaderGroup implements ConsumerGroup, Settler {
   readonly members = new Set<Member>();
   readonly turns = new ConsumerSet(false);
   readonly counts = { skipped: 0, parked: 0, missed: 0 };
@@ -47,23 +50,37 @@ export class ReaderGroup implements Settler {
   private readonly byTrack = new Map<Track, Cursor>();
   private readonly feeder: GroupFeeder;
   private readonly saving: Timer;
+  private isRetired = false;
   private gapLoggedAt = Number.NEGATIVE_INFINITY;
 
   /** @param name nothing for a consumer on its own */
   constructor(
-    readonly stream: Stream,
+    readonly stream: ReadStream,
     readonly name: string | undefined,
     readonly cursors: Cursor[],
-    private readonly host: QueueHost,
+    private readonly services: GroupRetriesServices &
+      Pick<Services, 'takeQueueId' | 'saveState' | 'beforeCommit' | 'warn'>,
   ) {
     for (const cursor of cursors) this.byTrack.set(cursor.partition.track, cursor);
-    this.feeder = new GroupFeeder(this, host);
-    this.saving = new Timer(host.context.clock, guarded(host.context, this.save));
+    this.feeder = new GroupFeeder(this, services);
+    this.saving = new Timer(services.context.clock, guarded(services.context, this.save));
   }
 
-  /** It has members, or former ones still have deliveries. */
-  get isInUse(): boolean {
-    return this.members.size > 0 || this.cursors.some(({ outCount }) => outCount > 0);
+  get memberCount(): number {
+    return this.members.size;
+  }
+
+  get isBehind(): boolean {
+    return this.cursors.some(({ lag }) => lag > 0);
+  }
+
+  get behindSince(): number {
+    const behind = this.cursors.filter(({ lag }) => lag > 0);
+    return Math.min(
+      ...behind.map(({ position, partition }) =>
+        partition.track.enqueuedAt(Math.max(position, partition.first)),
+      ),
+    );
   }
 
   get timetables(): Timetable[] {
@@ -76,7 +93,7 @@ export class ReaderGroup implements Settler {
 
   join(consumer: Consumer, reading: StreamReading): Member {
     if (this.reading && this.members.size > 0) assertSameTerms(reading, this.reading);
-    const member = { consumer, group: this, turn: this.turns.add(consumer), runQueue: new RunQueue() };
+    const member = { consumer, turn: this.turns.add(consumer), runQueue: new RunQueue<Cursor>() };
     this.reading = reading;
     this.members.add(member);
     this.rebalance();
@@ -88,7 +105,7 @@ export class ReaderGroup implements Settler {
     this.turns.remove(member.turn);
     member.runQueue.clear();
     if (this.name === undefined || (this.members.size === 0 && this.reading?.deletesGroup))
-      this.stream.remove(this);
+      this.stream.removeReader(this);
     else this.rebalance();
     if (this.members.size === 0) this.save();
   }
@@ -127,9 +144,12 @@ export class ReaderGroup implements Settler {
   }
 
   /** At start-up, with the tracks of its retries. */
-  restore({ skipped, parked, missed, progress = {}, retriesId }: GroupState, tracks: readonly Track[]): void {
+  restore(
+    { skipped, parked, missed, progress = {}, retriesId }: StoredGroup,
+    tracks: readonly Track[],
+  ): void {
     Object.assign(this.counts, { skipped, parked, missed });
-    if (retriesId !== undefined) this.retries = new GroupRetries(retriesId, this, this.host);
+    if (retriesId !== undefined) this.retries = new GroupRetries(retriesId, this, this.services);
     for (const track of tracks) this.retries?.adopt(track);
     for (const cursor of this.cursors) {
       const stored = progress[cursor.partition.number];
@@ -138,25 +158,32 @@ export class ReaderGroup implements Settler {
     }
   }
 
-  acknowledge(track: Track, position: number): void {
-    this.stream.queue.countAcknowledged();
-    this.settle(track, position);
+  noteDelivery(cursor: Cursor, isRedelivered: boolean): void {
+    const { turns, stream } = this;
+    const turn = this.reading?.isShared ? turns.nextWithRoom() : undefined;
+    if (turn) turns.passTurn(turn);
+    cursor.lastReader = cursor.owner;
+    cursor.outCount++;
+    stream.outCount++;
+    stream.countDelivery(false, false, isRedelivered);
   }
 
-  discard(track: Track, position: number): void {
-    this.counts.skipped++;
-    this.settle(track, position);
+  settle(track: Track, position: number, outcome: Outcome): void {
+    if (outcome === 'ack') this.stream.countAcknowledged();
+    else if (outcome === 'reject') this.counts.skipped++;
+    if (outcome === 'ack' || outcome === 'reject') this.finishDelivery(track, position);
+    else this.requeue(track, position, outcome);
   }
 
-  requeue(deliveredFrom: Track, deliveredAt: number, how: Requeue): void {
+  private requeue(deliveredFrom: Track, deliveredAt: number, how: Requeue | 'put-back'): void {
     const { cursor, track, position } = this.locate(deliveredFrom, deliveredAt);
     const isCopy = track === cursor.copies;
-    const plan = this.isStopped || how === 'requeue-excused' ? undefined : this.reading?.retryPlan;
+    const plan = this.isStopped || how === 'put-back' ? undefined : this.reading?.retryPlan;
     const before = isCopy ? track.returns(position) : (cursor.tallies?.get(position) ?? 0);
-    const wait = plan?.(how, before) ?? AT_ONCE;
+    const wait = plan?.(how as Requeue, before) ?? AT_ONCE;
     const tally = plan ? tallyAfter(before, wait !== AT_ONCE) : before;
     if (wait !== AT_ONCE) {
-      this.openRetries().add({ track, position, wait, at: this.host.context.clock.now(), tally });
+      this.openRetries().add({ track, position, wait, at: this.services.context.clock.now(), tally });
       return;
     }
     if (tally !== before && isCopy) track.setReturns(position, tally);
@@ -205,14 +232,14 @@ export class ReaderGroup implements Settler {
     this.saveSoon();
   }
 
-  /** A copy no longer holds the position, nor a place among those that may wait. */
+  /** A copy no longer pins the position, nor a place among those that may wait. */
   noteUnpinned(cursor: Cursor): void {
     this.saveSoon();
     this.feeder.offer(cursor);
   }
 
   saveWithCommit(): void {
-    this.host.beforeCommit(this.save);
+    this.services.beforeCommit(this.save);
   }
 
   /** Brings the count of what retention has taken from it up to date. */
@@ -224,18 +251,64 @@ export class ReaderGroup implements Settler {
       cursor.missed = 0;
     }
     if (missed === 0) return;
-    const now = this.host.context.clock.now();
+    const now = this.services.context.clock.now();
     this.counts.missed += missed;
     if (this.name === undefined || this.isStopped) return;
     this.saving.fireBy(now + SAVE_AFTER_MS);
     if (now < this.gapLoggedAt + LOG_GAPS_EVERY_MS) return;
     this.gapLoggedAt = now;
-    const facts = { stream: this.stream.queue.name, group: this.name, missed: this.counts.missed };
-    this.host.warn(facts, 'retention has overtaken a consumer group, which goes on at the oldest message');
+    const facts = { stream: this.stream.name, group: this.name, missed: this.counts.missed };
+    this.services.warn(
+      facts,
+      'retention has overtaken a consumer group, which goes on at the oldest message',
+    );
   }
 
-  /** It must not be in use. */
+  status(): GroupStatus {
+    const { cursors, retries } = this;
+    const isShared = this.reading?.isShared === true;
+    this.noteGaps();
+    return {
+      isShared,
+      members: Array.from(this.members, (member) => ({
+        client: member.consumer.identify?.(),
+        partitions: cursors
+          .filter(({ owner }) => isShared || owner === member)
+          .map(({ partition }) => partition.number),
+      })),
+      lag: cursors.reduce((sum, { lag }) => sum + lag, retries?.redrivenCount ?? 0),
+      unacknowledged: cursors.reduce((sum, { outCount }) => sum + outCount, 0),
+      retrying: retries?.timetable.buckets.count ?? 0,
+      held: this.heldLetters?.count ?? 0,
+      ...this.counts,
+    };
+  }
+
+  positions(): GroupPosition[] {
+    return this.cursors.map(({ partition, position, lag, owner }) => ({
+      partition: partition.number,
+      position,
+      lag,
+      owner: owner?.consumer.identify?.(),
+    }));
+  }
+
+  listPending(after: DueKey, count: number): Promise<Page<PendingMessage, DueKey>> {
+    return listPending(this, this.services, after, count);
+  }
+
+  cancelPending(messageId: string): Promise<number> {
+    return cancelPending(this, messageId);
+  }
+
+  delete(): void {
+    this.assertIdle();
+    this.stream.removeReader(this);
+  }
+
   reset(start: Start, onlyPartition: number | undefined): void {
+    this.stream.assertPartition(onlyPartition);
+    this.assertIdle();
     this.noteGaps();
     const isChosen = (partition: number): boolean => (onlyPartition ?? partition) === partition;
     for (const cursor of this.cursors)
@@ -251,9 +324,12 @@ export class ReaderGroup implements Settler {
   readonly save = (): void => {
     const { name, stream, cursors } = this;
     this.saving.cancel();
-    if (name === undefined || stream.groups.get(name) !== this) return;
+    if (name === undefined || this.isRetired) return;
     for (const cursor of cursors) cursor.savedPosition = cursor.position;
-    this.host.saveGroup(stream.queue, name, {
+    const stored: StoredGroup = {
+      kind: 'group',
+      queueId: stream.id,
+      name,
       ...this.counts,
       positions: cursors.map(({ position }) => position),
       deliveredBelow: cursors.map(({ next, deliveredBelow }) => Math.max(next, deliveredBelow)),
@@ -261,7 +337,8 @@ export class ReaderGroup implements Settler {
         cursors.flatMap(({ progress }, number) => (progress ? [[number, progress]] : [])),
       ),
       retriesId: this.retries?.id,
-    });
+    };
+    this.services.saveState(groupKey(stream.id, name), stored);
     stream.retention.wake();
   };
 
@@ -272,12 +349,25 @@ export class ReaderGroup implements Settler {
     this.save();
   }
 
+  /** Its stream has forgotten it. */
+  retire(): void {
+    this.isRetired = true;
+    this.stop();
+    this.retries?.retire();
+  }
+
+  /** Former members may still have deliveries. */
+  private assertIdle(): void {
+    if (this.members.size > 0 || this.cursors.some(({ outCount }) => outCount > 0))
+      throw preconditionFailed(`group '${this.name}' is in use: stop its consumers first`);
+  }
+
   private place(cursor: Cursor, index: number): void {
     this.cursors[index] = cursor;
     this.byTrack.set(cursor.partition.track, cursor);
   }
 
-  private settle(deliveredFrom: Track, deliveredAt: number): void {
+  private finishDelivery(deliveredFrom: Track, deliveredAt: number): void {
     const { cursor, track, position } = this.locate(deliveredFrom, deliveredAt);
     this.takeBack(cursor);
     if (track === cursor.copies) this.retries?.finish(track, position);
@@ -288,14 +378,14 @@ export class ReaderGroup implements Settler {
   private saveSoon(): void {
     if (this.name === undefined) return;
     // In a transaction it is one commit with what the consumer has published.
-    if (this.host.isInTransaction) this.host.atEndOfTransaction.add(this.save);
+    if (this.services.intake.isInTransaction) this.services.intake.atEndOfTransaction.add(this.save);
     else if (this.isStopped) this.save();
-    else this.saving.fireBy(this.host.context.clock.now() + SAVE_AFTER_MS);
+    else this.saving.fireBy(this.services.context.clock.now() + SAVE_AFTER_MS);
   }
 
   private openRetries(): GroupRetries {
     if (!this.retries) this.saveWithCommit();
-    this.retries ??= new GroupRetries(this.host.takeQueueId(), this, this.host);
+    this.retries ??= new GroupRetries(this.services.takeQueueId(), this, this.services);
     return this.retries;
   }
 

@@ -1,9 +1,12 @@
+import type { StreamSettings } from '../../arguments/stream-settings.js';
 import { Heap, type HeapItem } from '../../base/heap.js';
+import type { Track } from '../../storage/tracks/track.js';
 import { BackgroundJob, NEVER } from '../background/background-job.js';
-import type { QueueHost } from '../services.js';
+import type { QueueInfo } from '../port/queue-info.js';
+import type { Services } from '../services.js';
+import { sumOver } from '../tracks/sum-over.js';
 import type { Cursor } from './cursor.js';
 import type { Partition } from './partition.js';
-import type { Stream } from './stream.js';
 
 const ROWS_PER_STEP = 256;
 /** So that messages which come of age one after another are dropped in batches. */
@@ -15,6 +18,16 @@ const MOST_STORED_PER_BYTE = 4;
 interface Excess {
   bodyBytes: number;
   storedBytes: number;
+}
+
+interface RetainingStream extends QueueInfo {
+  readonly streamSettings: StreamSettings;
+  readonly partitions: readonly Partition[];
+  readonly tracks: readonly Track[];
+  readonly groups: ReadonlyMap<
+    string,
+    { cursors: readonly Cursor[]; rescue(cursor: Cursor, offset: number): void }
+  >;
 }
 
 /** Drops a stream's oldest messages: past its age or size, or once every group has them behind it. */
@@ -29,15 +42,15 @@ export class Retention {
   private readonly firstUnfinished = new Map<Partition, number>();
 
   constructor(
-    private readonly stream: Stream,
-    private readonly host: QueueHost,
+    private readonly stream: RetainingStream,
+    private readonly services: Pick<Services, 'pacer' | 'tracer'>,
   ) {
-    this.job = new BackgroundJob(host, (now) => this.dropSome(now));
+    this.job = new BackgroundJob(services.pacer, (now) => this.dropSome(now));
   }
 
   wake(): void {
-    const { maxAge, dropsAcked } = this.stream.settings;
-    if (dropsAcked || maxAge !== NEVER || this.stream.queue.settings.maxBytes !== NEVER) this.job.runBy(0);
+    const { maxAge, dropsAcked } = this.stream.streamSettings;
+    if (dropsAcked || maxAge !== NEVER || this.stream.settings.maxBytes !== NEVER) this.job.runBy(0);
   }
 
   stop(): void {
@@ -45,7 +58,7 @@ export class Retention {
   }
 
   private dropSome(now: number): number {
-    const { partitions, settings } = this.stream;
+    const { partitions, streamSettings: settings } = this.stream;
     this.firstUnfinished.clear();
     this.hasRescued = false;
     const excess = this.excess();
@@ -65,11 +78,11 @@ export class Retention {
   }
 
   private excess(): Excess {
-    const { queue, settings } = this.stream;
-    const limit = queue.settings.maxBytes + settings.extraBytes;
+    const { tracks, settings, streamSettings } = this.stream;
+    const limit = settings.maxBytes + streamSettings.extraBytes;
     return {
-      bodyBytes: queue.ready.total((track) => track.bytes) - limit,
-      storedBytes: queue.ready.total((track) => track.storedBytes) - limit * MOST_STORED_PER_BYTE,
+      bodyBytes: sumOver(tracks, (track) => track.bytes) - limit,
+      storedBytes: sumOver(tracks, (track) => track.storedBytes) - limit * MOST_STORED_PER_BYTE,
     };
   }
 
@@ -120,7 +133,7 @@ export class Retention {
 
   /** Dropping takes no memory and little time, but copying does. */
   private get mayGoOn(): boolean {
-    return !this.hasRescued || this.host.pace.hasRoom;
+    return !this.hasRescued || this.services.pacer.hasRoom;
   }
 
   private get rowsInStep(): number {
@@ -145,7 +158,7 @@ export class Retention {
   private dropFirst(partition: Partition): void {
     const { track } = partition;
     this.offerToGroups(partition, track.head);
-    this.host.tracer?.ended(this.stream.queue, track, track.head, 'expired');
+    this.services.tracer?.ended(this.stream, track.order(track.head), 'expired');
     track.settle(track.take(), false);
     if (this.appended > 0) this.appended--;
   }

@@ -2,17 +2,13 @@ import { Heap, type HeapItem } from '../../base/heap.js';
 import { pageNumberAt, ROWS_PER_PAGE } from '../../storage/tracks/page.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { NEVER } from '../background/background-job.js';
+import type { DueKey } from '../port/inspection.js';
 
 const HEAD = -1;
 const UNKNOWN = -1;
 const FEWEST_TO_PRUNE = 1024;
 
-export interface Timed {
-  readonly due: number;
-  readonly order: number;
-}
-
-export interface DueRow extends Timed {
+export interface DueRow extends DueKey {
   readonly track: Track;
   readonly position: number;
 }
@@ -30,7 +26,7 @@ class Watch implements DueRow, HeapItem {
   ) {}
 }
 
-export function isSooner(a: Timed, b: Timed): boolean {
+export function isSooner(a: DueKey, b: DueKey): boolean {
   return a.due < b.due || (a.due === b.due && a.order < b.order);
 }
 

@@ -1,8 +1,8 @@
 import { keyOfText, messageIdKey } from '../../message/keys.js';
 import { HashIndex } from '../../storage/scratch/hash-index.js';
 import type { Track } from '../../storage/tracks/track.js';
-import { type Progress, walk } from '../background/walk.js';
-import type { QueueHost } from '../services.js';
+import { type WalkProgress, walk } from '../background/walk.js';
+import type { Services } from '../services.js';
 
 /** More than a timetable has. */
 const BUCKETS = 2048;
@@ -11,15 +11,15 @@ const MOST_WITH_ONE_HASH = 8;
 /** Finds waiting messages by id. A search indexes what has come since the last, so publishing costs nothing more. */
 export class IdFinder {
   private readonly index: HashIndex;
-  private readonly indexed = new Map<Track, Progress & { number: number }>();
+  private readonly indexed = new Map<Track, WalkProgress & { number: number }>();
   /** Hashes with more messages than the index takes. Those are found by reading all. */
   private readonly crowded = new Set<number>();
 
   constructor(
-    private readonly host: QueueHost,
+    private readonly services: Pick<Services, 'pacer' | 'scratch'>,
     private readonly buckets: readonly Track[],
   ) {
-    this.index = new HashIndex(host.scratch);
+    this.index = new HashIndex(services.scratch);
   }
 
   async forEach(messageId: string, visit: (bucket: Track, position: number) => void): Promise<void> {
@@ -33,7 +33,7 @@ export class IdFinder {
       visitIfSame(this.buckets[value % BUCKETS] as Track, Math.floor(value / BUCKETS));
     if (!this.crowded.has(hash)) return;
     for (const bucket of this.buckets)
-      await walk(this.host, bucket, { next: 0 }, (position) => visitIfSame(bucket, position));
+      await walk(this.services.pacer, bucket, { next: 0 }, (position) => visitIfSame(bucket, position));
   }
 
   forget(bucket: Track, position: number): void {
@@ -56,7 +56,7 @@ export class IdFinder {
       const progress = this.indexed.get(bucket) ?? { next: 0, number };
       this.indexed.set(bucket, progress);
       if (bucket.nextReady(progress.next) < bucket.tail)
-        await walk(this.host, bucket, progress, (position) => this.add(bucket, position, number));
+        await walk(this.services.pacer, bucket, progress, (position) => this.add(bucket, position, number));
     }
   }
 

@@ -1,12 +1,20 @@
+import { returnsIn } from '../../arguments/retry-plan.js';
+import { withoutBlindCopies } from '../../message/blind-copies.js';
+import { Message } from '../../message/message.js';
 import { ROWS_PER_PAGE } from '../../storage/tracks/page.js';
-import { NEVER, yieldIfBusy } from '../background/background-job.js';
-import type { QueueHost } from '../services.js';
+import { NEVER } from '../background/background-job.js';
+import type { Pacer } from '../background/pacer.js';
+import { type DueKey, MOST_BYTES_READ, type Page, type PendingMessage } from '../port/inspection.js';
+import type { Services } from '../services.js';
 import type { SideTracks } from '../tracks/side-tracks.js';
-import { type DueRow, isSooner, type Timed } from './due-index.js';
+import { Role, roleOf } from '../tracks/track-ids.js';
+import { type DueRow, isSooner } from './due-index.js';
 import type { Timetable } from './timetable.js';
 
+const STATES = { [Role.delayed]: 'delayed', [Role.retrying]: 'retrying', [Role.held]: 'held' } as const;
+
 /** A queue, or a group of a stream. */
-export interface PendingOwner {
+interface PendingOwner {
   readonly timetables: readonly Timetable[];
   readonly heldLetters: SideTracks | undefined;
 }
@@ -14,7 +22,7 @@ export interface PendingOwner {
 /** The `count` soonest of the rows that it is shown. */
 class Soonest {
   /** No later row can be among them. */
-  bound: Timed = { due: NEVER, order: 0 };
+  bound: DueKey = { due: NEVER, order: 0 };
   private rows: DueRow[] = [];
 
   constructor(private readonly count: number) {}
@@ -30,11 +38,39 @@ class Soonest {
   }
 }
 
-/** The first messages after `after` that are set aside, by their due times. Some may have left since. */
+/** A page of the messages that are set aside, by their due times. */
 export async function listPending(
-  host: QueueHost,
+  owner: PendingOwner,
+  { pacer, editor }: Pick<Services, 'pacer' | 'editor'>,
+  after: DueKey,
+  count: number,
+): Promise<Page<PendingMessage, DueKey>> {
+  const rows = await soonestRows(pacer, owner, after, count + 1);
+  const messages: PendingMessage[] = [];
+  let bytes = 0;
+  for (const [index, { track, position, due }] of rows.entries()) {
+    if (index === count || bytes > MOST_BYTES_READ) return { messages, next: rows[index - 1] as DueKey };
+    // It may have left during the search.
+    if (!track.isReady(position)) continue;
+    const content = withoutBlindCopies(Message.from(track.content(position)), editor);
+    const state = STATES[roleOf(track) as keyof typeof STATES];
+    const deliveryCount = state === 'retrying' ? returnsIn(track.returns(position)) : 0;
+    bytes += content.size;
+    messages.push({ content, state, due, deliveryCount });
+  }
+  return { messages };
+}
+
+export async function cancelPending({ timetables }: PendingOwner, messageId: string): Promise<number> {
+  let count = 0;
+  for (const timetable of timetables) count += await timetable.cancel(messageId);
+  return count;
+}
+
+async function soonestRows(
+  pacer: Pacer,
   { timetables, heldLetters }: PendingOwner,
-  after: Timed,
+  after: DueKey,
   count: number,
 ): Promise<DueRow[]> {
   const soonest = new Soonest(count);
@@ -72,7 +108,7 @@ export async function listPending(
       const row = rowAt(position);
       if (isSooner(after, row)) soonest.add(row);
       if (isSorted && seen === count) break;
-      if (seen % ROWS_PER_PAGE === 0) await yieldIfBusy(host);
+      if (seen % ROWS_PER_PAGE === 0) await pacer.yieldIfBusy();
     }
     soonest.sorted();
   }

@@ -1,13 +1,15 @@
 import type { Message } from '../../message/message.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { BackgroundJob, NEVER, type NextStep } from '../background/background-job.js';
-import type { QueueHost } from '../services.js';
+import type { Services } from '../services.js';
 import { SideTracks } from '../tracks/side-tracks.js';
 import type { Role } from '../tracks/track-ids.js';
 import { arrivalIn } from './arrival-time.js';
 import { type Basis, basisOf, commonBucket, fitsCommonBucket, splitTime, wheelBucket } from './buckets.js';
 import { DueIndex, noteDue } from './due-index.js';
 import { IdFinder } from './id-finder.js';
+
+export type TimetableServices = Pick<Services, 'context' | 'editor' | 'pacer' | 'scratch' | 'createTrack'>;
 
 export interface TimetableOwner {
   /** The message has been taken from its bucket, and is the owner's to settle. */
@@ -32,14 +34,14 @@ export class Timetable {
   private searches = 0;
 
   constructor(
-    private readonly host: QueueHost,
+    private readonly services: TimetableServices,
     queueId: number,
     role: Role,
     private readonly owner: TimetableOwner,
   ) {
-    this.buckets = new SideTracks(host, queueId, role);
-    this.firing = new BackgroundJob(host, (now) => this.fireNext(now));
-    this.splitting = new BackgroundJob(host, (now) => this.splitNext(now));
+    this.buckets = new SideTracks(services, queueId, role);
+    this.firing = new BackgroundJob(services.pacer, (now) => this.fireNext(now));
+    this.splitting = new BackgroundJob(services.pacer, (now) => this.splitNext(now));
   }
 
   /** The message must be the timetable's own object, with its due time in `enqueuedAt`. */
@@ -100,7 +102,7 @@ export class Timetable {
   /** Removes the messages with this id, and returns how many there were. */
   async cancel(messageId: string): Promise<number> {
     let count = 0;
-    this.ids ??= new IdFinder(this.host, this.buckets.all);
+    this.ids ??= new IdFinder(this.services, this.buckets.all);
     this.searches++;
     await this.ids.forEach(messageId, (bucket, position) => {
       this.owner.cancelled?.(bucket, position);
@@ -159,7 +161,7 @@ export class Timetable {
     }
     const loading = bucket.load(position);
     if (loading) return loading;
-    const message = bucket.copyOut(position, this.host.editor);
+    const message = bucket.copyOut(position, this.services.editor);
     this.take(bucket, position);
     bucket.settle(position, false);
     this.add(message, bucket.isDurable, now, basisOf(bucket));
@@ -167,7 +169,7 @@ export class Timetable {
   }
 
   private splitTimeOf(bucket: Track): number {
-    return splitTime(bucket, this.host.context.budget.limit) + this.shifts[basisOf(bucket)];
+    return splitTime(bucket, this.services.context.budget.limit) + this.shifts[basisOf(bucket)];
   }
 
   private chooseSplit(now: number): number {

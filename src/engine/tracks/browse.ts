@@ -1,19 +1,6 @@
 import { Heap, type HeapItem } from '../../base/heap.js';
-import type { Content } from '../../message/content.js';
 import type { Track } from '../../storage/tracks/track.js';
-import type { Queue } from '../queue/message-queue.js';
-
-/** Past this a page ends early, since its bodies are read in one step. */
-export const MOST_BYTES_READ = 16 * 1024 * 1024;
-
-/** For each track that has been read from, the position to go on at. */
-export type Bookmark = Record<string, number>;
-
-export interface Browsed {
-  content: Content;
-  isRedelivered: boolean;
-  enqueuedAt: number;
-}
+import { type Bookmark, type BrowsedMessage, MOST_BYTES_READ, type Page } from '../port/inspection.js';
 
 /** The part of a track that a page may come from. */
 interface Stretch {
@@ -24,29 +11,12 @@ interface Stretch {
   end: number;
 }
 
-/** The ready messages after a bookmark, in the order of delivery. The queue does not change. */
-export function browse(
-  queue: Queue,
-  bookmark: Bookmark,
-  count: number,
-): { messages: Browsed[]; next?: Bookmark } {
-  const stretches = queue.ready.tracks.map((track) => {
-    const rank = queue.ready.rankOf(track);
-    const key = `${track.isDurable ? 'd' : 't'}${rank}`;
-    return { key, rank, track, from: bookmark[key] ?? 0, end: track.tail };
-  });
-  return browseTracks(stretches, count, (track, position) => ({
-    content: track.content(position),
-    isRedelivered: queue.wasDelivered(track, position),
-  }));
-}
-
 /** Merges by rank, and then by arrival. */
 export function browseTracks(
   stretches: readonly Stretch[],
   count: number,
-  read: (track: Track, position: number) => Omit<Browsed, 'enqueuedAt'>,
-): { messages: Browsed[]; next?: Bookmark } {
+  read: (track: Track, position: number) => Omit<BrowsedMessage, 'enqueuedAt'>,
+): Page<BrowsedMessage, Bookmark> {
   const heads = new Heap<Stretch & HeapItem>(
     (a, b) => (b.rank - a.rank || a.track.order(a.from) - b.track.order(b.from)) < 0,
   );
@@ -57,7 +27,7 @@ export function browseTracks(
     if (from < stretch.end) heads.push({ ...stretch, from, heapIndex: 0 });
   }
 
-  const messages: Browsed[] = [];
+  const messages: BrowsedMessage[] = [];
   let bytes = 0;
   for (let head = heads.first; head; head = heads.first) {
     const { track, from: position } = head;

@@ -1,6 +1,6 @@
 import type { Message } from '../../message/message.js';
 import type { Track } from '../../storage/tracks/track.js';
-import type { QueueHost } from '../services.js';
+import type { Services } from '../services.js';
 import { type Role, sideNumberOf, sideTrackId } from './track-ids.js';
 
 /** A queue's side tracks of one role, with the totals of what waits in them. */
@@ -13,7 +13,7 @@ export class SideTracks {
   private readonly byKey = new Map<number, Track>();
 
   constructor(
-    private readonly host: QueueHost,
+    private readonly services: Pick<Services, 'createTrack'>,
     private readonly queueId: number,
     private readonly role: Role,
   ) {}
@@ -21,7 +21,7 @@ export class SideTracks {
   get(number: number, isDurable: boolean): Track {
     return (
       this.byKey.get(keyOf(number, isDurable)) ??
-      this.adopt(this.host.createTrack(sideTrackId(this.queueId, this.role, number), isDurable))
+      this.adopt(this.services.createTrack(sideTrackId(this.queueId, this.role, number), isDurable))
     );
   }
 

@@ -2,11 +2,12 @@ import { type IntervalHistogram, monitorEventLoopDelay } from 'node:perf_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { nodeNameOf, PRODUCT_VERSION, RABBITMQ_LEVEL } from '../../base/product.js';
 import type { Vhost } from '../../broker/vhost.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Queue } from '../../engine/port/queue.js';
+import type { VhostTraffic } from '../../engine/port/traffic.js';
 import { connectionsOf } from '../caller.js';
 import type { ApiContext } from '../route.js';
 import { clusterNameOf } from '../routes/overview.js';
-import { ofQueueLength, ofVhostTraffic, oldestMessageAge, sumOf, total } from '../stats/figures.js';
+import { ofVhostTraffic, oldestMessageAge, sumOf } from '../stats/figures.js';
 import { addCluster } from './cluster-metrics.js';
 import { Exposition, labels, type Sample } from './exposition.js';
 import { addShovels } from './shovel-metrics.js';
@@ -20,20 +21,16 @@ const QUEUE_METRICS: QueueMetric[] = [
   [
     'rabbitmq_queue_messages',
     'All messages: ready, unacknowledged, delayed, retrying and held',
-    (queue) => ofQueueLength(queue).figures.messages,
+    (queue) => queue.counts().total,
   ],
-  ['rabbitmq_queue_messages_ready', 'Messages ready for delivery', (queue) => queue.ready.count],
+  ['rabbitmq_queue_messages_ready', 'Messages ready for delivery', (queue) => queue.readyCount],
   [
     'rabbitmq_queue_messages_unacked',
     'Messages delivered and not yet settled',
-    (queue) => ofQueueLength(queue).figures.messages_unacknowledged,
+    (queue) => queue.counts().unacknowledged,
   ],
-  [
-    'rabbitmq_queue_messages_bytes',
-    'Size of all the bodies',
-    (queue) => total(queue, (track) => track.bytes),
-  ],
-  ['rabbitmq_queue_consumers', 'Consumers', (queue) => queue.consumers.size],
+  ['rabbitmq_queue_messages_bytes', 'Size of all the bodies', (queue) => queue.usage().bodyBytes],
+  ['rabbitmq_queue_consumers', 'Consumers', (queue) => queue.consumerCount],
   [
     'rabbitmq_queue_messages_published_total',
     'Messages put in the queue',
@@ -50,31 +47,19 @@ const QUEUE_METRICS: QueueMetric[] = [
 
 /** Only the queues that use a feature have its samples. */
 const FEATURE_METRICS: QueueMetric[] = [
-  [
-    'leveret_queue_messages_delayed',
-    'Messages that are not due yet',
-    ({ delays }) => delays?.timetable.buckets.count,
-  ],
-  [
-    'leveret_queue_messages_retrying',
-    'Messages that wait for a retry',
-    ({ retries }) => retries?.timetable.buckets.count,
-  ],
-  [
-    'leveret_queue_messages_held',
-    'Dead letters that no queue has taken yet',
-    ({ deadLetters }) => deadLetters?.held?.tracks.count,
-  ],
+  ['leveret_queue_messages_delayed', 'Messages that are not due yet', (queue) => queue.counts().delayed],
+  ['leveret_queue_messages_retrying', 'Messages that wait for a retry', (queue) => queue.counts().retrying],
+  ['leveret_queue_messages_held', 'Dead letters that no queue has taken yet', (queue) => queue.counts().held],
   [
     'leveret_queue_messages_duplicate_total',
     'Duplicates that were not enqueued',
-    ({ seenIds, traffic }) => seenIds && traffic.duplicates,
+    (queue) => (queue.counts().deduplicationIds === undefined ? undefined : queue.traffic.duplicates),
   ],
-  ['leveret_queue_deduplication_ids', 'Ids that are remembered', ({ seenIds }) => seenIds?.count],
+  ['leveret_queue_deduplication_ids', 'Ids that are remembered', (queue) => queue.counts().deduplicationIds],
   [
     'leveret_queue_groups_busy',
     'Ordered groups with a message out, retrying or lined up',
-    ({ groups }) => groups?.count,
+    (queue) => queue.counts().busyGroups,
   ],
 ];
 
@@ -98,7 +83,7 @@ export class Metrics {
   /** Started by the first scrape, since probing keeps an idle broker awake. */
   private lag: IntervalHistogram | undefined;
   /** A deleted vhost's counts stay in the global counters, which must never fall. */
-  private counted = new Set<Vhost['traffic']>();
+  private counted = new Set<VhostTraffic>();
   private ofDeletedVhosts: Record<string, number> = {};
 
   constructor(private readonly context: ApiContext) {}
@@ -195,9 +180,9 @@ export class Metrics {
   }
 
   private addTotals(out: Exposition, vhosts: Vhost[]): void {
-    const figuresOf = (all: Iterable<Vhost['traffic']>) =>
-      Array.from(all, (traffic) => ofVhostTraffic({ traffic }).figures);
-    const current = new Set(vhosts.map(({ traffic }) => traffic));
+    const figuresOf = (all: Iterable<VhostTraffic>) =>
+      Array.from(all, (traffic) => ofVhostTraffic(traffic).figures);
+    const current = new Set(vhosts.map(({ engine }) => engine.traffic));
     this.ofDeletedVhosts = sumOf([
       this.ofDeletedVhosts,
       ...figuresOf([...this.counted].filter((each) => !current.has(each))),
@@ -219,7 +204,7 @@ export class Metrics {
     out.add(
       'rabbitmq_consumers',
       'Consumers',
-      queues.reduce((count, queue) => count + queue.consumers.size, 0),
+      queues.reduce((count, queue) => count + queue.consumerCount, 0),
     );
     out.add('rabbitmq_queues', 'Queues', queues.length);
   }
@@ -249,12 +234,12 @@ function addVhosts(out: Exposition, vhosts: Vhost[]): void {
     );
 
   add('leveret_vhost_up', 'Whether the vhost is running', (vhost) => Number(vhost.isRunning));
-  add('leveret_vhost_stored_bytes', 'What counts against max-stored-bytes', (vhost) => vhost.storedBytes);
   add(
-    'leveret_vhost_memory_bytes',
-    'Its share of the memory budget',
-    ({ stores }) => stores.durable.memoryUsed + stores.spill.memoryUsed,
+    'leveret_vhost_stored_bytes',
+    'What counts against max-stored-bytes',
+    (vhost) => vhost.engine.usage().stored,
   );
+  add('leveret_vhost_memory_bytes', 'Its share of the memory budget', ({ engine }) => engine.usage().memory);
   add(
     'leveret_vhost_blocked_connections',
     'Connections held by a limit',
@@ -263,17 +248,13 @@ function addVhosts(out: Exposition, vhosts: Vhost[]): void {
   add(
     'leveret_spilled_bytes_total',
     'Transient data that the budget has pushed to disk',
-    ({ stores }) => stores.spill.spilledBytes,
+    ({ engine }) => engine.usage().spilled,
   );
-  add(
-    'leveret_disk_read_bytes_total',
-    'Data read back from disk',
-    ({ stores }) => stores.durable.bytesRead + stores.spill.bytesRead,
-  );
+  add('leveret_disk_read_bytes_total', 'Data read back from disk', ({ engine }) => engine.usage().read);
   add(
     'leveret_messages_dead_lettered_total',
     'Messages dead-lettered',
-    ({ traffic }) => traffic.deadLettered,
+    ({ engine }) => engine.traffic.deadLettered,
   );
   addEach(
     'leveret_exchange_messages_delayed',
@@ -290,7 +271,7 @@ function addVhosts(out: Exposition, vhosts: Vhost[]): void {
     'leveret_messages_discarded_total',
     'Messages that the broker let go of',
     'reason',
-    ({ traffic }) => traffic.discarded,
+    ({ engine }) => engine.traffic.discarded,
   );
   addEach('leveret_vhost_limit', 'The limits that are set', 'limit', ({ record }) => record.limits);
 }

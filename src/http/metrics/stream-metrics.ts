@@ -21,10 +21,10 @@ const POSITION_METRICS = {
 
 export function addStreamGroups(out: Exposition, vhosts: readonly Vhost[]): void {
   const groups = vhosts.flatMap((vhost) =>
-    [...vhost.topology.queues.values()].flatMap(({ name, stream }) =>
-      Array.from(stream?.groups ?? [], ([group, each]) => ({
-        named: { vhost: vhost.name, queue: name, group },
-        view: groupView(each),
+    [...vhost.topology.queues.values()].flatMap((queue) =>
+      Array.from(queue.kind === 'stream' ? queue.groups : [], ([group, each]) => ({
+        named: { vhost: vhost.name, queue: queue.name, group },
+        view: groupView(group, each),
       })),
     ),
   );

@@ -4,16 +4,13 @@ import { moveMessages, redriveMessages } from '../../broker/move.js';
 import { type BlockReason, explainBlock } from '../../broker/publish-gate.js';
 import { Publisher } from '../../broker/publisher.js';
 import type { Session } from '../../broker/session.js';
-import { streamOf } from '../../broker/stream-operations.js';
-import type { Sender } from '../../broker/tracing/tracer.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { name, shortText } from '../../definitions/shapes.js';
-import { browseStream } from '../../engine/stream/browse-stream.js';
-import { type Bookmark, browse } from '../../engine/tracks/browse.js';
+import type { DeliveryRef, Sender } from '../../engine/port/consumer.js';
+import type { Bookmark } from '../../engine/port/inspection.js';
 import { encodeAddress } from '../../message/content.js';
 import { Message } from '../../message/message.js';
 import { LARGEST_PROPERTIES } from '../../message/properties.js';
-import type { Track } from '../../storage/tracks/track.js';
 import { asBadRequest } from '../refusals.js';
 import { Reply, route } from '../route.js';
 import { messageView, propertiesFrom, propertiesShape } from '../views/message-json.js';
@@ -40,6 +37,14 @@ const publishShape = z.object({
   payload_encoding: z.enum(['string', 'base64']),
   properties: propertiesShape,
 });
+const OUTCOME_OF_ACK_MODE = {
+  // Looking at a message must not use up its deliveries.
+  ack_requeue_true: 'put-back',
+  ack_requeue_false: 'ack',
+  reject_requeue_true: 'requeue-reject',
+  reject_requeue_false: 'reject',
+} as const;
+
 const getShape = z.object({
   count: positive,
   ackmode: z.enum(['ack_requeue_true', 'ack_requeue_false', 'reject_requeue_true', 'reject_requeue_false']),
@@ -73,7 +78,7 @@ export const messageRoutes = [
       const { messages, next } = readPage(session, params.name, query);
       const items = messages.map(({ content, isRedelivered, enqueuedAt }) => ({
         ...messageView(content, isRedelivered, query),
-        enqueued_at: session.vhost.context.clock.dateOf(enqueuedAt),
+        enqueued_at: session.vhost.engine.clock.dateOf(enqueuedAt),
       }));
       return { items, next: next ? encodeBookmark(next) : null };
     },
@@ -127,10 +132,10 @@ async function publish(
       { 'retry-after': '1' },
     );
   const queues = asBadRequest(() => new Publisher(session).route(message));
-  if (queues.length === 0) vhost.intake.countUnroutable(true);
-  if (!vhost.intake.publish(message, queues, overHttp(session)))
-    throw preconditionFailed('Unable to publish message: a queue is full');
-  return { routed: queues.length > 0 };
+  const result = vhost.engine.publish(message, queues, overHttp(session));
+  if (result === 'unroutable') vhost.engine.traffic.countUnroutable(true);
+  if (result === 'overflow') throw preconditionFailed('Unable to publish message: a queue is full');
+  return { routed: result === 'enqueued' };
 }
 
 function overHttp({ user }: Session): Sender {
@@ -139,60 +144,50 @@ function overHttp({ user }: Session): Sender {
 
 /** Waits out the disk, and a rate limit for a while. A request that waits holds its body in memory. */
 async function admission(vhost: Vhost): Promise<BlockReason | undefined> {
-  const { gate, context } = vhost;
-  const deadline = context.clock.now() + 5000;
-  if (vhost.isCongested)
-    await vhost.whileRunning(new Promise<void>((resolve) => vhost.whenRelieved(resolve)));
+  const { gate, engine } = vhost;
+  const deadline = engine.clock.now() + 5000;
+  if (vhost.engine.isCongested)
+    await vhost.engine.whileRunning(new Promise<void>((resolve) => vhost.engine.whenUncongested(resolve)));
   for (let reason = gate.admit(); reason; reason = gate.admit()) {
-    if (reason !== 'max-publish-rate' || context.clock.now() > deadline) return reason;
-    await vhost.whileRunning(gate.wait());
+    if (reason !== 'max-publish-rate' || engine.clock.now() > deadline) return reason;
+    await vhost.engine.whileRunning(gate.wait());
   }
   return undefined;
 }
 
 async function get(session: Session, queueName: string, json: z.output<typeof getShape>): Promise<object[]> {
   const queue = session.queueToTakeFrom(queueName, 'get');
-  for (let behind = queue.dispatcher.catchUp(); behind; behind = queue.dispatcher.catchUp())
-    await session.vhost.whileRunning(behind);
+  for (let behind = queue.catchUp(); behind; behind = queue.catchUp())
+    await session.vhost.engine.whileRunning(behind);
 
   const items: object[] = [];
-  const taken: { track: Track; position: number }[] = [];
+  const taken: DeliveryRef[] = [];
   let bytes = 0;
-  while (items.length < Math.min(json.count, MOST_FETCHED.messages) && !queue.dispatcher.catchUp()) {
-    const next = queue.dispatcher.next();
-    const size = next?.bodySize(queue.dispatcher.positionIn(next)) ?? 0;
+  while (items.length < Math.min(json.count, MOST_FETCHED.messages) && !queue.catchUp()) {
+    const size = queue.nextBodySize();
     if (items.length > 0 && bytes + size > MOST_FETCHED.bytes) break;
     if (Math.min(size, json.truncate ?? size) > LARGEST_SHOWN_BODY)
       throw preconditionFailed('the message is too large to show; set truncate');
     const wasFound = queue.get({
       ...overHttp(session),
       noAck: false,
-      deliver(content, isRedelivered, track, position) {
-        items.push({ ...messageView(content, isRedelivered, json), message_count: queue.ready.count });
-        taken.push({ track, position });
+      deliver(content, isRedelivered, ref: DeliveryRef) {
+        items.push({ ...messageView(content, isRedelivered, json), message_count: queue.readyCount });
+        taken.push(ref);
         bytes += content.size;
       },
     });
     if (!wasFound) break;
   }
-  for (const { track, position } of taken) {
-    if (json.ackmode === 'ack_requeue_false') queue.acknowledge(track, position);
-    else if (json.ackmode === 'reject_requeue_false') queue.discard(track, position, 'rejected');
-    // Looking at a message must not use up its deliveries.
-    else if (json.ackmode === 'ack_requeue_true') queue.putBack(track, position);
-    else queue.requeue(track, position, 'requeue-reject');
-  }
+  for (const ref of taken) ref.settle(OUTCOME_OF_ACK_MODE[json.ackmode]);
   return items;
 }
 
 function readPage(session: Session, name: string, query: z.output<typeof browseQuery>) {
   const { offset, partition, count } = query;
-  const { editor, context } = session.vhost;
   const queue = session.queueToRead(name);
-  const bookmark = decodeBookmark(query.after);
-  if (!queue.stream && offset === undefined && partition === undefined) return browse(queue, bookmark, count);
-  const start = startAt(offset ?? 'first', context.clock);
-  return browseStream(streamOf(queue, partition), editor, { start, partition, bookmark }, count);
+  const start = offset === undefined ? undefined : startAt(offset, session.vhost.engine.clock);
+  return queue.browse({ bookmark: decodeBookmark(query.after), count, start, partition });
 }
 
 function encodeBookmark(bookmark: Bookmark): string {

@@ -43,12 +43,15 @@ function shareOf(request: Request) {
       exchanges: total(vhosts, ({ topology }) => topology.exchanges.size),
       queues: total(vhosts, ({ topology }) => topology.queues.size),
       consumers: total(vhosts, ({ topology }) =>
-        total(topology.queues.values(), (queue) => queue.consumers.size),
+        total(topology.queues.values(), (queue) => queue.consumerCount),
       ),
     },
     queue_totals: stats.describe(vhosts.map(ofVhostLength), windowOf(query, 'lengths')),
-    message_stats: stats.describe(vhosts.map(ofVhostTraffic), windowOf(query, 'msg_rates')),
-    discarded_messages: sumOf(vhosts.map(({ traffic }) => traffic.discarded)),
+    message_stats: stats.describe(
+      vhosts.map(({ engine }) => ofVhostTraffic(engine.traffic)),
+      windowOf(query, 'msg_rates'),
+    ),
+    discarded_messages: sumOf(vhosts.map(({ engine }) => engine.traffic.discarded)),
     alarms: {
       disk: broker.diskAlarm.isOn,
       stopped_vhosts: vhosts.filter(({ isRunning }) => !isRunning).map(({ name }) => name),

@@ -1,10 +1,9 @@
 import { z } from 'zod';
 import { withoutLineBreaks } from '../../broker/names.js';
-import type { Session } from '../../broker/session.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { queueFrom } from '../../definitions/from-json.js';
 import { flag, name, parseShape, queueShape } from '../../definitions/shapes.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Queue } from '../../engine/port/queue.js';
 import { byName, columnPicker, detailQuery, type Listed, listQuery } from '../lists.js';
 import { notFound } from '../refusals.js';
 import { NO_CONTENT, putReply, route } from '../route.js';
@@ -29,16 +28,11 @@ export function nameToDeclare(given: string): string {
   return parseShape(z.object({ name }), { name: withoutLineBreaks(given) }).name;
 }
 
-function purge(session: Session, queue: string): Promise<void> {
-  session.queueToTakeFrom(queue, 'purge').purge();
-  return session.vhost.whileRunning(session.vhost.whenPurgeSaved());
-}
-
 function listedQueues(request: ListRequest<z.output<typeof queueQuery>>): Listed[] {
   const { caller, stats, params, query } = request;
   return caller.vhosts(params.vhost).flatMap((vhost) =>
     [...vhost.topology.queues.values()]
-      .filter((queue) => query.streams === undefined || query.streams === (queue.stream !== undefined))
+      .filter((queue) => query.streams === undefined || query.streams === (queue.kind === 'stream'))
       .filter((queue) => !query.concerning || concernsAbout(stats, vhost, queue).length > 0)
       .map((queue) => ({
         name: queue.name,
@@ -90,8 +84,8 @@ export const queueRoutes = [
     'DELETE /api/queues/:vhost/:name/contents',
     { role, summary: 'Purge a queue' },
     ({ caller, params }) =>
-      caller.inVhost(params.vhost, async (session) => {
-        await purge(session, params.name);
+      caller.inVhost(params.vhost, (session) => {
+        session.queueToTakeFrom(params.name, 'purge').purge();
         return NO_CONTENT;
       }),
   ),
@@ -100,8 +94,8 @@ export const queueRoutes = [
     'POST /api/queues/:vhost/:name/actions',
     { role, summary: 'Pause or resume deliveries, or purge', body: action },
     ({ caller, params, body }) =>
-      caller.inVhost(params.vhost, async (session) => {
-        if (body.action === 'purge') await purge(session, params.name);
+      caller.inVhost(params.vhost, (session) => {
+        if (body.action === 'purge') session.queueToTakeFrom(params.name, 'purge').purge();
         else session.pauseQueue(params.name, body.action === 'pause');
         return NO_CONTENT;
       }),

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { MOST_PARTITIONS } from '../../arguments/stream-settings.js';
-import { deleteGroup, raisePartitions, resetGroup, streamOf } from '../../broker/stream-operations.js';
+import { groupToRead, raisePartitions, streamOf } from '../../broker/stream-operations.js';
 import { flag } from '../../definitions/shapes.js';
 import { notFound } from '../refusals.js';
 import { NO_CONTENT, route } from '../route.js';
@@ -33,8 +33,8 @@ export const streamRoutes = [
     'GET /api/queues/:vhost/:name/groups',
     { role, summary: "List a stream's consumer groups", query: z.object({ positions: flag.default(true) }) },
     ({ caller, params, query }) =>
-      Array.from(streamOf(findQueue(caller.vhost(params.vhost), params.name)).groups.values(), (group) =>
-        groupView(group, query.positions),
+      Array.from(streamOf(findQueue(caller.vhost(params.vhost), params.name)).groups, ([name, group]) =>
+        groupView(name, group, query.positions),
       ),
   ),
 
@@ -43,6 +43,7 @@ export const streamRoutes = [
     { role, summary: 'Show a consumer group' },
     ({ caller, params }) =>
       groupView(
+        params.group,
         streamOf(findQueue(caller.vhost(params.vhost), params.name)).groups.get(params.group) ?? notFound(),
       ),
   ),
@@ -52,8 +53,8 @@ export const streamRoutes = [
     { role, summary: 'Set the position of a consumer group that is not in use', body: resetShape },
     ({ caller, params, body }) =>
       caller.inVhost(params.vhost, (session) => {
-        const start = startAt(body.offset, session.vhost.context.clock);
-        resetGroup(session, params.name, params.group, start, body.partition);
+        const start = startAt(body.offset, session.vhost.engine.clock);
+        groupToRead(session, params.name, params.group).reset(start, body.partition);
         return NO_CONTENT;
       }),
   ),
@@ -63,7 +64,7 @@ export const streamRoutes = [
     { role, summary: 'Delete a consumer group that is not in use' },
     ({ caller, params }) =>
       caller.inVhost(params.vhost, (session) => {
-        deleteGroup(session, params.name, params.group);
+        groupToRead(session, params.name, params.group).delete();
         return NO_CONTENT;
       }),
   ),

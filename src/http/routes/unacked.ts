@@ -1,8 +1,6 @@
 import type { Vhost } from '../../broker/vhost.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
-import { withPosition } from '../../engine/stream/position-headers.js';
-import { MOST_BYTES_READ } from '../../engine/tracks/browse.js';
-import { Role, roleOf, sideNumberOf } from '../../engine/tracks/track-ids.js';
+import { MOST_BYTES_READ } from '../../engine/port/inspection.js';
+import type { Queue } from '../../engine/port/queue.js';
 import { connectionsOf } from '../caller.js';
 import { route } from '../route.js';
 import { channelName } from '../views/client-views.js';
@@ -18,19 +16,15 @@ export const unackedRoutes = [
       const queue = session.queueToRead(params.name);
       const items: object[] = [];
       let [index, bytes] = [0, 0];
-      for (const { track, position, consumer, connected, channel } of deliveriesOf(session.vhost, queue)) {
+      for (const { ref, consumer, connected, channel } of deliveriesOf(session.vhost, queue)) {
         if (index++ < Number(query.after ?? 0)) continue;
         if (items.length === query.count || bytes > MOST_BYTES_READ) return { items, next: `${index - 1}` };
-        const stored = track.content(position);
-        const content =
-          roleOf(track) === Role.partition
-            ? withPosition(session.vhost.editor, stored, sideNumberOf(track), position)
-            : stored;
+        const { content, enqueuedAt } = queue.readDelivered(ref);
         bytes += content.size;
         items.push({
           ...messageView(content, false, query),
           redelivered: undefined,
-          enqueued_at: session.vhost.context.clock.dateOf(track.enqueuedAt(position)),
+          enqueued_at: session.vhost.engine.clock.dateOf(enqueuedAt),
           channel: channelName(connected, channel),
           consumer_tag: consumer?.tag ?? null,
         });
@@ -41,15 +35,10 @@ export const unackedRoutes = [
 ];
 
 function* deliveriesOf(vhost: Vhost, queue: Queue) {
-  const cursors = [...(queue.stream?.groups.values() ?? [])].flatMap((group) => group.cursors);
-  const tracks = new Set([...queue.ready.tracks, ...cursors.flatMap(({ copies }) => copies ?? [])]);
   for (const connected of connectionsOf([vhost])) {
     for (const channel of connected.client.channels.values()) {
-      for (const { track, position, consumer } of channel.unsettled()) {
-        // Retention may have dropped what a stream's reader still has.
-        if (tracks.has(track) && (roleOf(track) !== Role.partition || track.isReady(position)))
-          yield { track, position, consumer, connected, channel };
-      }
+      for (const { ref, consumer } of channel.unsettled())
+        if (queue.owns(ref)) yield { ref, consumer, connected, channel };
     }
   }
 }

@@ -5,9 +5,8 @@ import { RETAINED_QUEUE, SHOVEL_PARKING_PREFIX } from '../../broker/names.js';
 import { deadLetterTargets } from '../../broker/routing-map.js';
 import type { Topology } from '../../broker/topology.js';
 import type { Vhost } from '../../broker/vhost.js';
-import { PARKING_SUFFIX } from '../../engine/queue/dead-letters.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
-import type { Stream } from '../../engine/stream/stream.js';
+import { PARKING_SUFFIX } from '../../engine/port/parking.js';
+import type { Queue, Stream } from '../../engine/port/queue.js';
 import type { Destination } from '../../routing/exchange.js';
 import { oldestMessageAge } from './figures.js';
 import type { Stats } from './stats.js';
@@ -34,16 +33,16 @@ export function concernsAbout(stats: Stats, vhost: Vhost, queue: Queue): Concern
   const concerns: Concern[] = queue.isPaused ? ['paused'] : [];
   // Retained messages are meant to stay, and to grow in number.
   if (!vhost.isRunning || queue.name === RETAINED_QUEUE) return concerns;
-  if (queue.stream) return [...concerns, ...concernsAboutGroups(queue.stream, vhost.context.clock.now())];
-  const { count } = queue.ready;
+  if (queue.kind === 'stream') return [...concerns, ...concernsAboutGroups(queue, vhost.engine.clock.now())];
+  const { ready: count, held } = queue.counts();
   const { messageTtl, deadLetterExchange } = queue.settings;
-  if (queue.deadLetters?.held?.tracks.count) concerns.push('held');
+  if (held) concerns.push('held');
   if (count === 0) return concerns;
 
   // Such a queue is a timer, and is meant to keep its messages.
   const isWaitingRoom = messageTtl !== UNLIMITED && deadLetterExchange !== undefined;
-  const hasConsumers = queue.consumers.size > 0;
-  if (queue.ingress.wouldOverflow(1, queue.ready.bytes / count)) concerns.push('full');
+  const hasConsumers = queue.consumerCount > 0;
+  if (!queue.hasRoomFor(queue.usage().readyBodyBytes / count)) concerns.push('full');
   if (!hasConsumers && isWaitingRoom) return concerns;
   if (!hasConsumers) concerns.push(keepsDeadLetters(vhost.topology, queue) ? 'dead_letters' : 'no_consumer');
   if (isGrowing(stats, queue)) concerns.push('growing');
@@ -55,19 +54,16 @@ function isGrowing(stats: Stats, queue: Queue): boolean {
   const readyAgo = (ms: number): number => stats.figuresAgo(queue, ms)?.messages_ready ?? 0;
   const between = readyAgo(GROWTH.ms);
   return (
-    queue.ready.count >= between + GROWTH.messages && between >= readyAgo(2 * GROWTH.ms) + GROWTH.messages
+    queue.readyCount >= between + GROWTH.messages && between >= readyAgo(2 * GROWTH.ms) + GROWTH.messages
   );
 }
 
 function concernsAboutGroups({ groups }: Stream, now: number): Concern[] {
   const concerns = new Set<Concern>();
-  for (const { cursors, members } of groups.values()) {
-    for (const { lag, position, partition } of cursors) {
-      if (lag === 0) continue;
-      if (members.size === 0) concerns.add('idle_group');
-      else if (partition.track.enqueuedAt(Math.max(position, partition.first)) < now - OLD_HEAD_S * 1000)
-        concerns.add('lagging_group');
-    }
+  for (const group of groups.values()) {
+    if (!group.isBehind) continue;
+    if (group.memberCount === 0) concerns.add('idle_group');
+    else if (group.behindSince < now - OLD_HEAD_S * 1000) concerns.add('lagging_group');
   }
   return [...concerns];
 }

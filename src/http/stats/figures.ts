@@ -1,10 +1,10 @@
 // The figures of each kind of object at this moment, under RabbitMQ's names.
+
 import type { Client } from '../../broker/client.js';
 import type { Vhost } from '../../broker/vhost.js';
-import type { Traffic } from '../../engine/port/traffic.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Queue } from '../../engine/port/queue.js';
+import type { Traffic, VhostTraffic } from '../../engine/port/traffic.js';
 import type { Exchange } from '../../routing/exchange.js';
-import type { Track } from '../../storage/tracks/track.js';
 
 export type Figures = Readonly<Record<string, number>>;
 
@@ -32,7 +32,7 @@ export function ofTraffic(traffic: Traffic): Measured {
   return { subject: traffic, figures };
 }
 
-export function ofVhostTraffic({ traffic }: Pick<Vhost, 'traffic'>): Measured {
+export function ofVhostTraffic(traffic: VhostTraffic): Measured {
   const figures = {
     ...ofTraffic(traffic).figures,
     confirm: traffic.confirmed,
@@ -44,23 +44,17 @@ export function ofVhostTraffic({ traffic }: Pick<Vhost, 'traffic'>): Measured {
 }
 
 function lengths(subject: object, queues: Iterable<Queue>) {
-  let [ready, unacknowledged, delayed, retrying, held, beingRead] = [0, 0, 0, 0, 0, 0];
+  let [total, ready, unacknowledged, delayed, retrying, held] = [0, 0, 0, 0, 0, 0];
   for (const queue of queues) {
-    for (const track of queue.ready.tracks) {
-      ready += track.readyCount;
-      unacknowledged += track.count - track.readyCount;
-    }
-    // They stay in their stream, where they already count as ready.
-    beingRead += queue.stream?.outCount ?? 0;
-    delayed += queue.delays?.timetable.buckets.count ?? 0;
-    retrying += queue.retries?.timetable.buckets.count ?? 0;
-    held += queue.deadLetters?.held?.tracks.count ?? 0;
+    const counts = queue.counts();
+    total += counts.total;
+    ready += counts.ready;
+    unacknowledged += counts.unacknowledged;
+    delayed += counts.delayed ?? 0;
+    retrying += counts.retrying ?? 0;
+    held += counts.held ?? 0;
   }
-  const figures = {
-    messages: ready + unacknowledged + delayed + retrying + held,
-    messages_ready: ready,
-    messages_unacknowledged: unacknowledged + beingRead,
-  };
+  const figures = { messages: total, messages_ready: ready, messages_unacknowledged: unacknowledged };
   return {
     subject,
     figures,
@@ -76,7 +70,7 @@ export function ofVhostLength(vhost: Vhost) {
   const queues = [...vhost.topology.queues.values(), ...vhost.topology.delayQueues];
   const length = lengths(vhost, queues);
   // What streams keep is no backlog, and would hide one.
-  const inStreams = queues.reduce((sum, { stream, ready }) => sum + (stream ? ready.count : 0), 0);
+  const inStreams = queues.reduce((sum, queue) => sum + (queue.kind === 'stream' ? queue.readyCount : 0), 0);
   const figures = { ...length.figures, messages_ready_in_queues: length.figures.messages_ready - inStreams };
   return { ...length, figures, isOfVhost: true };
 }
@@ -101,11 +95,6 @@ export function sumOf(all: readonly Figures[]): Record<string, number> {
 
 /** In seconds, or null if no message is ready. A stopped vhost cannot read its pages. */
 export function oldestMessageAge(vhost: Vhost, queue: Queue): number | null {
-  if (!vhost.isRunning || queue.ready.count === 0) return null;
-  return Math.max(vhost.context.clock.now() - queue.ready.oldestAt, 0) / 1000;
-}
-
-/** Over all that holds its messages. */
-export function total(queue: Queue, measure: (track: Track) => number): number {
-  return queue.tracks.reduce((sum, track) => sum + measure(track), 0);
+  if (!vhost.isRunning || queue.readyCount === 0) return null;
+  return Math.max(vhost.engine.clock.now() - queue.oldestReadyAt, 0) / 1000;
 }

@@ -95,7 +95,7 @@ export class Stats {
     this.sampledAt = this.broker.context.clock.now();
     for (const vhost of this.broker.vhosts.values()) {
       for (const client of vhost.clients.values()) this.record(ofClient(client));
-      const traffic = ofVhostTraffic(vhost);
+      const traffic = ofVhostTraffic(vhost.engine.traffic);
       const length = ofVhostLength(vhost);
       const activity = { ...traffic.figures, ...length.figures };
       if (isSame(activity, this.lastActivity.get(vhost))) continue;

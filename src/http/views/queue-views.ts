@@ -2,12 +2,11 @@ import { withKeptValues } from '../../broker/effective-arguments.js';
 import { settingsOf } from '../../broker/setting-sources.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { queueJson } from '../../definitions/to-json.js';
-import { parkingQueueName } from '../../engine/queue/dead-letters.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
-import type { Track } from '../../storage/tracks/track.js';
+import { parkingQueueName } from '../../engine/port/parking.js';
+import type { Queue } from '../../engine/port/queue.js';
 import { connectionsOf } from '../caller.js';
 import { concernsAbout } from '../stats/concerns.js';
-import { ofQueueLength, ofTraffic, oldestMessageAge, total } from '../stats/figures.js';
+import { ofQueueLength, ofTraffic, oldestMessageAge } from '../stats/figures.js';
 import { consumerViews } from './client-views.js';
 import type { ViewContext } from './topology-views.js';
 import { windowOf } from './windows.js';
@@ -26,6 +25,7 @@ const traffic: Part = ({ stats, query }, _vhost, queue) => ({
 const standing: Part = ({ cluster }, vhost, queue) => {
   const applied = vhost.topology.appliedPolicies.get(queue);
   const { kept } = queue.declaration;
+  const counts = queue.counts();
   return {
     vhost: vhost.name,
     node: vhost.nodeName,
@@ -38,25 +38,23 @@ const standing: Part = ({ cluster }, vhost, queue) => {
     operator_policy: applied?.operatorPolicy ?? null,
     effective_policy_definition: withKeptValues(applied?.definition ?? {}, kept?.values),
     kept_from_upgrade: kept?.values,
-    consumers: queue.consumers.size,
-    deduplication_ids: queue.seenIds?.count,
-    groups_busy: queue.groups?.count,
-    partitions: queue.stream?.settings.partitions,
-    consumer_groups: queue.stream?.groups.size,
+    consumers: queue.consumerCount,
+    deduplication_ids: counts.deduplicationIds,
+    groups_busy: counts.busyGroups,
+    partitions: counts.partitions,
+    consumer_groups: counts.consumerGroups,
   };
 };
 
 const sizes: Part = (_context, _vhost, queue) => {
-  const { ready } = queue;
-  const onDisk = ({ isDurable, storedBytes, memoryShare }: Track) =>
-    isDurable ? storedBytes : Math.max(storedBytes - memoryShare, 0);
+  const usage = queue.usage();
   return {
-    messages_persistent: total(queue, (track) => (track.isDurable ? track.count : 0)),
-    memory: Math.round(total(queue, (track) => track.memoryShare)),
-    disk_bytes: Math.round(total(queue, onDisk)),
-    message_bytes: total(queue, (track) => track.bytes),
-    message_bytes_ready: ready.bytes,
-    message_bytes_unacknowledged: ready.total((track) => track.bytes) - ready.bytes,
+    messages_persistent: usage.persistentMessages,
+    memory: usage.memoryBytes,
+    disk_bytes: usage.diskBytes,
+    message_bytes: usage.bodyBytes,
+    message_bytes_ready: usage.readyBodyBytes,
+    message_bytes_unacknowledged: usage.unacknowledgedBodyBytes,
   };
 };
 
@@ -88,7 +86,7 @@ export function queueView(context: ViewContext, vhost: Vhost, queue: Queue, only
 export function queueDetailView(context: ViewContext, vhost: Vhost, queue: Queue): object {
   const { deadLetterExchange, retryPlan } = queue.settings;
   const { caller } = context;
-  const hasConsumers = queue.consumers.size > 0;
+  const hasConsumers = queue.consumerCount > 0;
   return {
     ...queueView(context, vhost, queue),
     settings: settingsOf(queue, vhost.topology),

@@ -57,7 +57,7 @@ function nodeView(stats: Stats, vhost: Vhost, end: End): object {
     ...node,
     type: target.settings.type,
     messages: ofQueueLength(target).figures.messages,
-    consumers: target.consumers.size,
+    consumers: target.consumerCount,
     concerns: concernsAbout(stats, vhost, target),
   };
 }

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Vhost } from '../../broker/vhost.js';
 import type { Management } from '../../cluster/management/management.js';
 import { bindingJson, exchangeJson, vhostJson } from '../../definitions/to-json.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Queue } from '../../engine/port/queue.js';
 import { FieldTable } from '../../message/field-table.js';
 import type { Binding, Exchange } from '../../routing/exchange.js';
 import type { Caller } from '../caller.js';
@@ -37,11 +37,11 @@ export function vhostView({ stats, query, caller, cluster }: ViewContext, vhost:
     limits: vhost.record.limits,
     tracing: vhost.record.tracing === true,
     cluster_state: stateByNode(vhost, cluster),
-    stored_bytes: vhost.storedBytes,
+    stored_bytes: vhost.engine.usage().stored,
     ...stats.describe([length], windowOf(query, 'lengths')),
     ...length.setAside,
-    message_stats: stats.describeIfAny(ofVhostTraffic(vhost), windowOf(query, 'msg_rates')),
-    discarded_messages: vhost.traffic.discarded,
+    message_stats: stats.describeIfAny(ofVhostTraffic(vhost.engine.traffic), windowOf(query, 'msg_rates')),
+    discarded_messages: vhost.engine.traffic.discarded,
   };
 }
 

@@ -2,15 +2,23 @@ import type { BrokerError } from '../../base/errors.js';
 import type { ChannelStatus, ClientChannel, ClientConsumer, ClientDelivery } from '../../broker/client.js';
 import { Publisher } from '../../broker/publisher.js';
 import type { Session } from '../../broker/session.js';
-import type { Confirms } from '../../engine/durability/confirms.js';
-import type { ClientIdentity } from '../../engine/port/tracer.js';
+import type { ConfirmSequence } from '../../engine/port/confirms.js';
+import type { ClientIdentity } from '../../engine/port/consumer.js';
+import type { PublishResult } from '../../engine/port/engine.js';
+import type { Queue } from '../../engine/port/queue.js';
 import { Traffic } from '../../engine/port/traffic.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
 import type { Message } from '../../message/message.js';
 import type { BaseConnection } from './base-connection.js';
 import { Deliveries } from './deliveries.js';
 import type { Transaction } from './transaction.js';
 import type { Transport } from './transport.js';
+
+/** A protocol's confirms, receipts or acks. */
+export interface ChannelConfirms {
+  readonly sequence: ConfirmSequence;
+  /** Sends what is due and then nothing more. */
+  close(): void;
+}
 
 /** A run of publishes and deliveries within a connection. A protocol that has no channels uses it as it is. */
 export class BaseChannel implements ClientChannel {
@@ -18,7 +26,7 @@ export class BaseChannel implements ClientChannel {
   readonly transport: Transport;
   readonly traffic = new Traffic();
   readonly deliveries: Deliveries;
-  confirms: Confirms | undefined = undefined;
+  confirms: ChannelConfirms | undefined = undefined;
   transaction: Transaction | undefined = undefined;
   /** Set once it has published or received a message. A clean close then waits for the commit. */
   hasWorked = false;
@@ -32,7 +40,7 @@ export class BaseChannel implements ClientChannel {
   ) {
     this.session = connection.session;
     this.transport = connection.transport;
-    this.deliveries = new Deliveries(this.traffic, this.session.vhost.context.budget.limit);
+    this.deliveries = new Deliveries(this.traffic, this.session.vhost.engine.memoryLimit);
   }
 
   get publisher(): Publisher {
@@ -64,7 +72,7 @@ export class BaseChannel implements ClientChannel {
       consumerPrefetch: deliveries.consumerPrefetch,
       sharedPrefetch: deliveries.sharedPrefetch,
       unacknowledged: deliveries.unsettled.size,
-      unconfirmed: confirms?.unanswered ?? 0,
+      unconfirmed: confirms?.sequence.unconfirmed ?? 0,
       uncommittedMessages: transaction?.publishCount ?? 0,
       uncommittedAcks: transaction?.settlementCount ?? 0,
     };
@@ -88,16 +96,13 @@ export class BaseChannel implements ClientChannel {
     this.traffic.published++;
   }
 
-  /** Hands a routed message to its queues, and numbers it in `confirms`. Returns false if a queue refused it. */
-  submit(message: Message, queues: readonly Queue[], confirms: Confirms | undefined): boolean {
-    // The receipt comes first: a waiting consumer takes the message within the publish.
-    if (confirms && needsCommit(message, queues)) message.receipt = confirms.awaitCommit(queues, message);
-    else confirms?.acceptUnstored(message, queues);
-    return this.session.vhost.intake.publish(message, queues, this);
+  /** Hands a routed message to its queues, and numbers it in `confirms`. */
+  submit(message: Message, queues: readonly Queue[], confirms: ChannelConfirms | undefined): PublishResult {
+    return this.session.vhost.engine.publish(message, queues, this, confirms?.sequence);
   }
 
   onDrain(): void {
-    this.confirms?.scheduleFlush();
+    this.confirms?.sequence.scheduleFlush();
     this.deliveries.resumeAll();
   }
 
@@ -113,9 +118,9 @@ export class BaseChannel implements ClientChannel {
     this.transaction?.rollback();
     const { vhost } = this.session;
     if (!vhost.isRunning) return;
-    vhost.guard(() => {
+    vhost.engine.guard(() => {
       for (const consumer of this.deliveries.consumers.values()) consumer.cancel();
-      this.deliveries.requeueAll(this.isExcused ? 'requeue-excused' : 'requeue');
+      this.deliveries.requeueAll(this.isExcused ? 'put-back' : 'requeue');
     });
   }
 
@@ -123,10 +128,4 @@ export class BaseChannel implements ClientChannel {
   protected get isExcused(): boolean {
     return this.connection.facts.peer.isExcused === true;
   }
-}
-
-function needsCommit(message: Message, queues: readonly Queue[]): boolean {
-  for (let index = 0; index < queues.length; index++)
-    if (queues[index]?.ingress.mayStoreDurably(message)) return true;
-  return false;
 }

@@ -14,7 +14,7 @@ import { asRefusal } from './refusal.js';
 import type { Endpoint, Transport } from './transport.js';
 import { UnfinishedBytes } from './unfinished-bytes.js';
 
-/** How long a clean close waits for a commit, which after a storage failure never comes. */
+/** How long a clean close waits for a commit, which never comes while a cluster has too few copies in sync. */
 const SAVE_TIMEOUT_MS = 30_000;
 
 /** What a finished handshake has settled. */
@@ -50,7 +50,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     this.logger = incoming.logger;
     this.session = this.connections.open(facts.user, facts.vhost, this);
     this.unfinished = new UnfinishedBytes(this.session.vhost);
-    this.connectedAt = this.session.vhost.context.clock.wall();
+    this.connectedAt = this.session.vhost.engine.clock.wall();
     this.blockNotices = new BlockNotices(transport);
     this.heartbeat = startHeartbeat(transport, pulse, () => {
       this.logger.warn('connection dropped after missed heartbeats');
@@ -87,7 +87,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
   onReadEnd(): void {
     if (!this.hasPublished) return;
     this.hasPublished = false;
-    if (this.isOpen && this.session.vhost.isCongested) this.blockUntilRelieved();
+    if (this.isOpen && this.session.vhost.engine.isCongested) this.blockUntilRelieved();
   }
 
   onBadStream(error: unknown): void {
@@ -110,8 +110,8 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
 
   /** Resolves when it is worth asking the gate again. */
   waitAtGate(reason: BlockReason): Promise<void> {
-    const { gate, context } = this.session.vhost;
-    return this.blockNotices.hold(reason, gate.wait(), context.clock.now());
+    const { gate, engine } = this.session.vhost;
+    return this.blockNotices.hold(reason, gate.wait(), engine.clock.now());
   }
 
   /** Throws if its user may have no more. */
@@ -152,9 +152,11 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
       for (const channel of channels) channel.confirms?.close();
       lastWords();
     };
-    const saved = channels.some((channel) => channel.hasWorked) ? this.session.vhost.whenSaved() : undefined;
+    const saved = channels.some((channel) => channel.hasWorked)
+      ? this.session.vhost.engine.barrier()
+      : undefined;
     this.dropAfter(SAVE_TIMEOUT_MS);
-    if (saved) void saved.then(finish);
+    if (saved) saved.then(finish, () => this.transport.destroy());
     else finish();
   }
 
@@ -171,7 +173,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
       endHold();
     };
     vhost.gate.onClusterBlock.add(release);
-    vhost.whenRelieved(release);
+    vhost.engine.whenUncongested(release);
   }
 
   /** Gives back all that the connection holds in the vhost, and returns the channels that it had. */

@@ -1,14 +1,11 @@
 import { UNLIMITED } from '../../arguments/queue-settings.js';
 import { preconditionFailed } from '../../base/errors.js';
 import type { ClientConsumer } from '../../broker/client.js';
-import type { Subscription } from '../../engine/consumer-set.js';
-import type { Consumer, Settler } from '../../engine/port/consumer.js';
-import type { ClientIdentity } from '../../engine/port/tracer.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { ClientIdentity, Consumer, DeliveryRef, Subscription } from '../../engine/port/consumer.js';
+import type { Queue } from '../../engine/port/queue.js';
 import type { Content } from '../../message/content.js';
 import type { FieldTable } from '../../message/field-table.js';
 import type { HeaderEdit } from '../../message/header-edit.js';
-import type { Track } from '../../storage/tracks/track.js';
 import { AckDeadlines } from './ack-deadlines.js';
 import type { BaseChannel } from './base-channel.js';
 import type { ConsumerOptions } from './consumer-options.js';
@@ -30,7 +27,6 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
   private readonly ownTimeout: number | undefined;
   private deadlines: AckDeadlines | undefined = undefined;
   private readonly subscription: Subscription;
-  private readonly settler: Settler;
 
   constructor(
     protected readonly channel: Channel,
@@ -44,12 +40,15 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
     this.ownTimeout = options.timeout;
     this.arguments = options.arguments;
     this.prefetch = channel.deliveries.consumerPrefetch;
-    this.subscription = channel.session.subscribe(queue, this, options.reading);
-    this.settler = this.subscription.member?.group ?? queue;
+    this.subscription = channel.session.subscribe(queue, this, {
+      arguments: options.arguments,
+      prefetch: this.prefetch,
+      sharedPrefetch: channel.deliveries.sharedPrefetch,
+    });
   }
 
   get isActive(): boolean {
-    return this.queue.isActive(this.subscription);
+    return this.subscription.isActive;
   }
 
   hasRoom(): boolean {
@@ -62,8 +61,7 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
   abstract deliver(
     content: Content,
     isRedelivered: boolean,
-    track: Track,
-    position: number,
+    ref: DeliveryRef | undefined,
     headers?: HeaderEdit,
   ): void;
 
@@ -71,12 +69,12 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
   protected abstract tellCancelled(): void;
 
   /** Records a delivery that is about to be sent, and returns its tag. */
-  protected record(isRedelivered: boolean, track: Track, position: number): number {
+  protected record(isRedelivered: boolean, ref: DeliveryRef | undefined): number {
     const { channel } = this;
     const { deliveries } = channel;
     channel.hasWorked = true;
     channel.traffic.countDelivery(false, this.noAck, isRedelivered);
-    return this.noAck ? deliveries.nextTag() : deliveries.add(this.settler, track, position, this);
+    return deliveries.add(ref, this);
   }
 
   /** Whether its client can hear of that and go on. */
@@ -92,10 +90,10 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
     if (this.timeout === UNLIMITED) return;
     const { session, deliveries } = this.channel;
     this.deadlines ??= new AckDeadlines(
-      session.vhost.context.clock,
+      session.vhost.engine.clock,
       deliveries.deadlines,
       () => this.timeout,
-      (overdue) => session.vhost.guard(() => this.timeOut(overdue)),
+      (overdue) => session.vhost.engine.guard(() => this.timeOut(overdue)),
     );
     this.deadlines.watch(delivery);
   }
@@ -137,18 +135,18 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
     if (channel.deliveries.consumers.get(tag) === this) {
       channel.deliveries.forget(this);
       // An auto-delete queue stays: its messages are meant for the consumer that comes next.
-      queue.unsubscribe(this.subscription, true);
+      this.subscription.cancel(true);
       this.tellCancelled();
     }
     for (const delivery of overdue) channel.deliveries.settle(delivery, 'requeue-release');
   }
 
   resume(): void {
-    this.queue.resume(this.subscription);
+    this.subscription.resume();
   }
 
   cancel(): void {
     this.channel.deliveries.forget(this);
-    this.queue.unsubscribe(this.subscription);
+    this.subscription.cancel();
   }
 }

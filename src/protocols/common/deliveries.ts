@@ -1,19 +1,16 @@
 import type { Requeue } from '../../arguments/retry-plan.js';
 import { rotate } from '../../base/rotate.js';
-import type { Settler } from '../../engine/port/consumer.js';
+import type { DeliveryRef, Outcome } from '../../engine/port/consumer.js';
 import type { Traffic } from '../../engine/port/traffic.js';
 import type { Literal } from '../../message/literal.js';
-import type { Track } from '../../storage/tracks/track.js';
 import type { AckDeadlines } from './ack-deadlines.js';
 import type { BaseConsumer } from './base-consumer.js';
 import { Delivery, Unsettled } from './unsettled.js';
 
 /** In bytes. */
-const DELIVERY_COST = 96;
+const DELIVERY_COST = 128;
 /** Above any prefetch that a client can ask for. */
 const FEWEST_UNSETTLED = 2 ** 17;
-
-export type Outcome = 'ack' | 'reject' | Requeue;
 
 /** The consuming side of a channel: its consumers, prefetch limits, delivery tags and settling. */
 export class Deliveries {
@@ -52,14 +49,11 @@ export class Deliveries {
     this.resumeAll();
   }
 
-  nextTag(): number {
-    return ++this.lastTag;
-  }
-
-  /** Records a delivery that has to be settled, and returns its tag. */
-  add(queue: Settler, track: Track, position: number, consumer: BaseConsumer | undefined): number {
-    const tag = this.nextTag();
-    const delivery = new Delivery(tag, queue, track, position, consumer);
+  /** Returns the tag of a delivery, and records it if it has to be settled. */
+  add(ref: DeliveryRef | undefined, consumer: BaseConsumer | undefined): number {
+    const tag = ++this.lastTag;
+    if (!ref) return tag;
+    const delivery = new Delivery(tag, ref, consumer);
     this.unsettled.add(delivery);
     if (consumer) {
       consumer.watch(delivery);
@@ -71,14 +65,11 @@ export class Deliveries {
 
   /** Does nothing for a late answer to a delivery that has timed out. */
   settle(delivery: Delivery, outcome: Outcome): void {
-    const { queue, track, position, consumer } = delivery;
+    const { consumer } = delivery;
     if (delivery.isSettled) return;
     delivery.isSettled = true;
-    if (outcome === 'ack') {
-      this.traffic.acknowledged++;
-      queue.acknowledge(track, position);
-    } else if (outcome === 'reject') queue.discard(track, position, 'rejected');
-    else queue.requeue(track, position, outcome);
+    if (outcome === 'ack') this.traffic.acknowledged++;
+    delivery.ref.settle(outcome);
     if (!consumer) return;
     consumer.unwatch(delivery);
     consumer.unsettledCount--;
@@ -86,7 +77,7 @@ export class Deliveries {
     else consumer.resume();
   }
 
-  requeueAll(how: Requeue): void {
+  requeueAll(how: Requeue | 'put-back'): void {
     for (const delivery of this.unsettled.takeUpTo(0)) this.settle(delivery, how);
   }
 

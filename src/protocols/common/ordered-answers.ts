@@ -1,28 +1,43 @@
 import { Deque } from '../../base/deque.js';
-import type { Vhost } from '../../broker/vhost.js';
-import { Confirms } from '../../engine/durability/confirms.js';
+import type { ConfirmSequence, ConfirmSink } from '../../engine/port/confirms.js';
+import type { Engine } from '../../engine/port/engine.js';
+import type { ChannelConfirms } from './base-channel.js';
 
 /** Confirms for a protocol in which each has an answer of its own. */
-export class OrderedAnswers<Answer> extends Confirms {
+export class OrderedAnswers<Answer> implements ChannelConfirms, ConfirmSink {
+  readonly sequence: ConfirmSequence;
   private readonly answers = new Deque<Answer>();
+  private answeredUpTo = 0;
 
   constructor(
-    vhost: Vhost,
+    engine: Engine,
     private readonly send: (answer: Answer) => void,
   ) {
-    super(vhost);
+    this.sequence = engine.openConfirms(this);
   }
 
-  /** Call once for each that is numbered, in the same step. */
-  with(answer: Answer): void {
+  /** The answer to the publish that the sequence has just numbered. */
+  forPublish(answer: Answer): void {
     this.answers.push(answer);
   }
 
-  protected mayWait(): boolean {
-    return false;
+  /** An answer that is due once every change so far is durable. */
+  onceSaved(answer: Answer): void {
+    this.sequence.addBarrier();
+    this.answers.push(answer);
   }
 
-  protected answerUpTo(tag: number): void {
-    for (; this.answeredUpTo < tag; this.answeredUpTo++) this.send(this.answers.shift() as Answer);
+  /** An answer that only keeps its place behind the earlier ones. */
+  inOrder(answer: Answer): void {
+    this.sequence.addImmediate();
+    this.answers.push(answer);
+  }
+
+  confirmUpTo(number: number): void {
+    for (; this.answeredUpTo < number; this.answeredUpTo++) this.send(this.answers.shift() as Answer);
+  }
+
+  close(): void {
+    this.sequence.close();
   }
 }

@@ -1,23 +1,24 @@
 import { preconditionFailed } from '../../base/errors.js';
-import type { RoutedMessage } from '../../engine/intake.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Outcome } from '../../engine/port/consumer.js';
+import type { RoutedMessage } from '../../engine/port/engine.js';
+import type { Queue } from '../../engine/port/queue.js';
 import type { Message } from '../../message/message.js';
 import { MessageEditor } from '../../message/message-editor.js';
 import type { BaseChannel } from './base-channel.js';
-import type { Deliveries, Outcome } from './deliveries.js';
+import type { Deliveries } from './deliveries.js';
 import type { Delivery } from './unsettled.js';
 
 /** What a held message's objects take beside its bytes. */
 const MESSAGE_OVERHEAD = 512;
 
-interface HeldPublish extends RoutedMessage {
+interface PendingPublish extends RoutedMessage {
   queues: readonly Queue[];
   readonly isMandatory: boolean;
 }
 
 /** What a client has published and settled in a transaction since its last commit or rollback. */
 export class Transaction {
-  private publishes: HeldPublish[] = [];
+  private publishes: PendingPublish[] = [];
   private settlements: { delivery: Delivery; outcome: Outcome; from: Deliveries }[] = [];
   private bytes = 0;
   /** A held message must not pin the read that it came in. */
@@ -52,7 +53,7 @@ export class Transaction {
     const late = settlements.find(({ delivery }) => delivery.isSettled)?.delivery;
     if (late)
       throw preconditionFailed(`transaction not applied: delivery ${late.tag} timed out and was requeued`);
-    const { intake, topology } = channel.session.vhost;
+    const { engine, topology } = channel.session.vhost;
     // Since its publish, a message's queue may have been deleted, or deleted and declared again.
     const current = (queue: Queue) => (queue.isDeleted ? (topology.namesakeOf(queue) ?? []) : queue);
     for (const publish of publishes) {
@@ -60,10 +61,10 @@ export class Transaction {
     }
     const unroutable = publishes.filter(({ queues }) => queues.length === 0);
     const returns = unroutable.filter(({ isMandatory }) => isMandatory).map(({ message }) => message);
-    const committed = intake.transact(publishes, channel, () => {
+    const committed = engine.transact(publishes, channel, () => {
       for (const { delivery, outcome, from } of settlements) from.settle(delivery, outcome);
     });
-    for (const { isMandatory } of unroutable) intake.countUnroutable(isMandatory);
+    for (const { isMandatory } of unroutable) engine.traffic.countUnroutable(isMandatory);
     this.clear();
     return committed.then(() => returns);
   }

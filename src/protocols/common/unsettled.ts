@@ -1,10 +1,9 @@
 import { Deque } from '../../base/deque.js';
 import { type BrokerError, preconditionFailed } from '../../base/errors.js';
-import type { Settler } from '../../engine/port/consumer.js';
-import type { Track } from '../../storage/tracks/track.js';
+import type { DeliveryRef } from '../../engine/port/consumer.js';
 import type { BaseConsumer } from './base-consumer.js';
 
-/** A message that is out with a client. It holds a reference, so the body is free to leave memory. */
+/** A message that is out with a client. */
 export class Delivery {
   isOutstanding = true;
   /** Its queue has had the outcome. After a consumer timeout that is so while the tag is still outstanding. */
@@ -12,9 +11,7 @@ export class Delivery {
 
   constructor(
     readonly tag: number,
-    readonly queue: Settler,
-    readonly track: Track,
-    readonly position: number,
+    readonly ref: DeliveryRef,
     /** None after basic.get. */
     readonly consumer: BaseConsumer | undefined,
   ) {}

@@ -9,7 +9,6 @@ import { PacketConnection } from '../common/packet-connection.js';
 import { INCOMPLETE, type PacketTransport, STALLED } from '../common/packet-transport.js';
 import type { IncomingConnection } from '../common/protocol-server.js';
 import { InFlight } from './in-flight.js';
-import { paced } from './pacing.js';
 import { LARGEST_CONTROL, PacketReader, PacketType } from './packet-reader.js';
 import { Ack, ackOf, type PacketWriter } from './packet-writer.js';
 import { NO_ANSWER, Publishes } from './publishes.js';
@@ -57,7 +56,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   readonly retained: RetainedMessages;
   readonly channel = new BaseChannel(1, this);
   readonly answers = new OrderedAnswers<number>(
-    this.session.vhost,
+    this.session.vhost.engine,
     (ack) => ack > NO_ANSWER && this.transport.output().ack(ack),
   );
   readonly subscriptions = new Subscriptions(this);
@@ -97,7 +96,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     const isPresent = this.subscriptions.restoreShares() && wasKept;
     if (!isPresent) state.reset();
     this.inFlight = new InFlight(channel, facts.window, state.releasing);
-    if (state.hasRecord) await session.vhost.whileRunning(session.vhost.whenSaved());
+    if (state.hasRecord) await session.vhost.engine.whileRunning(session.vhost.engine.barrier());
     if (!this.isOpen) return;
     this.subscriptions.resume();
     this.isAccepted = true;
@@ -113,6 +112,12 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
 
   override shutDown(): void {
     this.closeOnceSaved(() => this.sendClose(new MqttError(Reason.shuttingDown, 'the broker is stopping')));
+  }
+
+  /** Sends an answer that tells of the session's state, once that is as durable as the session. */
+  answerForSession(answer: number): void {
+    if (this.state.isStored) this.answers.onceSaved(answer);
+    else this.answers.inOrder(answer);
   }
 
   protected readPacket(chunk: Chunk, start: number, end: number): number {
@@ -153,7 +158,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     const { state, session, sessions } = this;
     const channels = super.release();
     if (state?.owner !== this) return channels;
-    session.vhost.guard(() => {
+    session.vhost.engine.guard(() => {
       if (!this.isAccepted) sessions.setWill(state, undefined);
       sessions.leave(state);
     });
@@ -185,12 +190,12 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
 
   /** A PUBREL promises that the message will not come again, so it waits until the ack is durable. */
   private onReceived(id: number, outcome: 'ack' | 'reject'): void {
-    const { state, answers } = this;
+    const { state } = this;
     if (this.inFlight.settle(id, 2, outcome)) this.sessions.save(state);
     if (outcome === 'reject') return;
-    if (state.isStored) answers.awaitSaved();
-    else answers.accept();
-    answers.with(ackOf(Ack.pubrel, id, state.releasing.has(id) ? Reason.success : Reason.unknownPacketId));
+    this.answerForSession(
+      ackOf(Ack.pubrel, id, state.releasing.has(id) ? Reason.success : Reason.unknownPacketId),
+    );
   }
 
   private async subscribe({ messageId, subscriptions, properties }: ISubscribePacket): Promise<void> {
@@ -221,7 +226,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   private async mapPaced<Item, Result>(items: Item[], handle: (item: Item) => Result): Promise<Result[]> {
     const results: Result[] = [];
     for (const item of items) {
-      if (results.length > 0) await paced(this.session.vhost);
+      if (results.length > 0) await this.session.vhost.engine.yieldIfBusy();
       if (!this.isOpen) break;
       results.push(handle(item));
     }
@@ -230,7 +235,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
 
   private async answerOnceSaved(answer: Packet): Promise<void> {
     const { vhost } = this.session;
-    await vhost.whileRunning(this.state.isStored ? vhost.whenSaved() : vhost.whenDefinitionsSaved());
+    await vhost.engine.whileRunning(vhost.engine.barrier(this.state.isStored ? 'changes' : 'definitions'));
     if (this.isOpen) this.transport.output().packet(answer);
   }
 

@@ -96,7 +96,7 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
     const vhost = incoming.broker.vhosts.get(vhostName);
     if (!vhost || !incoming.broker.rights.of(user, vhostName).hasVhost())
       throw new BrokerError('NOT_ALLOWED', `access to vhost '${vhostName}' refused for user '${user.name}'`);
-    const state = await vhost.whileRunning(this.host.stateOf(vhost));
+    const state = await vhost.engine.whileRunning(this.host.stateOf(vhost));
     if (!vhost.isRunning) throw vhost.downError();
 
     const assigned = packet.clientId === '' && { assignedClientIdentifier: clientId };

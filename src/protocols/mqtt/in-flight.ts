@@ -1,6 +1,5 @@
-import type { Track } from '../../storage/tracks/track.js';
+import type { DeliveryRef, Outcome } from '../../engine/port/consumer.js';
 import type { BaseChannel } from '../common/base-channel.js';
-import type { Outcome } from '../common/deliveries.js';
 
 /** Ids up to here follow from a message's place in the session's queue, and the rest are taken in turn. */
 const FIXED_IDS = 0x7fff;
@@ -28,8 +27,8 @@ export class InFlight {
     return this.tags.size + this.releasing.size < this.window && !this.waiting;
   }
 
-  idFor(track: Track, position: number, isOwnQueue: boolean): number {
-    if (isOwnQueue && track.isDurable) return (position % FIXED_IDS) + 1;
+  idFor({ durableNumber }: DeliveryRef, isOwnQueue: boolean): number {
+    if (isOwnQueue && durableNumber !== undefined) return (durableNumber % FIXED_IDS) + 1;
     do this.lastFreeId = this.lastFreeId === LAST_ID ? FIXED_IDS + 1 : this.lastFreeId + 1;
     while (this.isTaken(this.lastFreeId));
     return this.lastFreeId;

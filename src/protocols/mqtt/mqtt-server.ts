@@ -66,7 +66,7 @@ export class MqttServer extends ProtocolServer implements MqttHost {
     const sessions = new Sessions(vhost, (name) => this.broker.users.has(name), wills);
     // A stored will has to find the retained message that it replaces.
     const loaded = sessions.hasRetainedWill
-      ? retained.load().then(() => vhost.guard(() => sessions.start()))
+      ? retained.load().then(() => vhost.engine.guard(() => sessions.start()))
       : void sessions.start();
     // Clients that wait for it get the failure.
     loaded?.catch(() => {});

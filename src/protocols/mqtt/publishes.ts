@@ -1,7 +1,8 @@
 import type { IPublishPacket } from 'mqtt-packet';
 import { Chunk } from '../../base/chunk.js';
 import { BrokerError } from '../../base/errors.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { PublishResult } from '../../engine/port/engine.js';
+import type { Queue } from '../../engine/port/queue.js';
 import type { Literal } from '../../message/literal.js';
 import { MAX_BODY_SIZE, type Message } from '../../message/message.js';
 import type { MqttConnection } from './connection.js';
@@ -14,6 +15,11 @@ import type { UserProperty } from './user-properties.js';
 
 /** Takes the place of an answer that a client before MQTT 5 cannot be given. */
 export const NO_ANSWER = 0;
+const REASON_OF_RESULT = {
+  enqueued: Reason.success,
+  unroutable: Reason.noSubscribers,
+  overflow: Reason.quota,
+};
 
 /** What a client publishes, from the packet to its answer. */
 export class Publishes {
@@ -55,7 +61,7 @@ export class Publishes {
       throw new MqttError(Reason.tooLarge, `a payload is over ${MAX_BODY_SIZE} bytes`);
     const addressSize = writeAddress(chunk, bodyStart + 2, topicEnd, this.address);
     this.take(
-      session.vhost.editor.join(this.address, addressSize, properties, chunk, payload, end),
+      session.vhost.engine.editor.join(this.address, addressSize, properties, chunk, payload, end),
       qos,
       retain,
       id,
@@ -64,12 +70,10 @@ export class Publishes {
 
   /** The id may be used again once this is answered, so a crash must not bring the old one back. */
   release(id: number): void {
-    const { state, sessions, answers } = this.client;
+    const { state, sessions } = this.client;
     const wasKnown = state.received.delete(id);
     sessions.save(state);
-    if (state.isStored) answers.awaitSaved();
-    else answers.accept();
-    answers.with(ackOf(Ack.pubcomp, id, wasKnown ? Reason.success : Reason.unknownPacketId));
+    this.client.answerForSession(ackOf(Ack.pubcomp, id, wasKnown ? Reason.success : Reason.unknownPacketId));
   }
 
   private decodeProperties(
@@ -90,47 +94,44 @@ export class Publishes {
   private take(message: Message, qos: number, retain: boolean, id: number): void {
     const { channel, answers, state, retained, session } = this.client;
     if (qos === 2 && state.received.has(id)) {
-      answers.awaitSaved();
-      answers.with(ackOf(Ack.pubrec, id));
+      answers.onceSaved(ackOf(Ack.pubrec, id));
       return;
     }
     const queues = channel.publisher.route(message);
     if (retain) retained.assertRoomFor(message);
     channel.countPublish();
-    if (queues.length === 0 && !retain) session.vhost.intake.countUnroutable(false);
-    const isTaken =
+    // These two change more than the message's queues, so their answers wait for all that is changed.
+    const needsBarrier = retain || qos === 2;
+    const result =
       qos === 2
-        ? this.takeOnce(message, queues, id)
-        : channel.submit(message, queues, qos === 1 && !retain ? answers : undefined);
-    if (retain && isTaken) retained.keep(message);
-    if (qos === 0) return;
-    if (retain || qos === 2) answers.awaitSaved();
-    this.answer(
-      qos === 1 ? Ack.puback : Ack.pubrec,
-      id,
-      isTaken ? (queues.length === 0 ? Reason.noSubscribers : Reason.success) : Reason.quota,
-    );
+        ? this.publishOnce(message, queues, id)
+        : channel.submit(message, queues, qos === 1 && !needsBarrier ? answers : undefined);
+    if (result === 'unroutable' && !retain) session.vhost.engine.traffic.countUnroutable(false);
+    if (result !== 'overflow' && retain) retained.keep(message);
+    if (qos > 0) this.answer(qos === 1 ? Ack.puback : Ack.pubrec, id, REASON_OF_RESULT[result], needsBarrier);
   }
 
   /** The message and its id go into one commit, and nobody gets the message before that is durable. */
-  private takeOnce(message: Message, queues: readonly Queue[], id: number): boolean {
+  private publishOnce(message: Message, queues: readonly Queue[], id: number): PublishResult {
     const { channel, state, sessions, session } = this.client;
     try {
-      void session.vhost.intake.transact([{ message, queues }], channel, () => {});
+      void session.vhost.engine.transact([{ message, queues }], channel, () => {});
     } catch (error) {
-      if (error instanceof BrokerError) return false;
+      if (error instanceof BrokerError) return 'overflow';
       throw error;
     }
     state.received.add(id);
     sessions.save(state);
-    return true;
+    return queues.length === 0 ? 'unroutable' : 'enqueued';
   }
 
-  private answer(kind: number, id: number, reason: number): void {
+  private answer(kind: number, id: number, reason: number, needsBarrier: boolean): void {
     const { answers, version, session } = this.client;
     const isUntellable = reason === Reason.quota && version < 5;
-    answers.with(isUntellable ? NO_ANSWER : ackOf(kind, id, reason));
+    const answer = isUntellable ? NO_ANSWER : ackOf(kind, id, reason);
+    if (needsBarrier) answers.onceSaved(answer);
+    else answers.forPublish(answer);
     if (isUntellable) throw new MqttError(Reason.quota, 'a queue is full and has refused a message');
-    session.vhost.traffic.confirmed += Number(reason !== Reason.quota);
+    session.vhost.engine.traffic.confirmed += Number(reason !== Reason.quota);
   }
 }

@@ -1,5 +1,6 @@
 import { Timer } from '../../base/timer.js';
 import type { Session } from '../../broker/session.js';
+import type { StoredClient } from '../../broker/stored-definitions.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { AbsentSessions } from './absent-sessions.js';
 import { MqttError, Reason } from './reasons.js';
@@ -32,7 +33,7 @@ export class Sessions {
     private readonly isKnownUser: (name: string) => boolean,
     private readonly wills: WillPublisher,
   ) {
-    this.absent = new AbsentSessions(vhost.context.budget.limit / 4);
+    this.absent = new AbsentSessions(vhost.engine.memoryLimit / 4);
     for (const { state } of vhost.topology.storedClients.splice(0)) {
       const session = MqttSession.restore(state as SessionState);
       this.byClientId.set(session.clientId, session);
@@ -48,7 +49,7 @@ export class Sessions {
   start(): void {
     const { vhost } = this;
     if (!this.isRunning) return;
-    const now = vhost.context.clock.now();
+    const now = vhost.engine.clock.now();
     const oldestFirst = [...this.byClientId.values()].sort((a, b) => (a.leftAt ?? now) - (b.leftAt ?? now));
     for (const session of oldestFirst) {
       if (session.leftAt === undefined) this.leave(session);
@@ -109,7 +110,7 @@ export class Sessions {
   leave(session: MqttSession): void {
     session.owner = undefined;
     if (!this.isRunning) return;
-    session.leftAt = this.vhost.context.clock.now();
+    session.leftAt = this.vhost.engine.clock.now();
     this.save(session);
     this.watch(session);
   }
@@ -151,12 +152,12 @@ export class Sessions {
 
   private writeRecord(session: MqttSession): void {
     session.hasRecord = true;
-    session.write ??= () => session.isEnded || this.vhost.saveClient(session.storageId, session.state());
-    this.vhost.stores.durable.beforeCommit(session.write);
+    session.write ??= () => session.isEnded || saveClient(this.vhost, session.storageId, session.state());
+    this.vhost.engine.beforeCommit(session.write);
   }
 
   private watch(session: MqttSession): void {
-    const now = this.vhost.context.clock.now();
+    const now = this.vhost.engine.clock.now();
     const isEmpty = !this.needsOwnQueue(session) && this.sharedQueuesOf(session).length === 0;
     const endsAt = Math.min(
       session.expiresAt(now),
@@ -168,8 +169,8 @@ export class Sessions {
     }
     if ((session.willDueAt ?? endsAt) <= now) this.publishWill(session);
     session.timer ??= new Timer(
-      this.vhost.context.clock,
-      () => this.isRunning && this.vhost.guard(() => this.watch(session)),
+      this.vhost.engine.clock,
+      () => this.isRunning && this.vhost.engine.guard(() => this.watch(session)),
     );
     // It looks daily in any case, since its queues may be deleted or emptied.
     session.timer.fireBy(Math.min(endsAt, session.willDueAt ?? endsAt, now + EMPTY_LASTS_MS));
@@ -199,7 +200,7 @@ export class Sessions {
     const queue = hasQueue && topology.queues.get(queueName);
     if (!queue) return false;
     const [binding] = topology.bindingsTo(queue);
-    return binding !== undefined || queue.tracks.some(({ count }) => count > 0);
+    return binding !== undefined || queue.counts().total > 0;
   }
 
   private sharedQueuesOf({ shares }: MqttSession): string[] {
@@ -213,7 +214,7 @@ export class Sessions {
     for (const queue of session.shares.keys()) this.removeShare(session, queue);
     if (session.hasQueue) this.deleteQueue(session.queueName);
     session.isEnded = true;
-    if (session.hasRecord) this.vhost.saveClient(session.storageId, undefined);
+    if (session.hasRecord) saveClient(this.vhost, session.storageId, undefined);
     this.publishWill(session);
   }
 
@@ -223,11 +224,16 @@ export class Sessions {
     if (!will) return;
     this.setWill(session, undefined);
     const { vhost, wills } = this;
-    queueMicrotask(() => vhost.isRunning && vhost.guard(() => wills.publish(will, clientId)));
+    queueMicrotask(() => vhost.isRunning && vhost.engine.guard(() => wills.publish(will, clientId)));
   }
 
   private deleteQueue(name: string): void {
     const queue = this.vhost.topology.queues.get(name);
     if (queue) this.vhost.topology.delete(queue);
   }
+}
+
+/** An undefined state removes it. The id has to be short. */
+function saveClient({ engine }: Vhost, id: string, state: object | undefined): void {
+  engine.saveState(`client:${id}`, state && ({ kind: 'client', id, state } satisfies StoredClient));
 }

@@ -1,9 +1,9 @@
 import { Chunk } from '../../base/chunk.js';
 import { BrokerError } from '../../base/errors.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { DeliveryRef } from '../../engine/port/consumer.js';
+import type { Queue } from '../../engine/port/queue.js';
 import type { Content } from '../../message/content.js';
 import { FieldTable } from '../../message/field-table.js';
-import type { Track } from '../../storage/tracks/track.js';
 import { BaseConsumer } from '../common/base-consumer.js';
 import { LastSeen } from '../common/last-seen.js';
 import type { MqttConnection } from './connection.js';
@@ -28,7 +28,7 @@ export class Subscriber extends BaseConsumer {
     private readonly client: MqttConnection,
     queue: Queue,
   ) {
-    const options = { noAck: false, isExclusive: false, priority: 0, timeout: undefined, reading: undefined };
+    const options = { noAck: false, isExclusive: false, priority: 0, timeout: undefined };
     super(client.channel, queue, { ...options, tag: queue.name, arguments: FieldTable.EMPTY });
     this.isOwnQueue = queue.name === client.state.queueName;
     client.channel.deliveries.consumers.set(this.tag, this);
@@ -48,18 +48,18 @@ export class Subscriber extends BaseConsumer {
     return this.client.inFlight.hasRoom && !this.channel.transport.isCongested;
   }
 
-  deliver(content: Content, isRedelivered: boolean, track: Track, position: number): void {
+  deliver(content: Content, isRedelivered: boolean, ref: DeliveryRef): void {
     const { inFlight, transport, state, largestPacket } = this.client;
     const traits = this.traitsOf(content);
     const { topic, terms: usual } = this.addressOf(content);
     const terms =
       traits.clientId === state.clientId ? this.subscriptions.termsFor(content.routingKey(), true) : usual;
     if (!terms) {
-      this.queue.acknowledge(track, position);
+      ref.settle('ack');
       return;
     }
     const qos = Math.min(traits.qos, terms.qos);
-    const id = qos === 0 ? 0 : inFlight.idFor(track, position, this.isOwnQueue);
+    const id = qos === 0 ? 0 : inFlight.idFor(ref, this.isOwnQueue);
     const flags = publishFlags(qos, traits.isReplayed || (traits.retain && terms.keepsRetain), isRedelivered);
     const writer = transport.output();
     const isPlain =
@@ -69,19 +69,19 @@ export class Subscriber extends BaseConsumer {
       writer.mostSizeOf(topic, content) <= largestPacket;
     const packet = isPlain
       ? undefined
-      : this.encode(content, topic, flags, id, this.propertiesOf(traits, terms, track, position));
+      : this.encode(content, topic, flags, id, this.propertiesOf(traits, terms, ref));
     // The client has said that it cannot take it [MQTT-3.1.2-25].
     if (packet && packet.length > largestPacket) {
-      this.queue.discard(track, position, 'rejected');
+      ref.settle('reject');
       return;
     }
     if (qos === 0) {
       this.channel.traffic.countDelivery(false, true, isRedelivered);
       this.write(packet, flags, topic, 0, content);
-      this.queue.acknowledge(track, position);
+      ref.settle('ack');
       return;
     }
-    const tag = this.record(isRedelivered, track, position);
+    const tag = this.record(isRedelivered, ref);
     if (inFlight.isTaken(id)) this.sendLater(tag, qos, packet, flags, topic, id, content);
     else {
       inFlight.add(id, tag, qos);
@@ -126,14 +126,9 @@ export class Subscriber extends BaseConsumer {
       .encode({ cmd: 'publish', qos, dup: flags > 7, retain: (flags & 1) === 1, ...fields });
   }
 
-  private propertiesOf(
-    { properties, expires }: Traits,
-    { ids }: Terms,
-    track: Track,
-    position: number,
-  ): PublishProperties {
-    const now = this.channel.session.vhost.context.clock.now();
-    const left = expires ? Math.max(track.expiresAt(position, Number.POSITIVE_INFINITY) - now, 0) : undefined;
+  private propertiesOf({ properties, expires }: Traits, { ids }: Terms, ref: DeliveryRef): PublishProperties {
+    const now = this.channel.session.vhost.engine.clock.now();
+    const left = expires ? Math.max(ref.expiresAt - now, 0) : undefined;
     return {
       ...properties,
       ...(ids.length > 0 && { subscriptionIdentifier: ids }),

@@ -1,6 +1,6 @@
 import type { ISubscription } from 'mqtt-packet';
 import { BrokerError } from '../../base/errors.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Queue } from '../../engine/port/queue.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
 import type { MqttConnection } from './connection.js';

@@ -73,7 +73,7 @@ export class WillPublisher {
     try {
       this.assertRoomFor(will);
       const queues = new Publisher(broker.connections.visit(user, vhost, clientId)).route(message);
-      vhost.intake.publish(message, queues);
+      vhost.engine.publish(message, queues);
       if (!will.isRetained) return;
       outcome = 'retained';
       retained.assertRoomFor(message);

@@ -1,9 +1,9 @@
 import type { Chunk } from '../../base/chunk.js';
 import { BrokerError, preconditionFailed } from '../../base/errors.js';
 import { generatedName } from '../../broker/names.js';
+import type { Outcome } from '../../engine/port/consumer.js';
 import { MAX_BODY_SIZE, type Message } from '../../message/message.js';
 import { BaseChannel } from '../common/base-channel.js';
-import type { Outcome } from '../common/deliveries.js';
 import { OrderedAnswers } from '../common/ordered-answers.js';
 import { PacketConnection } from '../common/packet-connection.js';
 import { INCOMPLETE, STALLED } from '../common/packet-transport.js';
@@ -26,7 +26,7 @@ export class StompConnection extends PacketConnection<FrameWriter> {
   });
   private readonly channel = new BaseChannel(1, this);
   private readonly receipts = new OrderedAnswers<string | undefined>(
-    this.session.vhost,
+    this.session.vhost.engine,
     (id) => id !== undefined && this.transport.output().receipt(id),
   );
   private readonly sends = new Sends(this);
@@ -103,18 +103,19 @@ export class StompConnection extends PacketConnection<FrameWriter> {
       this.answerOnceSaved();
       return;
     }
-    if (queues.length === 0) vhost.intake.countUnroutable(false);
     this.hasUncoveredSends ||= receipt === undefined;
     const isConfirmed = !this.hasUncoveredSends;
-    const isTaken = channel.submit(message, queues, isConfirmed ? receipts : undefined);
+    const result = channel.submit(message, queues, isConfirmed ? receipts : undefined);
+    const isTaken = result !== 'overflow';
+    if (result === 'unroutable') vhost.engine.traffic.countUnroutable(false);
     if (receipt === undefined) {
       if (!isTaken) this.refusedAt ??= required(frame.headers, 'destination');
       return;
     }
-    if (isConfirmed) receipts.with(isTaken ? receipt : undefined);
+    if (isConfirmed) receipts.forPublish(isTaken ? receipt : undefined);
     if (!isTaken) throw queueIsFull('the message');
     if (!isConfirmed) this.answerOnceSaved();
-    vhost.traffic.confirmed++;
+    vhost.engine.traffic.confirmed++;
   }
 
   private handle({ command, headers }: Frame): void {
@@ -169,9 +170,7 @@ export class StompConnection extends PacketConnection<FrameWriter> {
     const { receipts, receipt } = this;
     if (receipt === undefined) return;
     this.hasUncoveredSends = false;
-    if (this.session.vhost.commits.isIdle) receipts.accept();
-    else receipts.awaitSaved();
-    receipts.with(receipt);
+    receipts.onceSaved(receipt);
   }
 
   private disconnect(receipt: string | undefined): void {

@@ -1,9 +1,10 @@
 // The queues behind destinations.
+
 import { createHash } from 'node:crypto';
 import { preconditionFailed } from '../../base/errors.js';
 import { generatedName } from '../../broker/names.js';
 import type { Session } from '../../broker/session.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Queue } from '../../engine/port/queue.js';
 import { FieldTable } from '../../message/field-table.js';
 import type { Binding } from '../../routing/exchange.js';
 import { type Destination, shortText } from './destinations.js';

@@ -1,6 +1,6 @@
 import { Chunk } from '../../base/chunk.js';
 import { preconditionFailed } from '../../base/errors.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Queue } from '../../engine/port/queue.js';
 import { encodeAddress } from '../../message/content.js';
 import type { Message } from '../../message/message.js';
 import { LARGEST_PROPERTIES } from '../../message/properties.js';
@@ -40,7 +40,14 @@ export class Sends {
     const { destination, address } = target;
     if (destination.kind === 'queue' && destination.isDeclared)
       this.declared = declareIfMissing(session, destination.name, headers, true);
-    return session.vhost.editor.join(address, address.bytes.length, properties, chunk, bodyStart, bodyEnd);
+    return session.vhost.engine.editor.join(
+      address,
+      address.bytes.length,
+      properties,
+      chunk,
+      bodyStart,
+      bodyEnd,
+    );
   }
 
   /** The latest frame was refused after `messageOf`, and must leave nothing. */

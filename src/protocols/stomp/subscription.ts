@@ -1,11 +1,11 @@
 import { Chunk } from '../../base/chunk.js';
 import { BrokerError, preconditionFailed } from '../../base/errors.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { DeliveryRef } from '../../engine/port/consumer.js';
+import type { Queue } from '../../engine/port/queue.js';
 import type { Content } from '../../message/content.js';
 import type { FieldTable } from '../../message/field-table.js';
 import type { HeaderEdit } from '../../message/header-edit.js';
 import { Literal } from '../../message/literal.js';
-import type { Track } from '../../storage/tracks/track.js';
 import type { BaseChannel } from '../common/base-channel.js';
 import { BaseConsumer } from '../common/base-consumer.js';
 import { consumerOptions } from '../common/consumer-options.js';
@@ -54,7 +54,7 @@ export class Subscription extends BaseConsumer {
     super(
       channel,
       queue,
-      consumerOptions(channel, queue, {
+      consumerOptions(channel.session, queue.name, {
         tag,
         noAck: mode === 'auto',
         isExclusive: false,
@@ -79,15 +79,9 @@ export class Subscription extends BaseConsumer {
     return this.channel.number;
   }
 
-  deliver(
-    stored: Content,
-    isRedelivered: boolean,
-    track: Track,
-    position: number,
-    headers?: HeaderEdit,
-  ): void {
+  deliver(stored: Content, isRedelivered: boolean, ref: DeliveryRef | undefined, headers?: HeaderEdit): void {
     const { transport, session } = this.client;
-    const content = headers ? session.vhost.editor.withHeaders(stored, headers) : stored;
+    const content = headers ? session.vhost.engine.editor.withHeaders(stored, headers) : stored;
     const { chunk, addressStart, addressEnd } = content;
     const destination =
       this.lastAddress.get(chunk, addressStart, addressEnd) ??
@@ -99,7 +93,7 @@ export class Subscription extends BaseConsumer {
       );
     transport
       .output()
-      .message(this.start, this.record(isRedelivered, track, position), isRedelivered, destination, content);
+      .message(this.start, this.record(isRedelivered, ref), isRedelivered, destination, content);
     transport.flushIfFull();
   }
 

@@ -1,8 +1,8 @@
 import { preconditionFailed } from '../../base/errors.js';
-import type { Queue } from '../../engine/queue/message-queue.js';
+import type { Outcome } from '../../engine/port/consumer.js';
+import type { Queue } from '../../engine/port/queue.js';
 import { FieldTable } from '../../message/field-table.js';
 import { BaseChannel } from '../common/base-channel.js';
-import type { Outcome } from '../common/deliveries.js';
 import type { Transaction } from '../common/transaction.js';
 import type { StompConnection } from './connection.js';
 import { parseDestination, shortText } from './destinations.js';

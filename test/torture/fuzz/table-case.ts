@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { Chunk } from '../../../src/base/chunk.js';
-import { withoutBlindCopies } from '../../../src/broker/publisher.js';
 import { DeadLetterFormat } from '../../../src/engine/dead-letters/format.js';
 import { messageView } from '../../../src/http/views/message-json.js';
+import { withoutBlindCopies } from '../../../src/message/blind-copies.js';
 import { encodeAddress } from '../../../src/message/content.js';
 import { tableToJson } from '../../../src/message/field-json.js';
 import { FieldTable } from '../../../src/message/field-table.js';

@@ -1,8 +1,8 @@
 import { ByteWriter } from '../../../base/byte-writer.js';
 import { Chunk } from '../../../base/chunk.js';
+import type { DeliveryRef } from '../../../engine/port/consumer.js';
 import type { Content } from '../../../message/content.js';
 import type { HeaderEdit } from '../../../message/header-edit.js';
-import type { Track } from '../../../storage/tracks/track.js';
 import { BaseConsumer } from '../../common/base-consumer.js';
 import type { Channel } from './channel.js';
 
@@ -13,12 +13,11 @@ export class ChannelConsumer extends BaseConsumer<Channel> {
   deliver(
     content: Content,
     isRedelivered: boolean,
-    track: Track,
-    position: number,
+    ref: DeliveryRef | undefined,
     headers?: HeaderEdit,
   ): void {
     const { transport, number } = this.channel;
-    const tag = this.record(isRedelivered, track, position);
+    const tag = this.record(isRedelivered, ref);
     transport.output().deliver(number, this.encodedTag, tag, isRedelivered, content, headers);
     transport.flushIfFull();
   }

@@ -1,11 +1,11 @@
 import type { Chunk } from '../../../base/chunk.js';
 import { BrokerError, REPLY_CODES } from '../../../base/errors.js';
 import type { BlockReason } from '../../../broker/publish-gate.js';
-import { withoutBlindCopies } from '../../../broker/publisher.js';
-import type { Confirms } from '../../../engine/durability/confirms.js';
-import type { Queue } from '../../../engine/queue/message-queue.js';
+import type { PublishResult } from '../../../engine/port/engine.js';
+import type { Queue } from '../../../engine/port/queue.js';
+import { withoutBlindCopies } from '../../../message/blind-copies.js';
 import type { Message } from '../../../message/message.js';
-import { BaseChannel } from '../../common/base-channel.js';
+import { BaseChannel, type ChannelConfirms } from '../../common/base-channel.js';
 import { FrameType } from '../codec/frame.js';
 import { BASIC_ACK, BASIC_PUBLISH, readAckMultiple, readAckTag, readMethodId } from '../codec/hot-methods.js';
 import { decodeMethod } from '../codec/method-codec.js';
@@ -78,7 +78,9 @@ export class Channel extends BaseChannel {
       exchange: message.exchange(),
       routingKey: message.rawRoutingKey(),
     });
-    this.transport.output().content(this.number, withoutBlindCopies(message, this.session.vhost.editor));
+    this.transport
+      .output()
+      .content(this.number, withoutBlindCopies(message, this.session.vhost.engine.editor));
   }
 
   /** Runs `reply` once `ready` resolves, or now if there is nothing to wait for. No other method is taken meanwhile. */
@@ -88,12 +90,14 @@ export class Channel extends BaseChannel {
       return;
     }
     const wasReleased = this.isReleased;
-    this.pendingReply = ready.then((result) => {
+    const onReady = (result: T): void => {
       this.pendingReply = undefined;
       this.wantsRetry = false;
       // The broker may have closed the channel meanwhile.
       if (this.connection.isOpen && this.isReleased === wasReleased) reply(result);
-    });
+    };
+    // A barrier fails when the vhost closes, which also closes this connection and gives it the reason.
+    this.pendingReply = ready.then(onReady, () => {});
   }
 
   /** The current method cannot be answered yet: it is handled again when `ready` resolves. */
@@ -104,7 +108,8 @@ export class Channel extends BaseChannel {
 
   /** Answers a method that may have changed stored definitions, once those are durable. */
   replyOnceDefined<Name extends MethodName>(noWait: boolean, name: Name, fields: FieldsToSend<Name>): void {
-    if (!noWait) this.replyWhen(this.session.vhost.whenDefinitionsSaved(), () => this.send(name, fields));
+    if (!noWait)
+      this.replyWhen(this.session.vhost.engine.barrier('definitions'), () => this.send(name, fields));
   }
 
   /** Closes the channel for an error. Its frames are dropped until the client answers. */
@@ -114,22 +119,27 @@ export class Channel extends BaseChannel {
       'channel closed by the broker',
     );
     this.release();
-    const waits = this.confirms?.unanswered && this.connection.facts.traits.wantsConfirmsBeforeClose;
-    this.replyWhen(waits ? this.session.vhost.whenSaved() : undefined, () => {
+    const waits =
+      this.confirms?.sequence.unconfirmed && this.connection.facts.traits.wantsConfirmsBeforeClose;
+    this.replyWhen(waits ? this.session.vhost.engine.barrier() : undefined, () => {
       this.confirms?.close();
       this.send('channel.close', closeFields(error, method));
     });
   }
 
   /** A client that keeps what is nacked needs no dead letter of it, so a full queue never sees its message. */
-  override submit(message: Message, queues: readonly Queue[], confirms: Confirms | undefined): boolean {
+  override submit(
+    message: Message,
+    queues: readonly Queue[],
+    confirms: ChannelConfirms | undefined,
+  ): PublishResult {
     if (!confirms || !this.connection.facts.traits.keepsNacked)
       return super.submit(message, queues, confirms);
-    const willing = queues.filter(({ ingress }) => !ingress.wouldRefuseNow(message));
+    const willing = queues.filter((queue) => !queue.wouldRefuseAny([message]));
     if (willing.length === queues.length) return super.submit(message, queues, confirms);
     if (willing.length > 0) super.submit(message, willing, confirms);
-    else confirms.accept();
-    return false;
+    else confirms.sequence.addImmediate();
+    return 'overflow';
   }
 
   /** A queue has refused the latest publish. */

@@ -1,68 +1,72 @@
 import { Deque } from '../../../base/deque.js';
-import { Confirms } from '../../../engine/durability/confirms.js';
+import type { ConfirmSequence, ConfirmSink } from '../../../engine/port/confirms.js';
 import type { Message } from '../../../message/message.js';
+import type { ChannelConfirms } from '../../common/base-channel.js';
 import type { Channel } from './channel.js';
 
 /** Of the reads that waiting returns keep in memory. Past it, they go ahead of their acks. */
-const MOST_HELD_BYTES = 256 * 1024;
+const MOST_PINNED_BYTES = 256 * 1024;
 
 /**
  * Confirms go out in order, so a turn needs one ack with `multiple` set. As in RabbitMQ, an unroutable
  * message gets an ack of its own, straight after its return: some clients count acks, or pair the two.
  */
-export class PublisherConfirms extends Confirms {
+export class PublisherConfirms implements ChannelConfirms, ConfirmSink {
+  readonly sequence: ConfirmSequence;
+
+  private answeredUpTo = 0;
   /** Tags that are nacked already. An ack must not name one. */
   private readonly refused = new Deque<number>();
   private readonly unroutable = new Deque<number>();
   private readonly returns = new Deque<{ tag: number; message: Message }>();
-  private heldBytes = 0;
-  private lastHeld: Message['chunk'] | undefined = undefined;
+  private pinnedBytes = 0;
+  private lastPinned: Message['chunk'] | undefined = undefined;
 
   constructor(private readonly channel: Channel) {
-    super(channel.session.vhost);
+    this.sequence = channel.session.vhost.engine.openConfirms(this);
   }
 
   /** Nacks the latest publish. */
   refuseLatest(requeue: boolean): void {
-    this.refused.push(this.lastTag);
-    this.channel.send('basic.nack', { deliveryTag: this.lastTag, requeue });
+    this.refused.push(this.sequence.lastNumber);
+    this.channel.send('basic.nack', { deliveryTag: this.sequence.lastNumber, requeue });
   }
 
   /** The latest publish has reached no queue. A mandatory one is returned when its ack is due. */
   markUnroutable(returned: Message | undefined): void {
-    this.unroutable.push(this.lastTag);
+    this.unroutable.push(this.sequence.lastNumber);
     if (returned) {
-      this.returns.push({ tag: this.lastTag, message: returned });
-      this.heldBytes += returned.chunk === this.lastHeld ? 0 : returned.chunk.bytes.length;
-      this.lastHeld = returned.chunk;
+      this.returns.push({ tag: this.sequence.lastNumber, message: returned });
+      this.pinnedBytes += returned.chunk === this.lastPinned ? 0 : returned.chunk.bytes.length;
+      this.lastPinned = returned.chunk;
     }
-    this.flush();
-    if (this.heldBytes > MOST_HELD_BYTES) this.sendReturns();
+    this.sequence.flush();
+    if (this.pinnedBytes > MOST_PINNED_BYTES) this.sendReturns();
   }
 
   /** Call before the answer to a later method, which must not overtake a return. */
-  sendReturns(upTo = this.lastTag): void {
+  sendReturns(upTo = this.sequence.lastNumber): void {
     const { returns } = this;
     for (let first = returns.first(); first && first.tag <= upTo; first = returns.first()) {
       this.channel.sendReturn(first.message);
       returns.shift();
     }
     if (returns.first()) return;
-    this.heldBytes = 0;
-    this.lastHeld = undefined;
+    this.pinnedBytes = 0;
+    this.lastPinned = undefined;
   }
 
-  override close(): void {
-    super.close();
+  close(): void {
+    this.sequence.close();
     this.sendReturns();
   }
 
   /** While the client is not reading, confirms gather into one. */
-  protected mayWait(): boolean {
-    return this.channel.transport.isCongested && this.heldBytes === 0;
+  isBackedUp(): boolean {
+    return this.channel.transport.isCongested && this.pinnedBytes === 0;
   }
 
-  protected answerUpTo(tag: number): void {
+  confirmUpTo(tag: number): void {
     const { unroutable } = this;
     for (let alone = unroutable.first(); alone !== undefined && alone <= tag; alone = unroutable.first()) {
       this.answerRoutedUpTo(alone - 1);
@@ -86,7 +90,7 @@ export class PublisherConfirms extends Confirms {
   private ackUpTo(tag: number): void {
     if (tag <= this.answeredUpTo) return;
     this.channel.transport.output().ack(this.channel.number, tag, tag > this.answeredUpTo + 1);
-    this.vhost.traffic.confirmed += tag - this.answeredUpTo;
+    this.channel.session.vhost.engine.traffic.confirmed += tag - this.answeredUpTo;
     this.answeredUpTo = tag;
   }
 }

@@ -1,8 +1,9 @@
+import { refuseReading } from '../../../arguments/stream-reading.js';
 import { BrokerError, preconditionFailed } from '../../../base/errors.js';
 import { generatedName, REPLY_TO } from '../../../broker/names.js';
-import type { Queue } from '../../../engine/queue/message-queue.js';
+import type { Queue } from '../../../engine/port/queue.js';
 import { Literal } from '../../../message/literal.js';
-import { consumerOptions } from '../../common/consumer-options.js';
+import { type ConsumerRequest, consumerOptions } from '../../common/consumer-options.js';
 import type { Channel } from '../channel/channel.js';
 import { ChannelConsumer } from '../channel/channel-consumer.js';
 import type { Fields } from '../codec/method-table.js';
@@ -33,8 +34,8 @@ export const basicHandlers: Handlers = {
     const isReply = fields.queue === REPLY_TO;
     const found = isReply ? undefined : channel.session.queueToRead(queueNameOf(channel, fields.queue));
     const request = { tag, noAck: fields.noAck, isExclusive: fields.exclusive, arguments: fields.arguments };
-    const options = consumerOptions(channel, found ?? { name: REPLY_TO, stream: undefined }, request);
-    const queue = found ?? openReplyQueue(channel, fields.noAck);
+    const options = consumerOptions(channel.session, found?.name ?? REPLY_TO, request);
+    const queue = found ?? openReplyQueue(channel, request);
 
     const consumer = new ChannelConsumer(channel, queue, options);
     deliveries.consumers.set(tag, consumer);
@@ -56,7 +57,7 @@ export const basicHandlers: Handlers = {
   'basic.get'(channel, { queue: name, noAck }) {
     const { deliveries } = channel;
     const queue = channel.session.queueToTakeFrom(queueNameOf(channel, name), 'basic.get');
-    const catchingUp = queue.dispatcher.catchUp();
+    const catchingUp = queue.catchUp();
     if (catchingUp) {
       channel.retryAfter(catchingUp);
       return;
@@ -64,14 +65,14 @@ export const basicHandlers: Handlers = {
     const wasFound = queue.get({
       noAck,
       identify: () => channel.identify(),
-      deliver(content, redelivered, track, position) {
+      deliver(content, redelivered, ref) {
         channel.traffic.countDelivery(true, noAck, redelivered);
         channel.send('basic.get-ok', {
-          deliveryTag: noAck ? deliveries.nextTag() : deliveries.add(queue, track, position, undefined),
+          deliveryTag: deliveries.add(ref, undefined),
           redelivered,
           exchange: content.exchange(),
           routingKey: content.rawRoutingKey(),
-          messageCount: queue.ready.count,
+          messageCount: queue.readyCount,
         });
         channel.transport.output().content(channel.number, content);
       },
@@ -101,7 +102,9 @@ function recover(channel: Channel, { requeue }: Fields<'basic.recover'>): void {
   channel.deliveries.requeueAll('requeue-release');
 }
 
-function openReplyQueue(channel: Channel, noAck: boolean): Queue {
+function openReplyQueue(channel: Channel, { noAck, arguments: args }: ConsumerRequest): Queue {
+  // The queue would refuse them too, but only once it is made.
+  refuseReading(args, channel.session.describe('queue', REPLY_TO));
   if (channel.deliveries.replyConsumer) throw preconditionFailed('reply consumer already set');
   if (!noAck) throw preconditionFailed('reply consumer cannot acknowledge');
   return channel.session.declareReplyQueue();

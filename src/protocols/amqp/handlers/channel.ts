@@ -13,7 +13,7 @@ export const channelHandlers: Handlers = {
 
   'channel.close'(channel) {
     channel.release();
-    channel.replyWhen(channel.hasWorked ? channel.session.vhost.whenSaved() : undefined, () =>
+    channel.replyWhen(channel.hasWorked ? channel.session.vhost.engine.barrier() : undefined, () =>
       channel.finishClosing(),
     );
   },

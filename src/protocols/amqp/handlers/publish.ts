@@ -13,7 +13,6 @@ const PSEUDO_QUEUE = Literal.short(REPLY_TO);
 export function publish(channel: Channel, received: Message, flags: number): void {
   if (flags & PublishFlag.immediate) throw new BrokerError('NOT_IMPLEMENTED', 'immediate=true');
   const isMandatory = (flags & PublishFlag.mandatory) !== 0;
-  const { intake } = channel.session.vhost;
   const queues = channel.publisher.route(received);
   const message = withReplyAddress(channel, received);
   const { transaction, confirms } = channel;
@@ -23,9 +22,10 @@ export function publish(channel: Channel, received: Message, flags: number): voi
     return;
   }
 
-  if (!channel.submit(message, queues, confirms)) channel.refusePublish(message, queues);
-  if (queues.length > 0) return;
-  intake.countUnroutable(isMandatory);
+  const result = channel.submit(message, queues, confirms);
+  if (result === 'overflow') channel.refusePublish(message, queues);
+  if (result !== 'unroutable') return;
+  channel.session.vhost.engine.traffic.countUnroutable(isMandatory);
   if (confirms) confirms.markUnroutable(isMandatory ? message : undefined);
   else if (isMandatory) channel.sendReturn(message);
 }
@@ -35,5 +35,5 @@ function withReplyAddress(channel: Channel, message: Message): Message {
   if (message.replyToAt === ABSENT || !PSEUDO_QUEUE.isAt(message.chunk, message.replyToAt)) return message;
   const { replyAddress } = channel.deliveries;
   if (!replyAddress) throw preconditionFailed('fast reply consumer does not exist');
-  return channel.session.vhost.editor.withText(message, Property.replyTo, replyAddress);
+  return channel.session.vhost.engine.editor.withText(message, Property.replyTo, replyAddress);
 }

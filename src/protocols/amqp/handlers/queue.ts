@@ -1,7 +1,7 @@
 import { BrokerError } from '../../../base/errors.js';
 import { REPLY_TO, withoutLineBreaks } from '../../../broker/names.js';
 import type { BindingRequest } from '../../../broker/session.js';
-import type { Queue } from '../../../engine/queue/message-queue.js';
+import type { Queue } from '../../../engine/port/queue.js';
 import type { Channel } from '../channel/channel.js';
 import type { Fields } from '../codec/method-table.js';
 import type { Handlers } from './handlers.js';
@@ -19,8 +19,8 @@ export const queueHandlers: Handlers = {
     channel.lastDeclaredQueue = queue.name;
     channel.replyOnceDefined(fields.noWait, 'queue.declare-ok', {
       queue: queue.name,
-      messageCount: queue.ready.count,
-      consumerCount: queue.consumers.size,
+      messageCount: queue.readyCount,
+      consumerCount: queue.consumerCount,
     });
   },
 
@@ -39,7 +39,7 @@ export const queueHandlers: Handlers = {
     const queue = session.queueToTakeFrom(queueNameOf(channel, fields.queue), 'queue.purge');
     const messageCount = queue.purge();
     if (fields.noWait) return;
-    const saved = queue.declaration.isDurable ? session.vhost.whenPurgeSaved() : undefined;
+    const saved = queue.declaration.isDurable ? session.vhost.engine.barrier() : undefined;
     channel.replyWhen(saved, () => channel.send('queue.purge-ok', { messageCount }));
   },
 

@@ -1,4 +1,4 @@
-import type { Outcome } from '../../common/deliveries.js';
+import type { Outcome } from '../../../engine/port/consumer.js';
 import type { Delivery } from '../../common/unsettled.js';
 import type { Channel } from '../channel/channel.js';
 

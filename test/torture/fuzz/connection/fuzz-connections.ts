@@ -64,7 +64,7 @@ export async function fuzzConnections(
       if (!failure) await checkAndClear(rig, cleanUpMs);
     }
     tally.add('bystander round trips', bystander.roundTrips);
-    tally.add('dead-lettered', rig.vhost.traffic.deadLettered);
+    tally.add('dead-lettered', rig.vhost.engine.traffic.deadLettered);
   } catch (error) {
     fail(error);
   }

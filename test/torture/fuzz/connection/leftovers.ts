@@ -5,7 +5,8 @@ import type { Rig } from './rig.js';
 /** With only the bystander connected: checks that the others left nothing of theirs, and empties the vhost. */
 export async function checkAndClear(rig: Rig, patienceMs: number): Promise<void> {
   const { broker, server, vhost, budget } = rig;
-  const { topology, stores } = vhost;
+  const { topology } = vhost;
+  const { stores } = vhost.engine;
   assert(vhost.isRunning, 'the vhost has stopped');
   const queues = () => [...topology.queues.values()];
   await allReachZero(patienceMs, () => ({
@@ -28,7 +29,7 @@ export async function checkAndClear(rig: Rig, patienceMs: number): Promise<void>
   await allReachZero(patienceMs, () => {
     // Reads stay charged until the next packing, which an idle spill store has no reason to do.
     stores.spill.packAll();
-    return { storedBytes: vhost.storedBytes, budgetBytes: budget.used };
+    return { storedBytes: vhost.engine.storedBytes, budgetBytes: budget.used };
   });
 }
 

@@ -1,0 +1,22 @@
+import type { Message } from '../message/message.js';
+import type { Queue } from './port/queue.js';
+
+/** The side of a queue that only the engine's own intake uses. */
+export interface QueueInput {
+  /** Whether a message that arrives now may be acknowledged within moments. */
+  readonly mayAckPromptly: boolean;
+  /** Whether the message may come to rest on disk, here or as a dead letter, so that its confirm has to wait. */
+  mayStoreDurably(message: Message): boolean;
+  /**
+   * Returns false if the queue is full and refuses the message.
+   * @param isPromised it was accepted earlier, so there is nobody left to refuse
+   */
+  accept(message: Message, isPromised: boolean): boolean;
+  wouldRefuse(bodySize: number): boolean;
+  /** Delivers no message from this order on, until `reveal` is called with the time of hiding. */
+  hideFrom(order: number): void;
+  reveal(hiddenAt: number): void;
+}
+
+/** Every queue of the port is one of these. */
+export type EngineQueue = Queue & QueueInput;

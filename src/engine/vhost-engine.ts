@@ -1,0 +1,225 @@
+import type { Clock } from '../base/clock.js';
+import type { Scheduler } from '../base/scheduler.js';
+import type { Message } from '../message/message.js';
+import { MessageEditor } from '../message/message-editor.js';
+import type { VhostStores } from '../storage/data-folder.js';
+import type { Entries } from '../storage/level/database.js';
+import { guarded, type StorageContext } from '../storage/storage-context.js';
+import type { Track } from '../storage/tracks/track.js';
+import { Pacer } from './background/pacer.js';
+import { Durability } from './durability/durability.js';
+import { OrderedConfirms } from './durability/ordered-confirms.js';
+import type { EngineHost } from './engine-host.js';
+import { Intake } from './intake.js';
+import { Lifecycle } from './lifecycle.js';
+import type { ConfirmSequence, ConfirmSink } from './port/confirms.js';
+import type { Sender } from './port/consumer.js';
+import type {
+  BarrierScope,
+  Engine,
+  MovePlan,
+  MoveResult,
+  PublishResult,
+  StorageUsage,
+} from './port/engine.js';
+import type { Queue } from './port/queue.js';
+import type { EngineTracer } from './port/tracer.js';
+import { VhostTraffic } from './port/traffic.js';
+import type { MessageQueue } from './queue/message-queue.js';
+import { moveReady } from './queue/move.js';
+import type { EngineQueue } from './queue-input.js';
+import { QueueRegistry } from './queue-registry.js';
+import type { Services } from './services.js';
+import { StoredClock } from './stored-clock.js';
+import { isStoredGroup } from './stream/stored-group.js';
+
+/** The engine of one vhost: it wires the parts, and adds to the port what only the vhost itself may do. */
+export class VhostEngine implements Engine {
+  readonly clock: Clock;
+  readonly scheduler: Scheduler;
+  readonly editor = new MessageEditor();
+  readonly traffic = new VhostTraffic();
+  readonly queues: QueueRegistry;
+
+  private readonly lifecycle: Lifecycle;
+  private readonly pacer: Pacer;
+  private readonly durability: Durability;
+  private readonly intake: Intake;
+  private readonly services: Services;
+  private readonly storedClock: StoredClock;
+  private closing: Promise<void> | undefined;
+
+  constructor(
+    readonly context: StorageContext,
+    private readonly stores: VhostStores,
+    host: EngineHost,
+  ) {
+    const { durable, spill } = stores;
+    const lastOrder = this.storedTracks().reduce((last, track) => Math.max(last, track.lastOrder), 0);
+    this.clock = context.clock;
+    this.scheduler = context.scheduler;
+    this.storedClock = new StoredClock(context.clock, durable);
+    this.lifecycle = new Lifecycle(() => host.downError());
+    this.pacer = new Pacer(context, stores, this.lifecycle);
+    this.durability = new Durability(durable, this.lifecycle);
+    const services: Omit<Services, 'intake'> = {
+      context,
+      editor: this.editor,
+      traffic: this.traffic,
+      pacer: this.pacer,
+      commits: durable.commits,
+      scratch: spill.scratch,
+      tracer: undefined,
+      createTrack: (id, isDurable) => (isDurable ? durable : spill).createTrack(id),
+      takeQueueId: () => this.queues.takeId(),
+      saveState: (key, value) => this.saveState(key, value),
+      beforeCommit: (write) => this.beforeCommit(write),
+      warn: (facts, message) => host.warn(facts, message),
+      deleteUnused: (queue) => host.deleteUnused(queue as Queue),
+    };
+    this.intake = new Intake(services, this.durability, host, lastOrder);
+    this.services = Object.assign(services, { intake: this.intake });
+    this.queues = new QueueRegistry(this.services);
+  }
+
+  get isRunning(): boolean {
+    return this.lifecycle.isRunning;
+  }
+
+  get memoryLimit(): number {
+    return this.context.budget.limit;
+  }
+
+  get isCongested(): boolean {
+    return this.pacer.isCongested;
+  }
+
+  get storedBytes(): number {
+    return this.stores.durable.storedBytes + this.stores.spill.storedBytes;
+  }
+
+  publish(
+    message: Message,
+    queues: readonly EngineQueue[],
+    sender?: Sender,
+    confirms?: OrderedConfirms,
+  ): PublishResult {
+    if (!this.intake.publish(message, queues, sender, confirms)) return 'overflow';
+    return queues.length === 0 ? 'unroutable' : 'enqueued';
+  }
+
+  transact(
+    publishes: readonly { message: Message; queues: readonly EngineQueue[] }[],
+    sender: Sender,
+    settleDeliveries: () => void,
+  ): Promise<void> {
+    return this.intake.transact(publishes, sender, settleDeliveries);
+  }
+
+  move(source: MessageQueue, count: number, plan: MovePlan, user: string): Promise<MoveResult> {
+    return moveReady(this, this.services, { source, count, plan, user });
+  }
+
+  openConfirms(sink: ConfirmSink): ConfirmSequence {
+    return new OrderedConfirms(sink, this.stores.durable, this.scheduler);
+  }
+
+  barrier(scope: BarrierScope = 'changes'): Promise<void> | undefined {
+    return this.durability.barrier(scope);
+  }
+
+  saveState(key: string, value: object | undefined): void {
+    this.stores.durable.writeDefinition(key, value, true);
+  }
+
+  beforeCommit(write: () => void): void {
+    this.stores.durable.beforeCommit(write);
+  }
+
+  whenUncongested(callback: () => void): void {
+    this.pacer.whenUncongested(callback);
+  }
+
+  yieldIfBusy(): Promise<void> | undefined {
+    this.pacer.count();
+    if (this.pacer.hasRoom && !this.isCongested) return undefined;
+    return this.whileRunning(new Promise<void>((resolve) => this.whenUncongested(resolve)));
+  }
+
+  whileRunning<T>(waiting: Promise<T> | T): Promise<T> {
+    return this.lifecycle.whileRunning(waiting);
+  }
+
+  guard(work: () => void): void {
+    guarded(this.context, work)();
+  }
+
+  usage(): StorageUsage {
+    const { durable, spill } = this.stores;
+    return {
+      stored: this.storedBytes,
+      memory: durable.memoryUsed + spill.memoryUsed,
+      spilled: spill.spilledBytes,
+      read: durable.bytesRead + spill.bytesRead,
+    };
+  }
+
+  // The rest is not in the port.
+
+  /** Stores an exchange, a queue, a binding or a policy in the next commit. No value removes it. */
+  saveDefinition(key: string, value: object | undefined): void {
+    this.durability.saveDefinition(key, value);
+  }
+
+  /**
+   * Gives the stored definitions to `declare`, which has to make their queues, and then gives those
+   * queues their messages. The spill store is empty unless the last leader has handed it over.
+   */
+  async restore<Definition>(declare: (definitions: Definition[]) => void): Promise<void> {
+    const definitions = [this.stores.durable, this.stores.spill].flatMap((store) => store.takeDefinitions());
+    declare(definitions as Definition[]);
+    this.queues.restore(this.storedTracks(), definitions.filter(isStoredGroup));
+    this.storedClock.start(() => this.queues.followWallClock());
+    await this.queues.loadDeduplicationIds();
+  }
+
+  setTracer(tracer: EngineTracer | undefined): void {
+    this.services.tracer = tracer;
+  }
+
+  /** Whether the memory budget has room for one more copy from the firehose. */
+  get hasRoomForTrace(): boolean {
+    return this.context.budget.used + this.intake.waitingTraceBytes <= this.memoryLimit;
+  }
+
+  publishTrace(message: Message, queues: readonly Queue[]): void {
+    this.intake.passOnTrace(message, queues as readonly EngineQueue[]);
+  }
+
+  snapshot(): Entries {
+    return this.stores.durable.snapshot();
+  }
+
+  /** The first step of closing: nothing more is delivered, expired or deleted, but commits go on. */
+  stop(): void {
+    this.lifecycle.stop();
+    this.queues.stopAll();
+  }
+
+  /** @param flush false after a failure, when what is in memory cannot be trusted */
+  close(flush: boolean): Promise<void> {
+    const { durable, spill, release } = this.stores;
+    this.stop();
+    this.lifecycle.close();
+    this.storedClock.stop(flush);
+    this.closing ??= durable
+      .close(flush)
+      .finally(() => spill.close())
+      .finally(release);
+    return this.closing;
+  }
+
+  private storedTracks(): Track[] {
+    return [this.stores.durable, this.stores.spill].flatMap((store) => store.storedTracks());
+  }
+}
