@@ -1,4 +1,4 @@
-import { REPLY_TO } from '../../src/broker/names.js';
+import { REPLY_TO } from '../../src/broker/topology/names.js';
 import type { Client } from '../../src/cli/perf/client.js';
 import { tableFromJson } from '../../src/message/field-json.js';
 import { Properties, Property } from '../../src/message/properties.js';

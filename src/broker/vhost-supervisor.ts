@@ -1,7 +1,7 @@
 import type { WorkLimiter } from '../base/work-limiter.js';
 import { isDamage } from '../storage/level/checksum.js';
 import type { Broker } from './broker.js';
-import { warnOfTransientLoss } from './transient-state.js';
+import { warnOfTransientLoss } from './topology/transient-state.js';
 import { Vhost } from './vhost.js';
 import type { VhostRecord } from './vhost-record.js';
 

@@ -9,13 +9,13 @@ import { Routing } from '../routing/routing.js';
 import type { DataFolder, VhostStores } from '../storage/data-folder.js';
 import type { Entries } from '../storage/level/database.js';
 import type { StorageContext } from '../storage/storage-context.js';
-import type { Client } from './client.js';
 import type { DiskAlarm } from './disk-alarm.js';
-import { parkingQueues } from './parking.js';
 import { PublishGate } from './publish-gate.js';
-import type { Session } from './session.js';
-import type { StoredDefinition } from './stored-definitions.js';
-import { Topology } from './topology.js';
+import type { Client } from './sessions/client.js';
+import type { Session } from './sessions/session.js';
+import { parkingQueues } from './topology/parking.js';
+import type { StoredDefinition } from './topology/stored-definitions.js';
+import { Topology } from './topology/topology.js';
 import { Tracer } from './tracing/tracer.js';
 import type { VhostRecord } from './vhost-record.js';
 

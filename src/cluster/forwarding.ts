@@ -1,6 +1,6 @@
 import type { Duplex } from 'node:stream';
 import { BrokerError } from '../base/errors.js';
-import type { Peer } from '../broker/client.js';
+import type { Peer } from '../broker/sessions/client.js';
 import type { Forwarded, Forwarder } from '../protocols/common/forwarding.js';
 import type { LocalNode } from './replication/node.js';
 import { FAILOVER_MS } from './timing.js';

@@ -1,6 +1,6 @@
 import { PRODUCT_NAME, PRODUCT_VERSION, RABBITMQ_LEVEL } from '../base/product.js';
 import type { Broker } from '../broker/broker.js';
-import { RESERVED_PREFIX } from '../broker/names.js';
+import { RESERVED_PREFIX } from '../broker/topology/names.js';
 import type { Vhost } from '../broker/vhost.js';
 import type { Queue } from '../engine/port/queue.js';
 import { type Destination, Exchange } from '../routing/exchange.js';

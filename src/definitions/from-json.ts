@@ -2,8 +2,8 @@
 import type { z } from 'zod';
 import type { Logins } from '../broker/access/logins.js';
 import { importedHash, NO_PASSWORD, type PasswordHash, RABBIT_SHA256 } from '../broker/access/passwords.js';
-import type { QueueRequest } from '../broker/declarations.js';
-import type { Policy, PolicyKind } from '../broker/policies.js';
+import type { Policy, PolicyKind } from '../broker/policies/policies.js';
+import type { QueueRequest } from '../broker/topology/declarations.js';
 import type { VhostRecord } from '../broker/vhost-record.js';
 import { tableFromJson } from '../message/field-json.js';
 import type { ExchangeDeclaration } from '../routing/exchange.js';

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Policies, type Policy } from '../broker/policies.js';
-import type { BindingRequest } from '../broker/session.js';
-import type { Topology } from '../broker/topology.js';
+import { Policies, type Policy } from '../broker/policies/policies.js';
+import type { BindingRequest } from '../broker/sessions/session.js';
+import type { Topology } from '../broker/topology/topology.js';
 import type { Change } from '../display/dry-run.js';
 import { kindOf } from '../routing/exchange.js';
 import { type Changes, compare, type Described } from './preview.js';

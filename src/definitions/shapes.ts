@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { QUEUE_TYPES } from '../arguments/queue-settings.js';
 import { preconditionFailed } from '../base/errors.js';
-import { POLICY_TARGETS } from '../broker/policies.js';
+import { POLICY_TARGETS } from '../broker/policies/policies.js';
 import type { Json } from '../message/field-json.js';
 
 /** rabbitmqadmin sends booleans and numbers as text. */

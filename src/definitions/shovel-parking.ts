@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { cutText } from '../base/cut-text.js';
-import { SHOVEL_PARKING_PREFIX, withoutLineBreaks } from '../broker/names.js';
+import { SHOVEL_PARKING_PREFIX, withoutLineBreaks } from '../broker/topology/names.js';
 
 /** It has no id in it, so that a shovel which is deleted and made again finds what was parked. */
 export function parkingNameOf(shovel: string): string {

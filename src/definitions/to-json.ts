@@ -1,7 +1,7 @@
 // From the broker's objects to RabbitMQ's JSON shapes.
 
 import type { User } from '../broker/access/users.js';
-import type { Policy } from '../broker/policies.js';
+import type { Policy } from '../broker/policies/policies.js';
 import type { Vhost } from '../broker/vhost.js';
 import type { ShovelRecord } from '../broker/vhost-record.js';
 import type { Queue } from '../engine/port/queue.js';

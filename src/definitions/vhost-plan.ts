@@ -5,23 +5,23 @@ import { describe, preconditionFailed } from '../base/errors.js';
 import { whyUnusable } from '../base/pattern.js';
 import type { Broker } from '../broker/broker.js';
 import {
-  assertRoomForQueue,
-  type CheckedQueue,
-  checkNewExchange,
-  checkQueueRequest,
-  type QueueRequest,
-} from '../broker/declarations.js';
-import { assertSameExchange, assertSameQueue } from '../broker/equivalence.js';
-import { RESERVED_PREFIX } from '../broker/names.js';
-import {
   checkPolicy,
   couldDropInPlaceOf,
   keysWithoutEffect,
   type Policy,
   workingPart,
-} from '../broker/policies.js';
-import type { BindingRequest } from '../broker/session.js';
-import { BUILT_IN_EXCHANGES, type Topology } from '../broker/topology.js';
+} from '../broker/policies/policies.js';
+import type { BindingRequest } from '../broker/sessions/session.js';
+import {
+  assertRoomForQueue,
+  type CheckedQueue,
+  checkNewExchange,
+  checkQueueRequest,
+  type QueueRequest,
+} from '../broker/topology/declarations.js';
+import { assertSameExchange, assertSameQueue } from '../broker/topology/equivalence.js';
+import { RESERVED_PREFIX } from '../broker/topology/names.js';
+import { BUILT_IN_EXCHANGES, type Topology } from '../broker/topology/topology.js';
 import type { VhostRecord } from '../broker/vhost-record.js';
 import { meaningOf } from '../message/argument-reader.js';
 import { FieldTable } from '../message/field-table.js';

@@ -1,6 +1,6 @@
-import { delayQueueName } from '../broker/names.js';
-import type { StoredDefinition } from '../broker/stored-definitions.js';
-import { BUILT_IN_EXCHANGES } from '../broker/topology.js';
+import { delayQueueName } from '../broker/topology/names.js';
+import type { StoredDefinition } from '../broker/topology/stored-definitions.js';
+import { BUILT_IN_EXCHANGES } from '../broker/topology/topology.js';
 import { isStoredGroup } from '../engine/stream/stored-group.js';
 import { queueIdOf, Role, roleOf } from '../engine/tracks/track-ids.js';
 import { jsonPut, type Put, parseJson } from '../storage/level/checksum.js';

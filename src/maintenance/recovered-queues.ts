@@ -1,4 +1,4 @@
-import { encodeArguments, type StoredQueue } from '../broker/stored-definitions.js';
+import { encodeArguments, type StoredQueue } from '../broker/topology/stored-definitions.js';
 import { parkingQueueName } from '../engine/port/parking.js';
 import { FieldTable } from '../message/field-table.js';
 import { FieldValue } from '../message/field-value.js';

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { isIPv6, type Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
-import type { Peer } from '../broker/client.js';
+import type { Peer } from '../broker/sessions/client.js';
 import { inRanges } from './address-ranges.js';
 
 export type Ends = Pick<Peer, 'host' | 'port' | 'localHost' | 'localPort'>;

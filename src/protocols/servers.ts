@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Broker } from '../broker/broker.js';
-import type { Peer } from '../broker/client.js';
+import type { Peer } from '../broker/sessions/client.js';
 import type { Settings } from '../config/settings.js';
 import { type ConnectionLimit, defaultConnectionLimit } from '../network/connection-limit.js';
 import type { Messaging } from '../network/front-door.js';

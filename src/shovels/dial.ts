@@ -5,7 +5,7 @@ import type { Duplex } from 'node:stream';
 import { connect as connectTls } from 'node:tls';
 import type { User } from '../broker/access/users.js';
 import type { Broker } from '../broker/broker.js';
-import type { Peer } from '../broker/client.js';
+import type { Peer } from '../broker/sessions/client.js';
 import type { ShovelRecord } from '../broker/vhost-record.js';
 import type { ShovelUri } from '../definitions/shovel-uri.js';
 import { LocalStream } from './local-stream.js';

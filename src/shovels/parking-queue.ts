@@ -1,7 +1,7 @@
 import { preconditionFailed } from '../base/errors.js';
 import { INTERNAL_USER } from '../broker/access/users.js';
-import { parkingQueues } from '../broker/parking.js';
 import { explainBlock } from '../broker/publish-gate.js';
+import { parkingQueues } from '../broker/topology/parking.js';
 import type { Vhost } from '../broker/vhost.js';
 import { parkingNameOf } from '../definitions/shovel-parking.js';
 import { localUri, ShovelUri } from '../definitions/shovel-uri.js';

@@ -1,4 +1,4 @@
-import type { Peer } from '../client.js';
+import type { Peer } from '../sessions/client.js';
 
 /** Who a client claims to be, and where it is. Equal logins that overlap share one verdict. */
 export interface Login extends Pick<Peer, 'host' | 'isLoopback' | 'tls'> {

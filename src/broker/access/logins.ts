@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Clock } from '../../base/clock.js';
 import { ForgetfulMap } from '../../base/forgetful-map.js';
-import type { Peer } from '../client.js';
+import type { Peer } from '../sessions/client.js';
 import type { Authenticator, Login, Verdict } from './authenticator.js';
 import { BUSY, CatalogAuthenticator, WRONG } from './catalog-authenticator.js';
 import { GuessThrottle } from './guess-throttle.js';

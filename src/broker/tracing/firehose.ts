@@ -10,7 +10,7 @@ import { Message } from '../../message/message.js';
 import { LARGEST_PROPERTIES, Properties, Property } from '../../message/properties.js';
 import type { Exchange } from '../../routing/exchange.js';
 import { Routing } from '../../routing/routing.js';
-import { TRACE_EXCHANGE } from '../names.js';
+import { TRACE_EXCHANGE } from '../topology/names.js';
 import type { Vhost } from '../vhost.js';
 
 const LONGEST_KEY = 255;

@@ -1,7 +1,7 @@
 import { messageOf } from '../../base/errors.js';
 import type { TimeReading } from '../../base/steady-time.js';
 import type { Broker } from '../../broker/broker.js';
-import type { Usage } from '../../broker/connections.js';
+import type { Usage } from '../../broker/sessions/connections.js';
 import type { SharedState } from '../state/shared-state.js';
 import { pause, RETRY_MS, within } from '../timing.js';
 import type { Peers } from './peers.js';

@@ -1,4 +1,4 @@
-import { transientQueues } from '../../broker/transient-state.js';
+import { transientQueues } from '../../broker/topology/transient-state.js';
 import type { Vhost } from '../../broker/vhost.js';
 import type { Queue } from '../../engine/port/queue.js';
 import { Ticks } from '../timing.js';

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { BrokerError, messageOf } from '../../base/errors.js';
-import { transientQueues } from '../../broker/transient-state.js';
+import { transientQueues } from '../../broker/topology/transient-state.js';
 import type { Vhost } from '../../broker/vhost.js';
 import type { SpillStore } from '../../storage/spill-store.js';
 import type { Placement } from '../state/records.js';

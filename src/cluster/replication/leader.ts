@@ -1,7 +1,11 @@
 import type { Logger } from 'pino';
 import { Condition } from '../../base/condition.js';
 import type { BlockReason } from '../../broker/publish-gate.js';
-import { transientCounts, transientDefinitions, warnOfTransientLoss } from '../../broker/transient-state.js';
+import {
+  transientCounts,
+  transientDefinitions,
+  warnOfTransientLoss,
+} from '../../broker/topology/transient-state.js';
 import { Vhost } from '../../broker/vhost.js';
 import type { VhostStores } from '../../storage/data-folder.js';
 import type { StorageContext } from '../../storage/storage-context.js';

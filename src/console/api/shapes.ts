@@ -1,6 +1,6 @@
 // What the console uses of the API's answers.
 
-import type { Setting } from '../../broker/setting-sources.js';
+import type { Setting } from '../../broker/policies/setting-sources.js';
 import type { ClusterAlarms } from '../../display/cluster.js';
 import type { Concern } from '../../http/stats/concerns.js';
 import type { ShovelView } from '../../http/views/shovel-views.js';

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { preconditionFailed } from '../../base/errors.js';
-import { moveMessages, redriveMessages } from '../../broker/move.js';
 import { type BlockReason, explainBlock } from '../../broker/publish-gate.js';
-import { Publisher } from '../../broker/publisher.js';
-import type { Session } from '../../broker/session.js';
+import { moveMessages, redriveMessages } from '../../broker/sessions/move.js';
+import { Publisher } from '../../broker/sessions/publisher.js';
+import type { Session } from '../../broker/sessions/session.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { name, shortText } from '../../definitions/shapes.js';
 import type { DeliveryRef, Sender } from '../../engine/port/consumer.js';

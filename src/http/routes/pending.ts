@@ -2,8 +2,8 @@
 
 import { z } from 'zod';
 import { preconditionFailed } from '../../base/errors.js';
-import type { Session } from '../../broker/session.js';
-import { groupToRead } from '../../broker/stream-operations.js';
+import type { Session } from '../../broker/sessions/session.js';
+import { groupToRead } from '../../broker/sessions/stream-operations.js';
 import { shortText } from '../../definitions/shapes.js';
 import type { PendingMessages } from '../../engine/port/inspection.js';
 import { route } from '../route.js';

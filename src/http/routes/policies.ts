@@ -1,6 +1,11 @@
 import { preconditionFailed } from '../../base/errors.js';
 import { hasRole, type Role } from '../../broker/access/roles.js';
-import { checkPolicy, keysWithoutEffect, type Policy, type PolicyKind } from '../../broker/policies.js';
+import {
+  checkPolicy,
+  keysWithoutEffect,
+  type Policy,
+  type PolicyKind,
+} from '../../broker/policies/policies.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { policyFrom } from '../../definitions/from-json.js';
 import { policyShape } from '../../definitions/shapes.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { withoutLineBreaks } from '../../broker/names.js';
+import { withoutLineBreaks } from '../../broker/topology/names.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { queueFrom } from '../../definitions/from-json.js';
 import { flag, name, parseShape, queueShape } from '../../definitions/shapes.js';

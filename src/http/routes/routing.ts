@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { assertFewWords } from '../../broker/publisher.js';
+import { assertFewWords } from '../../broker/sessions/publisher.js';
 import { parseJsonBytes, parseShape, shortText } from '../../definitions/shapes.js';
 import { encodeAddress } from '../../message/content.js';
 import { Message } from '../../message/message.js';

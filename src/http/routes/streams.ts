@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { MOST_PARTITIONS } from '../../arguments/stream-settings.js';
-import { groupToRead, raisePartitions, streamOf } from '../../broker/stream-operations.js';
+import { groupToRead, raisePartitions, streamOf } from '../../broker/sessions/stream-operations.js';
 import { flag } from '../../definitions/shapes.js';
 import { notFound } from '../refusals.js';
 import { NO_CONTENT, route } from '../route.js';

@@ -1,5 +1,5 @@
 import { preconditionFailed } from '../../base/errors.js';
-import { TRACE_EXCHANGE } from '../../broker/names.js';
+import { TRACE_EXCHANGE } from '../../broker/topology/names.js';
 import { Reply, route } from '../route.js';
 
 export const traceRoutes = [

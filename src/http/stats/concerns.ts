@@ -1,9 +1,9 @@
 // Why a queue may need an operator's attention.
 
 import { UNLIMITED } from '../../arguments/queue-settings.js';
-import { RETAINED_QUEUE, SHOVEL_PARKING_PREFIX } from '../../broker/names.js';
-import { deadLetterTargets } from '../../broker/routing-map.js';
-import type { Topology } from '../../broker/topology.js';
+import { RETAINED_QUEUE, SHOVEL_PARKING_PREFIX } from '../../broker/topology/names.js';
+import { deadLetterTargets } from '../../broker/topology/routing-map.js';
+import type { Topology } from '../../broker/topology/topology.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { PARKING_SUFFIX } from '../../engine/port/parking.js';
 import type { Queue, Stream } from '../../engine/port/queue.js';

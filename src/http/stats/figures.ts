@@ -1,6 +1,6 @@
 // The figures of each kind of object at this moment, under RabbitMQ's names.
 
-import type { Client } from '../../broker/client.js';
+import type { Client } from '../../broker/sessions/client.js';
 import type { Vhost } from '../../broker/vhost.js';
 import type { Queue } from '../../engine/port/queue.js';
 import type { Traffic, VhostTraffic } from '../../engine/port/traffic.js';

@@ -1,4 +1,4 @@
-import type { ClientChannel, ClientConsumer } from '../../broker/client.js';
+import type { ClientChannel, ClientConsumer } from '../../broker/sessions/client.js';
 import { tableToJson } from '../../message/field-json.js';
 import type { Connected } from '../caller.js';
 import { ofClient, ofTraffic } from '../stats/figures.js';

@@ -1,5 +1,5 @@
-import { withKeptValues } from '../../broker/effective-arguments.js';
-import { settingsOf } from '../../broker/setting-sources.js';
+import { withKeptValues } from '../../broker/policies/effective-arguments.js';
+import { settingsOf } from '../../broker/policies/setting-sources.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { queueJson } from '../../definitions/to-json.js';
 import { parkingQueueName } from '../../engine/port/parking.js';

@@ -1,4 +1,4 @@
-import { chooseNodes, type End, type Way, waysFrom } from '../../broker/routing-map.js';
+import { chooseNodes, type End, type Way, waysFrom } from '../../broker/topology/routing-map.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { tableToJson } from '../../message/field-json.js';
 import { type Destination, Exchange, kindOf } from '../../routing/exchange.js';

@@ -1,7 +1,12 @@
 import type { BrokerError } from '../../base/errors.js';
-import type { ChannelStatus, ClientChannel, ClientConsumer, ClientDelivery } from '../../broker/client.js';
-import { Publisher } from '../../broker/publisher.js';
-import type { Session } from '../../broker/session.js';
+import type {
+  ChannelStatus,
+  ClientChannel,
+  ClientConsumer,
+  ClientDelivery,
+} from '../../broker/sessions/client.js';
+import { Publisher } from '../../broker/sessions/publisher.js';
+import type { Session } from '../../broker/sessions/session.js';
 import type { ConfirmSequence } from '../../engine/port/confirms.js';
 import type { ClientIdentity } from '../../engine/port/consumer.js';
 import type { PublishResult } from '../../engine/port/engine.js';

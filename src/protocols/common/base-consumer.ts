@@ -1,6 +1,6 @@
 import { UNLIMITED } from '../../arguments/queue-settings.js';
 import { preconditionFailed } from '../../base/errors.js';
-import type { ClientConsumer } from '../../broker/client.js';
+import type { ClientConsumer } from '../../broker/sessions/client.js';
 import type { ClientIdentity, Consumer, DeliveryRef, Subscription } from '../../engine/port/consumer.js';
 import type { Queue } from '../../engine/port/queue.js';
 import type { Content } from '../../message/content.js';

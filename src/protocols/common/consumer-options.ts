@@ -1,5 +1,5 @@
 import { readConsumerTimeout } from '../../arguments/queue-settings.js';
-import type { Session } from '../../broker/session.js';
+import type { Session } from '../../broker/sessions/session.js';
 import { ArgumentReader } from '../../message/argument-reader.js';
 import type { FieldTable } from '../../message/field-table.js';
 

@@ -1,6 +1,6 @@
 // In a cluster, a client whose vhost is led by another node is passed on to it, byte for byte.
 import type { Duplex } from 'node:stream';
-import type { Peer } from '../../broker/client.js';
+import type { Peer } from '../../broker/sessions/client.js';
 import type { Messaging } from '../../network/front-door.js';
 import type { Framing } from './framing.js';
 import type { IncomingConnection, Served } from './protocol-server.js';

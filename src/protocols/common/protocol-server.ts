@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { Logger } from 'pino';
 import { BrokerError } from '../../base/errors.js';
 import type { Broker } from '../../broker/broker.js';
-import type { Client, Peer } from '../../broker/client.js';
+import type { Client, Peer } from '../../broker/sessions/client.js';
 import { type ConnectionLimit, TURN_AWAY_MS } from '../../network/connection-limit.js';
 import type { Forwarder } from './forwarding.js';
 

@@ -1,7 +1,7 @@
 import type { IConnackPacket, IConnectPacket } from 'mqtt-packet';
 import type { Chunk } from '../../base/chunk.js';
 import { BrokerError } from '../../base/errors.js';
-import { generatedName } from '../../broker/names.js';
+import { generatedName } from '../../broker/topology/names.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';

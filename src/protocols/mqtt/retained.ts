@@ -1,5 +1,5 @@
 import { parseQueueSettings } from '../../arguments/queue-settings.js';
-import { RETAINED_QUEUE } from '../../broker/names.js';
+import { RETAINED_QUEUE } from '../../broker/topology/names.js';
 import type { Vhost } from '../../broker/vhost.js';
 import type { Queue, RandomAccess, WorkQueue } from '../../engine/port/queue.js';
 import { FieldTable } from '../../message/field-table.js';

@@ -1,6 +1,6 @@
 import { Timer } from '../../base/timer.js';
-import type { Session } from '../../broker/session.js';
-import type { StoredClient } from '../../broker/stored-definitions.js';
+import type { Session } from '../../broker/sessions/session.js';
+import type { StoredClient } from '../../broker/topology/stored-definitions.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { AbsentSessions } from './absent-sessions.js';
 import { MqttError, Reason } from './reasons.js';

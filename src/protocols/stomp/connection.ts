@@ -1,6 +1,6 @@
 import type { Chunk } from '../../base/chunk.js';
 import { BrokerError, preconditionFailed } from '../../base/errors.js';
-import { generatedName } from '../../broker/names.js';
+import { generatedName } from '../../broker/topology/names.js';
 import type { Outcome } from '../../engine/port/consumer.js';
 import { MAX_BODY_SIZE, type Message } from '../../message/message.js';
 import { BaseChannel } from '../common/base-channel.js';

@@ -2,8 +2,8 @@
 
 import { createHash } from 'node:crypto';
 import { preconditionFailed } from '../../base/errors.js';
-import { generatedName } from '../../broker/names.js';
-import type { Session } from '../../broker/session.js';
+import type { Session } from '../../broker/sessions/session.js';
+import { generatedName } from '../../broker/topology/names.js';
 import type { Queue } from '../../engine/port/queue.js';
 import { FieldTable } from '../../message/field-table.js';
 import type { Binding } from '../../routing/exchange.js';

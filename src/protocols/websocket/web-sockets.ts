@@ -2,7 +2,7 @@ import { type IncomingMessage, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { Logger } from 'pino';
 import { WebSocketServer } from 'ws';
-import type { Peer } from '../../broker/client.js';
+import type { Peer } from '../../broker/sessions/client.js';
 import type { Settings } from '../../config/settings.js';
 import type { Messaging } from '../../network/front-door.js';
 import { httpPeerOf, isSameOrigin } from '../../network/peer.js';

@@ -1,7 +1,7 @@
 // A fuzzer that finds nothing is worth only as much as the proof that it can.
 import { afterEach, expect, test, vi } from 'vitest';
 import { BrokerError } from '../../../src/base/errors.js';
-import { Connections } from '../../../src/broker/connections.js';
+import { Connections } from '../../../src/broker/sessions/connections.js';
 import { FieldValue } from '../../../src/message/field-value.js';
 import { Channel } from '../../../src/protocols/amqp/channel/channel.js';
 import { FrameParser } from '../../../src/protocols/amqp/codec/frame-parser.js';

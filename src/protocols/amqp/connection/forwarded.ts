@@ -1,7 +1,7 @@
 // An AMQP client names its vhost last, so the node that it called does the handshake, and the leader the rest.
 import { BrokerError } from '../../../base/errors.js';
 import { type CarriedUser, carriedUser, carry } from '../../../broker/access/users.js';
-import { decodeArguments, encodeArguments } from '../../../broker/stored-definitions.js';
+import { decodeArguments, encodeArguments } from '../../../broker/topology/stored-definitions.js';
 import { Framing } from '../../common/framing.js';
 import type { IncomingConnection } from '../../common/protocol-server.js';
 import { FRAME_HEAD_SIZE, FRAME_OVERHEAD, FrameType } from '../codec/frame.js';

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { Chunk } from '../../../base/chunk.js';
 import { BrokerError } from '../../../base/errors.js';
 import type { Broker } from '../../../broker/broker.js';
-import type { Peer } from '../../../broker/client.js';
+import type { Peer } from '../../../broker/sessions/client.js';
 import type { FieldTable } from '../../../message/field-table.js';
 import type { Admission } from '../../common/base-connection.js';
 import { asRefusal } from '../../common/refusal.js';

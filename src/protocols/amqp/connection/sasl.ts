@@ -1,7 +1,7 @@
 import { BrokerError } from '../../../base/errors.js';
 import type { Logins, Refusal } from '../../../broker/access/logins.js';
 import type { User } from '../../../broker/access/users.js';
-import type { Peer } from '../../../broker/client.js';
+import type { Peer } from '../../../broker/sessions/client.js';
 import { FieldTable } from '../../../message/field-table.js';
 
 interface Credentials {

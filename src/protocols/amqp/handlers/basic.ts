@@ -1,6 +1,6 @@
 import { refuseReading } from '../../../arguments/stream-reading.js';
 import { BrokerError, preconditionFailed } from '../../../base/errors.js';
-import { generatedName, REPLY_TO } from '../../../broker/names.js';
+import { generatedName, REPLY_TO } from '../../../broker/topology/names.js';
 import type { Queue } from '../../../engine/port/queue.js';
 import { Literal } from '../../../message/literal.js';
 import { type ConsumerRequest, consumerOptions } from '../../common/consumer-options.js';

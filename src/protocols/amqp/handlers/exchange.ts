@@ -1,5 +1,5 @@
-import { withoutLineBreaks } from '../../../broker/names.js';
-import type { BindingRequest } from '../../../broker/session.js';
+import type { BindingRequest } from '../../../broker/sessions/session.js';
+import { withoutLineBreaks } from '../../../broker/topology/names.js';
 import type { Fields } from '../codec/method-table.js';
 import type { Handlers } from './handlers.js';
 

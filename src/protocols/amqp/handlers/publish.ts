@@ -1,5 +1,5 @@
 import { BrokerError, preconditionFailed } from '../../../base/errors.js';
-import { REPLY_TO } from '../../../broker/names.js';
+import { REPLY_TO } from '../../../broker/topology/names.js';
 import { Literal } from '../../../message/literal.js';
 import type { Message } from '../../../message/message.js';
 import { Property } from '../../../message/properties.js';

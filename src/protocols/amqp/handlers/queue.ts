@@ -1,6 +1,6 @@
 import { BrokerError } from '../../../base/errors.js';
-import { REPLY_TO, withoutLineBreaks } from '../../../broker/names.js';
-import type { BindingRequest } from '../../../broker/session.js';
+import type { BindingRequest } from '../../../broker/sessions/session.js';
+import { REPLY_TO, withoutLineBreaks } from '../../../broker/topology/names.js';
 import type { Queue } from '../../../engine/port/queue.js';
 import type { Channel } from '../channel/channel.js';
 import type { Fields } from '../codec/method-table.js';

@@ -1,17 +1,22 @@
-import { parseQueueSettings, QUEUE_TYPES, type QueueType, typeOfQueue } from '../arguments/queue-settings.js';
-import { preconditionFailed } from '../base/errors.js';
-import { compilePattern, type Pattern } from '../base/pattern.js';
-import { expandedSize } from '../base/pattern-syntax.js';
-import { PARKING_SUFFIX } from '../engine/port/parking.js';
-import type { QueueDeclaration } from '../engine/port/queue-info.js';
-import { ArgumentReader } from '../message/argument-reader.js';
-import { MAX_DELAY } from '../message/delay.js';
-import { type Json, tableFromJson } from '../message/field-json.js';
-import { FieldTable } from '../message/field-table.js';
-import { FieldValue } from '../message/field-value.js';
-import { type Destination, Exchange } from '../routing/exchange.js';
+import {
+  parseQueueSettings,
+  QUEUE_TYPES,
+  type QueueType,
+  typeOfQueue,
+} from '../../arguments/queue-settings.js';
+import { preconditionFailed } from '../../base/errors.js';
+import { compilePattern, type Pattern } from '../../base/pattern.js';
+import { expandedSize } from '../../base/pattern-syntax.js';
+import { PARKING_SUFFIX } from '../../engine/port/parking.js';
+import type { QueueDeclaration } from '../../engine/port/queue-info.js';
+import { ArgumentReader } from '../../message/argument-reader.js';
+import { MAX_DELAY } from '../../message/delay.js';
+import { type Json, tableFromJson } from '../../message/field-json.js';
+import { FieldTable } from '../../message/field-table.js';
+import { FieldValue } from '../../message/field-value.js';
+import { type Destination, Exchange } from '../../routing/exchange.js';
+import { RETAINED_QUEUE, SHOVEL_PARKING_PREFIX } from '../topology/names.js';
 import { effectiveArguments } from './effective-arguments.js';
-import { RETAINED_QUEUE, SHOVEL_PARKING_PREFIX } from './names.js';
 import { DROPPING_LIMITS, overrules, POLICY_KEYS, type PolicyKey, sizeOfLimit } from './policy-keys.js';
 import { PolicyPatterns } from './policy-patterns.js';
 

@@ -1,9 +1,9 @@
-import { parseQueueSettings } from '../arguments/queue-settings.js';
-import type { ParkingPlace } from '../engine/port/parking.js';
-import type { Queue } from '../engine/port/queue.js';
-import { FieldTable } from '../message/field-table.js';
+import { parseQueueSettings } from '../../arguments/queue-settings.js';
+import type { ParkingPlace } from '../../engine/port/parking.js';
+import type { Queue } from '../../engine/port/queue.js';
+import { FieldTable } from '../../message/field-table.js';
+import type { Vhost } from '../vhost.js';
 import { hasRoomForQueue } from './declarations.js';
-import type { Vhost } from './vhost.js';
 
 /**
  * The queue that keeps messages whose retries are used up, made if need be. There is none while the

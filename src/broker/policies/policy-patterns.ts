@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { compileStoredPattern, type Pattern } from '../base/pattern.js';
-import { WorkLimiter } from '../base/work-limiter.js';
-import { PARKING_SUFFIX } from '../engine/port/parking.js';
+import { compileStoredPattern, type Pattern } from '../../base/pattern.js';
+import { WorkLimiter } from '../../base/work-limiter.js';
+import { PARKING_SUFFIX } from '../../engine/port/parking.js';
 
 const MS_PER_TURN = 2;
 const Answer = { yes: 1, no: 2 } as const;

@@ -1,7 +1,7 @@
-import type { Queue } from '../engine/port/queue.js';
-import { type Json, tableToJson } from '../message/field-json.js';
+import type { Queue } from '../../engine/port/queue.js';
+import { type Json, tableToJson } from '../../message/field-json.js';
+import type { Topology } from '../topology/topology.js';
 import { effectiveArguments } from './effective-arguments.js';
-import type { Topology } from './topology.js';
 
 interface Offer {
   value: Json;

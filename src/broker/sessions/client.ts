@@ -1,11 +1,11 @@
 // What the broker knows of a connection, whatever its protocol.
 
-import type { BrokerError } from '../base/errors.js';
-import type { DeliveryRef } from '../engine/port/consumer.js';
-import type { Queue } from '../engine/port/queue.js';
-import type { Traffic } from '../engine/port/traffic.js';
-import type { FieldTable } from '../message/field-table.js';
-import type { User } from './access/users.js';
+import type { BrokerError } from '../../base/errors.js';
+import type { DeliveryRef } from '../../engine/port/consumer.js';
+import type { Queue } from '../../engine/port/queue.js';
+import type { Traffic } from '../../engine/port/traffic.js';
+import type { FieldTable } from '../../message/field-table.js';
+import type { User } from '../access/users.js';
 
 /** Who is at the other end. */
 export interface Peer {

@@ -1,13 +1,13 @@
-import { Chunk } from '../base/chunk.js';
-import { preconditionFailed } from '../base/errors.js';
-import type { Queue } from '../engine/port/queue.js';
-import { requestedDelay } from '../message/delay.js';
-import type { Message } from '../message/message.js';
-import { ABSENT } from '../message/raw-fields.js';
-import type { Exchange } from '../routing/exchange.js';
-import { Routing } from '../routing/routing.js';
+import { Chunk } from '../../base/chunk.js';
+import { preconditionFailed } from '../../base/errors.js';
+import type { Queue } from '../../engine/port/queue.js';
+import { requestedDelay } from '../../message/delay.js';
+import type { Message } from '../../message/message.js';
+import { ABSENT } from '../../message/raw-fields.js';
+import type { Exchange } from '../../routing/exchange.js';
+import { Routing } from '../../routing/routing.js';
+import type { Topology } from '../topology/topology.js';
 import type { Session } from './session.js';
-import type { Topology } from './topology.js';
 
 const LONGEST_ADDRESS = 512;
 const MOST_DOTS_IN_KEYS = 4096;

@@ -1,13 +1,13 @@
 // What a declaration has to satisfy, whoever makes it.
 
-import { parseQueueSettings, type QueueSettings } from '../arguments/queue-settings.js';
-import { BrokerError, preconditionFailed } from '../base/errors.js';
-import type { QueueDeclaration } from '../engine/port/queue-info.js';
-import { ArgumentReader } from '../message/argument-reader.js';
-import { FieldValue } from '../message/field-value.js';
-import type { ExchangeDeclaration } from '../routing/exchange.js';
+import { parseQueueSettings, type QueueSettings } from '../../arguments/queue-settings.js';
+import { BrokerError, preconditionFailed } from '../../base/errors.js';
+import type { QueueDeclaration } from '../../engine/port/queue-info.js';
+import { ArgumentReader } from '../../message/argument-reader.js';
+import { FieldValue } from '../../message/field-value.js';
+import type { ExchangeDeclaration } from '../../routing/exchange.js';
+import type { VhostRecord } from '../vhost-record.js';
 import { RESERVED_PREFIX } from './names.js';
-import type { VhostRecord } from './vhost-record.js';
 
 export interface QueueRequest extends Omit<QueueDeclaration, 'owner'> {
   readonly isExclusive: boolean;

@@ -1,9 +1,9 @@
 // What a queue's own arguments and its policies come to.
 
-import { typeOfQueue } from '../arguments/queue-settings.js';
-import { type Json, tableFromJson, tableToJson } from '../message/field-json.js';
-import type { FieldTable } from '../message/field-table.js';
-import { MAX_TTL } from '../message/message.js';
+import { typeOfQueue } from '../../arguments/queue-settings.js';
+import { type Json, tableFromJson, tableToJson } from '../../message/field-json.js';
+import type { FieldTable } from '../../message/field-table.js';
+import { MAX_TTL } from '../../message/message.js';
 import { overrules, POLICY_KEYS } from './policy-keys.js';
 
 type Values = Record<string, Json>;

@@ -1,22 +1,22 @@
-import { parseQueueSettings } from '../arguments/queue-settings.js';
-import { BrokerError, describe, preconditionFailed } from '../base/errors.js';
-import type { ConsumeRequest, Consumer, Subscription } from '../engine/port/consumer.js';
-import { parkingQueueName } from '../engine/port/parking.js';
-import type { Queue, WorkQueue } from '../engine/port/queue.js';
-import { FieldTable } from '../message/field-table.js';
-import type { Binding, Exchange, ExchangeDeclaration } from '../routing/exchange.js';
-import type { Access } from './access/access.js';
-import type { User } from './access/users.js';
+import { parseQueueSettings } from '../../arguments/queue-settings.js';
+import { BrokerError, describe, preconditionFailed } from '../../base/errors.js';
+import type { ConsumeRequest, Consumer, Subscription } from '../../engine/port/consumer.js';
+import { parkingQueueName } from '../../engine/port/parking.js';
+import type { Queue, WorkQueue } from '../../engine/port/queue.js';
+import { FieldTable } from '../../message/field-table.js';
+import type { Binding, Exchange, ExchangeDeclaration } from '../../routing/exchange.js';
+import type { Access } from '../access/access.js';
+import type { User } from '../access/users.js';
 import {
   assertRoomForQueue,
   checkNewExchange,
   checkQueueRequest,
   type QueueRequest,
-} from './declarations.js';
-import { assertSameExchange, assertSameQueue } from './equivalence.js';
-import { generatedName, REPLY_TO, RESERVED_PREFIX } from './names.js';
-import type { Topology } from './topology.js';
-import type { Vhost } from './vhost.js';
+} from '../topology/declarations.js';
+import { assertSameExchange, assertSameQueue } from '../topology/equivalence.js';
+import { generatedName, REPLY_TO, RESERVED_PREFIX } from '../topology/names.js';
+import type { Topology } from '../topology/topology.js';
+import type { Vhost } from '../vhost.js';
 
 export interface BindingRequest {
   readonly source: string;

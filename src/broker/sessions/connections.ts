@@ -1,9 +1,9 @@
-import { BrokerError } from '../base/errors.js';
-import type { User } from './access/users.js';
-import type { Broker } from './broker.js';
+import { BrokerError } from '../../base/errors.js';
+import type { User } from '../access/users.js';
+import type { Broker } from '../broker.js';
+import type { Vhost } from '../vhost.js';
 import type { Client } from './client.js';
 import { Session } from './session.js';
-import type { Vhost } from './vhost.js';
 
 export interface Usage {
   connections: number;

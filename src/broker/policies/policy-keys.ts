@@ -1,8 +1,8 @@
 // What each key of a policy's definition means. The facts about RabbitMQ are those of 4.3, and of 3.x for `ha-*`.
 
-import type { QueueType } from '../arguments/queue-settings.js';
-import { parseAge } from '../arguments/stream-settings.js';
-import type { Json } from '../message/field-json.js';
+import type { QueueType } from '../../arguments/queue-settings.js';
+import { parseAge } from '../../arguments/stream-settings.js';
+import type { Json } from '../../message/field-json.js';
 
 /** Which of two values counts: the lower limit, the higher number, or that of the operator or the policy. */
 type Winner = 'lower' | 'higher' | 'argument' | 'policy' | 'operator';

@@ -1,6 +1,7 @@
 // What a vhost has that no commit holds. Exclusive queues are left out, since they end with their connections.
-import type { WorkQueue } from '../engine/port/queue.js';
-import { type Destination, Exchange } from '../routing/exchange.js';
+import type { WorkQueue } from '../../engine/port/queue.js';
+import { type Destination, Exchange } from '../../routing/exchange.js';
+import type { Vhost } from '../vhost.js';
 import {
   bindingRecord,
   exchangeRecord,
@@ -9,7 +10,6 @@ import {
   type StoredDefinition,
 } from './stored-definitions.js';
 import type { Topology } from './topology.js';
-import type { Vhost } from './vhost.js';
 
 export function transientQueues({ queues }: Topology): WorkQueue[] {
   // A stream is always durable.

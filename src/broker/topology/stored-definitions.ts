@@ -1,13 +1,13 @@
 // Exchanges, queues, bindings and policies as they are stored or handed over. See docs/storage-format.md.
 
-import type { StoredGroupName } from '../engine/port/consumer-group.js';
-import type { Queue } from '../engine/port/queue.js';
-import type { KeptSettings } from '../engine/port/queue-info.js';
-import { FieldTable } from '../message/field-table.js';
-import { type Binding, bindingId, type Exchange, kindOf } from '../routing/exchange.js';
-import { FORMAT_VERSION } from '../storage/folder-layout.js';
-import type { Policy } from './policies.js';
-import type { StoredShovel } from './vhost-record.js';
+import type { StoredGroupName } from '../../engine/port/consumer-group.js';
+import type { Queue } from '../../engine/port/queue.js';
+import type { KeptSettings } from '../../engine/port/queue-info.js';
+import { FieldTable } from '../../message/field-table.js';
+import { type Binding, bindingId, type Exchange, kindOf } from '../../routing/exchange.js';
+import { FORMAT_VERSION } from '../../storage/folder-layout.js';
+import type { Policy } from '../policies/policies.js';
+import type { StoredShovel } from '../vhost-record.js';
 
 export interface StoredExchange {
   kind: 'exchange';

@@ -1,9 +1,9 @@
 // What an operator does to a stream.
-import { PARTITIONS } from '../arguments/stream-settings.js';
-import { BrokerError } from '../base/errors.js';
-import type { ConsumerGroup } from '../engine/port/consumer-group.js';
-import { notAStream, type Queue, type Stream } from '../engine/port/queue.js';
-import { FieldValue } from '../message/field-value.js';
+import { PARTITIONS } from '../../arguments/stream-settings.js';
+import { BrokerError } from '../../base/errors.js';
+import type { ConsumerGroup } from '../../engine/port/consumer-group.js';
+import { notAStream, type Queue, type Stream } from '../../engine/port/queue.js';
+import { FieldValue } from '../../message/field-value.js';
 import type { Session } from './session.js';
 
 export function streamOf(queue: Queue): Stream {

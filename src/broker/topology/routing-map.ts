@@ -1,8 +1,8 @@
 // The ways that a message can take through a vhost, as a graph.
 
-import type { Queue } from '../engine/port/queue.js';
-import { FieldTable } from '../message/field-table.js';
-import { type Binding, type Destination, Exchange, kindOf } from '../routing/exchange.js';
+import type { Queue } from '../../engine/port/queue.js';
+import { FieldTable } from '../../message/field-table.js';
+import { type Binding, type Destination, Exchange, kindOf } from '../../routing/exchange.js';
 import type { Topology } from './topology.js';
 
 /** Past this many dead-letter keys of one exchange, matching each could stall the broker. */

@@ -1,14 +1,14 @@
 // A redeclare has to repeat what was declared, and its refusal says what differs.
 
-import { KNOWN_QUEUE_ARGUMENTS } from '../arguments/queue-settings.js';
-import { PARTITIONS, STREAM_ARGUMENTS } from '../arguments/stream-settings.js';
-import { preconditionFailed } from '../base/errors.js';
-import type { QueueDeclaration } from '../engine/port/queue-info.js';
-import { meaningOf } from '../message/argument-reader.js';
-import type { FieldTable } from '../message/field-table.js';
-import type { FieldValue } from '../message/field-value.js';
-import type { ExchangeDeclaration } from '../routing/exchange.js';
-import type { ExchangeType } from '../routing/router.js';
+import { KNOWN_QUEUE_ARGUMENTS } from '../../arguments/queue-settings.js';
+import { PARTITIONS, STREAM_ARGUMENTS } from '../../arguments/stream-settings.js';
+import { preconditionFailed } from '../../base/errors.js';
+import type { QueueDeclaration } from '../../engine/port/queue-info.js';
+import { meaningOf } from '../../message/argument-reader.js';
+import type { FieldTable } from '../../message/field-table.js';
+import type { FieldValue } from '../../message/field-value.js';
+import type { ExchangeDeclaration } from '../../routing/exchange.js';
+import type { ExchangeType } from '../../routing/router.js';
 
 export function assertSameQueue(
   received: QueueDeclaration,

@@ -1,13 +1,17 @@
-import { DELIVERY_ARGUMENTS, parseQueueSettings, type QueueSettings } from '../arguments/queue-settings.js';
-import { STREAM_ARGUMENTS } from '../arguments/stream-settings.js';
-import { messageOf } from '../base/errors.js';
-import type { Queue } from '../engine/port/queue.js';
-import type { QueueDeclaration } from '../engine/port/queue-info.js';
-import type { VhostEngine } from '../engine/vhost-engine.js';
-import { FieldTable } from '../message/field-table.js';
-import type { FieldValue } from '../message/field-value.js';
-import { DefaultRouter } from '../routing/default-router.js';
-import { DELAYED_TYPE } from '../routing/delayed-type.js';
+import {
+  DELIVERY_ARGUMENTS,
+  parseQueueSettings,
+  type QueueSettings,
+} from '../../arguments/queue-settings.js';
+import { STREAM_ARGUMENTS } from '../../arguments/stream-settings.js';
+import { messageOf } from '../../base/errors.js';
+import type { Queue } from '../../engine/port/queue.js';
+import type { QueueDeclaration } from '../../engine/port/queue-info.js';
+import type { VhostEngine } from '../../engine/vhost-engine.js';
+import { FieldTable } from '../../message/field-table.js';
+import type { FieldValue } from '../../message/field-value.js';
+import { DefaultRouter } from '../../routing/default-router.js';
+import { DELAYED_TYPE } from '../../routing/delayed-type.js';
 import {
   type Binding,
   bindingId,
@@ -15,14 +19,15 @@ import {
   Exchange,
   type ExchangeDeclaration,
   type Link,
-} from '../routing/exchange.js';
-import { ExchangeTypes } from '../routing/exchange-types.js';
-import type { Router } from '../routing/router.js';
-import { UnavailableRouter } from '../routing/unavailable-router.js';
-import { effectiveArguments } from './effective-arguments.js';
+} from '../../routing/exchange.js';
+import { ExchangeTypes } from '../../routing/exchange-types.js';
+import type { Router } from '../../routing/router.js';
+import { UnavailableRouter } from '../../routing/unavailable-router.js';
+import { effectiveArguments } from '../policies/effective-arguments.js';
+import { type AppliedPolicies, Policies, type Policy } from '../policies/policies.js';
+import { endsKeptSettings, PolicyUpgrade, type Warn } from '../policies/policy-upgrade.js';
+import type { StoredShovel } from '../vhost-record.js';
 import { delayQueueName, REPLY_TO, TRACE_EXCHANGE } from './names.js';
-import { type AppliedPolicies, Policies, type Policy } from './policies.js';
-import { endsKeptSettings, PolicyUpgrade, type Warn } from './policy-upgrade.js';
 import {
   decodeArguments,
   type KeyedDefinition,
@@ -35,7 +40,6 @@ import {
   storedPolicy,
   storedQueue,
 } from './stored-definitions.js';
-import type { StoredShovel } from './vhost-record.js';
 
 export const BUILT_IN_EXCHANGES = [
   { name: '', type: 'direct', isInternal: false },

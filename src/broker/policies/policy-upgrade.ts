@@ -2,18 +2,18 @@
 // queue. This file brings a queue of that time under RabbitMQ's rules, so that the change drops no message.
 
 import { isDeepStrictEqual } from 'node:util';
-import { typeOfQueue } from '../arguments/queue-settings.js';
-import { compileStoredPattern, type Pattern } from '../base/pattern.js';
-import type { StoredGroupName } from '../engine/port/consumer-group.js';
-import { PARKING_SUFFIX, parkingQueueName } from '../engine/port/parking.js';
-import type { Queue } from '../engine/port/queue.js';
-import type { QueueDeclaration } from '../engine/port/queue-info.js';
-import { type Json, tableToJson } from '../message/field-json.js';
+import { typeOfQueue } from '../../arguments/queue-settings.js';
+import { compileStoredPattern, type Pattern } from '../../base/pattern.js';
+import type { StoredGroupName } from '../../engine/port/consumer-group.js';
+import { PARKING_SUFFIX, parkingQueueName } from '../../engine/port/parking.js';
+import type { Queue } from '../../engine/port/queue.js';
+import type { QueueDeclaration } from '../../engine/port/queue-info.js';
+import { type Json, tableToJson } from '../../message/field-json.js';
+import { RETAINED_QUEUE } from '../topology/names.js';
+import { decodeArguments, type StoredQueue } from '../topology/stored-definitions.js';
 import { effectiveArguments } from './effective-arguments.js';
-import { RETAINED_QUEUE } from './names.js';
 import { type AppliedPolicies, combined, isMeantFor, type Policies, type Policy } from './policies.js';
 import { DROPPING_LIMITS, overrules, POLICY_KEYS, sizeOfLimit } from './policy-keys.js';
-import { decodeArguments, type StoredQueue } from './stored-definitions.js';
 
 export type Warn = (facts: object, message: string) => void;
 /** By policy key. */

@@ -1,9 +1,9 @@
-import { preconditionFailed } from '../base/errors.js';
-import type { MovePlan, MoveResult } from '../engine/port/engine.js';
-import type { Queue, WorkQueue } from '../engine/port/queue.js';
-import { type Content, encodeAddress } from '../message/content.js';
-import { FieldTable } from '../message/field-table.js';
-import { Message } from '../message/message.js';
+import { preconditionFailed } from '../../base/errors.js';
+import type { MovePlan, MoveResult } from '../../engine/port/engine.js';
+import type { Queue, WorkQueue } from '../../engine/port/queue.js';
+import { type Content, encodeAddress } from '../../message/content.js';
+import { FieldTable } from '../../message/field-table.js';
+import { Message } from '../../message/message.js';
 import type { Session } from './session.js';
 
 const ALL = Number.POSITIVE_INFINITY;
