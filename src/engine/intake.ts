@@ -71,7 +71,9 @@ export class Intake implements QueueIntake {
     try {
       return this.admit(message, queues, sender, confirms);
     } finally {
-      this.placePassedOn();
+      // Checked here, since V8 does not inline the loop and most publishes cause nothing more.
+      if (this.passedOn.length > 0) this.placePassedOn();
+      this.isEnqueueing = false;
     }
   }
 

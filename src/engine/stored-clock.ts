@@ -59,7 +59,7 @@ export class StoredClock {
   }
 }
 
-/** A node that has heard the writer needs no wall clock, which may differ from the writer's. */
+/** A node that knows the last leader's steady time goes on from that, since the two wall clocks may differ. */
 function resumedTime(clock: Clock, { time, skew, steadyId, offset }: ClockRecord): number {
   const writersTime = clock.steady.timeOf(steadyId);
   // The wall clock may have been set back while nothing ran.

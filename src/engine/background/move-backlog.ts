@@ -38,7 +38,7 @@ export class MoveBacklog<T> {
     this.services.pacer.whenRoom(guarded(this.services.pacer.context, () => this.drain()));
   }
 
-  /** Each round moves at least one: the block read for it can itself be what exceeds the budget. */
+  /** Moves at least one message, since the block that was read for it may be what exceeds the memory budget. */
   private drain(): void {
     const { pacer } = this.services;
     do {

@@ -10,7 +10,7 @@ import { Role, sideNumberOf } from '../tracks/track-ids.js';
 const REASON_OF_TRACK: readonly DeathReason[] = ['rejected', 'expired', 'maxlen', 'delivery_limit'];
 const LOOK_FOR_ROOM_MS = 20;
 const LOOK_FOR_ROUTE_MS = 250;
-/** Rest between passes, as a multiple of the last one's time, since any declare may start another. */
+/** Any declare may give the letters a route and start a new pass. So a pause of this many times its length follows each. */
 const REST_FACTOR = 10;
 
 export type HeldLettersServices = Pick<Services, 'editor' | 'pacer' | 'intake' | 'tracer' | 'createTrack'>;
@@ -22,7 +22,7 @@ export class HeldLetters {
   private mayHaveRoom: (() => boolean) | undefined;
   private fullSince = 0;
   private readonly offering: BackgroundJob;
-  /** Below these positions, nothing had a route at `triedVersion`. */
+  /** Below these positions, no letter had a route when the routes' version was `triedVersion`. */
   private readonly tried = new Map<Track, number>();
   private triedVersion = -1;
   private passBeganAt: number | undefined;

@@ -70,7 +70,7 @@ export class DeadLetters {
     });
   }
 
-  /** Returns false only if it can be held, and the plugin of its exchange has failed. */
+  /** With `canBeHeld`, it returns false if the letter has to be held instead. */
   private send(content: Content, reason: DeathReason, wasDurable: boolean, canBeHeld = false): boolean {
     return this.services.intake.deadLetter(
       { format: this.currentFormat(), content, reason, wasDurable },

@@ -8,7 +8,7 @@ import type { Basis } from '../timing/buckets.js';
 import { Timetable, type TimetableServices } from '../timing/timetable.js';
 import { Role } from '../tracks/track-ids.js';
 
-/** Where a delayed exchange got a message from. Its row has it in place of the returns, of which it has none. */
+/** Where a delayed exchange got a message from. It is kept in the row's `returns`, which such a message never uses. */
 export const Origin = { client: 0, queue: 1, durableQueue: 2 } as const;
 
 /** The latest of a message's delays. */
@@ -46,7 +46,7 @@ export class Delays {
   take(message: Message, isDurable: boolean): boolean {
     const now = message.enqueuedAt;
     const { due, basis } = this.delayOf(message, now, message.hasDelay);
-    // One that is already due must still not pass those that were due before it.
+    // A message with no delay left must still wait behind delayed ones that are overdue.
     if (due === now && this.timetable.index.earliest > now) return false;
 
     const waiting = message.copyAt(due);
@@ -74,7 +74,7 @@ export class Delays {
     this.timetable.add(message, isDurable, clock.now(), basis);
   }
 
-  /** Another of its delays may have become the latest while it waited. Otherwise its TTL starts now. */
+  /** Makes a due message ready, and starts its TTL. If a policy or the wall clock has made it due later, it waits again. */
   private release(bucket: Track, position: number): void {
     const { queue, services } = this;
     const message = services.editor.clone(bucket.content(position));

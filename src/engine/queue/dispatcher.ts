@@ -32,11 +32,11 @@ interface DispatchedQueue {
 
 /** Moves a queue's ready messages on: to consumers, and out when they expire or overflow. */
 export class Dispatcher {
-  /** For each transaction or commit that messages wait for, the order of the first. */
+  /** For each transaction or commit that messages wait for, the order of the first such message. */
   private hidden: Deque<number> | undefined;
   private hiddenRound = 0;
   private workLeft = 0;
-  /** A later run is arranged: after a read, after the dead letters ahead, or on the next turn. */
+  /** A later run is arranged: after a disk read, after the backlog of dead letters, or on the next turn. */
   private isWaiting = false;
   /** A lowered limit has left more to drop than one run takes, and later runs are arranged. */
   private isTrimming = false;
@@ -49,7 +49,7 @@ export class Dispatcher {
     private readonly services: Pick<Services, 'context' | 'pacer' | 'commits'>,
   ) {}
 
-  /** Does now what can be done now. */
+  /** Delivers, drops and expires as many messages as it can without waiting. */
   run(now: number, deliverAsOf = now): void {
     if (this.isStopped) return;
     this.workLeft = WORK_PER_TURN;
@@ -97,7 +97,7 @@ export class Dispatcher {
     return groups ? groups.next(this.hidden?.at(0)) : this.first();
   }
 
-  /** Of the next delivery, in the track that `next` has just given. */
+  /** The position of the next delivery, in the track that `next` has just given. */
   positionIn(track: Track): number {
     return this.queue.groups?.position ?? track.head;
   }
@@ -139,7 +139,7 @@ export class Dispatcher {
     }
   }
 
-  /** Tells whether it is worth asking for the next message again now. */
+  /** Takes one step in the search for a free group. False if there is none, or the search has to wait. */
   private searchOn(groups: MessageGroups): boolean {
     const step = this.spendWork(0) && groups.advance(this.hidden?.at(0));
     if (typeof step === 'boolean') return step;

@@ -16,7 +16,7 @@ export class Expiry {
    * a retry, which are in no order of age. All others expire as heads.
    */
   outOfOrder: DueIndex | undefined = undefined;
-  /** The queue's TTL, as the retried messages are indexed under it. */
+  /** The queue's TTL at the time when the retried messages were indexed. */
   private indexedTtl = UNLIMITED;
 
   constructor(private readonly queue: ExpiringQueue) {
@@ -34,7 +34,7 @@ export class Expiry {
     return track.expiresAt(position, this.queue.settings.messageTtl);
   }
 
-  /** Of all the tracks' heads, so that dead letters leave in the order in which they expired. */
+  /** The track whose head expires first, so that dead letters leave in the order in which they expired. */
   firstHead(hiddenFrom = UNLIMITED): Track | undefined {
     let first: Track | undefined;
     let firstDue = UNLIMITED;

@@ -5,7 +5,7 @@ import type { Services } from '../services.js';
 import type { Timetable } from '../timing/timetable.js';
 import type { ReadyMessages } from './ready-messages.js';
 
-/** What `x-expires` is to other queues, for an auto-delete queue that stays for its delayed messages. */
+/** An auto-delete queue that stays for its delayed messages behaves as if it had this `x-expires`. */
 const ABANDONED_LASTS_MS = 60_000;
 const LOOK_EVERY_MS = 1000;
 
@@ -27,7 +27,7 @@ export class IdleWatch {
 
   private readonly job: BackgroundJob;
   private lastUsedAt = 0;
-  /** While it stays: when the last of those messages is due. Later arrivals do not count, or it might never go. */
+  /** When the last timed message is due. Later arrivals do not count, or the queue might never be deleted. */
   private lastDue: (() => number) | undefined;
 
   constructor(
@@ -68,7 +68,7 @@ export class IdleWatch {
     return () => Math.max(...horizons.map((horizon) => horizon()));
   }
 
-  /** Drops one message that has been ready since then. A queue that nobody comes back to must not fill the disk. */
+  /** Drops one message that has been ready since `time`. A queue that nobody comes back to must not fill the disk. */
   private dropReadyFrom(time: number): boolean {
     const { queue, services } = this;
     const track = queue.ready.tracks.find(

@@ -63,7 +63,7 @@ export class Ingress {
     return count > 0 && limit.wouldRefuse(count, bytes);
   }
 
-  /** Apart, since V8 inlines by size, and most queues never come here. */
+  /** A method of its own, so that `accept` stays small enough for V8 to inline. */
   private examine(message: Message, isPromised: boolean): boolean {
     const { queue } = this;
     const id = this.deduplicationIdOf(message);

@@ -11,12 +11,12 @@ import type { ReadyMessages } from './ready-messages.js';
 /** More ready tracks than a queue can have. A reference is a position times this, plus a track's index. */
 const TRACKS = 1024;
 const NONE = -1;
-/** Each takes memory. At this many, further groups wait for one to finish. */
+/** A busy group takes memory. At this many, further groups wait for one to finish. */
 const MOST_BUSY_GROUPS = 2 ** 17;
 
-/** The messages with one key that have been looked at. */
+/** The scanned messages that have one key, in order. */
 class Group extends Line {
-  /** The reference that goes before those in the line. */
+  /** The group's next message, if it is not in the line: a requeued one, or the only one. */
   front = NONE;
   /** Its messages that are out with a consumer, or wait for a retry. */
   blockers = 0;
@@ -41,7 +41,7 @@ interface GroupedQueue {
  * are, so they expire, overflow and survive a crash like any others, and nothing here is stored.
  */
 export class MessageGroups {
-  /** In the track that `next` gave. */
+  /** The position of the next delivery, in the track that `next` gave. */
   position = 0;
 
   private readonly header: Literal;
@@ -52,9 +52,9 @@ export class MessageGroups {
   /** Groups that may have a message to give, in turn: by the rank of that message, highest first. */
   private free: { rank: number; groups: Deque<Group> }[] = [];
   private readonly out = new Map<Track, Map<number, Group>>();
-  /** How far each ready track, and each bucket of retries, has been looked through. */
+  /** How far each ready track, and each bucket of retries, has been scanned. */
   private readonly scanned = new Map<Track, number>();
-  /** Retries come before the rest of their groups, so nothing is chosen until all are looked at. */
+  /** Retries come before the rest of their groups, so nothing is chosen until all are scanned. */
   private hasNewRetries = true;
   private isStale = false;
 
@@ -154,7 +154,7 @@ export class MessageGroups {
     return this.free.find(({ groups }) => groups.length > 0);
   }
 
-  /** The groups whose turn it is, unless a message of higher priority has not been looked at. */
+  /** The groups whose turn it is, unless a message of higher priority has not been scanned. */
   private inTurn(hiddenFrom: number | undefined): Deque<Group> | undefined {
     const free = this.highestFree();
     const unscanned = free && this.queue.settings.maxPriority > 0 ? this.nextToScan(hiddenFrom) : undefined;
@@ -200,7 +200,7 @@ export class MessageGroups {
 
   private lineUp(group: Group, reference: number, goesFirst: boolean): void {
     const isFirst = group.front === NONE && (goesFirst || (group.isEmpty && group.blockers === 0));
-    // Or a stuck group's line would grow without end, in a queue that its limits keep short.
+    // Drops references to messages that have expired or overflowed, or a stuck group's line would grow without end.
     for (let left = 2; left > 0 && !group.isEmpty && !this.readyTrackOf(this.lines.peek(group)); left--)
       this.lines.shift(group);
     if (isFirst) group.front = reference;

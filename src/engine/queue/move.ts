@@ -3,7 +3,7 @@ import type { Engine, MovePlan, MoveResult } from '../port/engine.js';
 import type { Services } from '../services.js';
 import type { MessageQueue } from './message-queue.js';
 
-/** For each message one, and one for each KiB. */
+/** Counted as one for each message, and one for each KiB of it. */
 const MOVED_PER_TURN = 4096;
 
 interface Move {

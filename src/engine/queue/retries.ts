@@ -75,7 +75,7 @@ export class Retries {
     this.expiring.stop();
   }
 
-  /** It is due early if its own TTL ends first. */
+  /** Copies a failed delivery into the timetable. It is due early if its own TTL ends first. */
   private move({ track, position, due }: Failed): void {
     const { queue, services } = this;
     services.pacer.count();
@@ -128,7 +128,7 @@ export class Retries {
   }
 }
 
-/** Such a row has what is left of the TTL when the message is due. */
+/** A row of format 2 has no time of arrival, but the TTL that will be left when the message is due. */
 function arrivalInFormat2(bucket: Track, position: number, ttl: number): number {
   const left = bucket.ttl(position);
   return bucket.enqueuedAt(position) - (left === NO_TTL || ttl === UNLIMITED ? 0 : Math.max(ttl - left, 0));

@@ -14,7 +14,7 @@ const DEDUPLICATION_HEADER = Literal.short('x-deduplication-header');
 /** Ids past the window count for nothing, so they can be forgotten in batches. */
 const FORGET_AFTER_MS = 100;
 
-/** A dead letter that a client brings back to its queue has an id of its own for each death. */
+/** A dead letter that a client brings back to its queue is no duplicate, so its latest death is a part of its id. */
 export function deduplicationId(message: Message, queue: string): string | undefined {
   if (message.isRepublished) return undefined;
   const id = headerKey(message, DEDUPLICATION_HEADER) ?? messageIdKey(message);
@@ -68,7 +68,7 @@ export class SeenIds {
   add(id: string, { order, enqueuedAt }: Message): void {
     const { track, index } = this;
     const hash = index.hash(id);
-    // One id must not pile up in the index while forgetting is behind.
+    // Or an id that comes again after each window would collect entries, while the background job is behind.
     const earlier = index.find(hash, (position) => this.endOf(position) <= enqueuedAt);
     if (earlier !== NOT_FOUND) index.delete(hash, earlier);
     const record = this.services.editor.bare(id);
@@ -94,7 +94,7 @@ export class SeenIds {
     this.forgetting.stop();
   }
 
-  /** A window that was widened can hold one id many times. */
+  /** After the window was widened, the track can have one id many times. The index gets the latest. */
   private keepLatest(hash: number, position: number): void {
     const { index } = this;
     const twin = index.find(hash, (other) => this.idAt(other) === this.idAt(position));

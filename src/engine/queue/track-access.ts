@@ -28,7 +28,7 @@ export class TrackAccess implements RandomAccess {
   }
 
   add(message: Message): number {
-    // Its own object, so that its removal here can never pass for an ack from a consumer.
+    // A new object has no receipt, so that its removal here cannot confirm the publish early.
     this.queue.append(this.services.intake.stamp(Message.from(message)), false, true);
     return this.track.tail - 1;
   }

@@ -3,7 +3,7 @@
 import { MOST_PARTITIONS } from '../../arguments/stream-settings.js';
 import type { Track } from '../../storage/tracks/track.js';
 
-/** A queue that gets such a row from a repair reads a TTL of centuries. */
+/** Added to the place, so that a queue which gets such a row from a repair reads it as a TTL of centuries. */
 const MARK = 2 ** 44;
 const OFFSETS = 2 ** 41;
 

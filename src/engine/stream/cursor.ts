@@ -28,10 +28,10 @@ export interface Member {
 export class Cursor {
   /** Who is to read the partition, in a group that is not shared. */
   owner: Member | undefined = undefined;
-  /** Who had the latest delivery, and how many deliveries are out. */
+  /** The member that got the latest delivery, and how many deliveries are unsettled. */
   lastReader: Member | undefined = undefined;
   outCount = 0;
-  /** What the disk will say, from the next commit on. */
+  /** The position that is stored, or will be by the next commit. */
   savedPosition: number;
   /** Messages that retention dropped before the group had them. */
   missed = 0;
@@ -42,12 +42,12 @@ export class Cursor {
 
   /** The group's copies that are ready to be delivered: back from a retry, or from parking. */
   copies: Track | undefined = undefined;
-  /** The offsets whose copies stand in for them. They pin the position. */
+  /** The offsets that the group has copied for a retry. Its position cannot pass them. */
   readonly copied = new PositionSet();
   /** For deliveries that were out when retention dropped their offsets: the positions of their copies. */
   rescued: Map<number, number> | undefined = undefined;
 
-  /** Delivered, and neither finished nor copied: out, or in `again`. */
+  /** Offsets that were delivered and are neither settled nor copied. Those in `again` were requeued. */
   private unfinished = new PositionSet();
   private again = new PositionSet();
 
@@ -126,7 +126,7 @@ export class Cursor {
     return this.unfinished.firstFrom(offset);
   }
 
-  /** An unfinished offset is replaced by a copy. Tells whether it is out. */
+  /** Forgets an unfinished offset, because retention drops it. Tells whether a consumer has it now. */
   giveUp(offset: number): boolean {
     const isOut = !this.again.has(offset);
     if (!isOut) this.again.delete(offset);

@@ -14,7 +14,7 @@ import { type Cursor, type Member, NO_OFFSET } from './cursor.js';
 import { PositionHeaders } from './position-headers.js';
 import { RunQueue } from './run-queue.js';
 
-/** A start reads the row of each. At this many, it gets no new message until some are finished. */
+/** A start has to read the row of each retry. With this many waiting, a group gets no new message. */
 const MOST_RETRYING = 2 ** 16;
 
 interface FedGroup extends Settler {
@@ -29,7 +29,7 @@ interface FedGroup extends Settler {
   finish(cursor: Cursor, offset: number): void;
 }
 
-/** Delivers a group's messages. Only the partitions that may have one, and the members with room, cost anything. */
+/** Delivers a group's messages. An idle partition, or a member without room, costs nothing. */
 export class GroupFeeder {
   private readonly task: Task;
   private readonly sharedRunQueue = new RunQueue<Cursor>();
@@ -132,7 +132,7 @@ export class GroupFeeder {
     if (runQueue.first) this.noteIfNearEnd(runQueue.first);
   }
 
-  /** Returns the work that it was. */
+  /** Delivers the message at this offset, and returns the work done, as `WORK_PER_TURN` counts it. */
   private give(cursor: Cursor, offset: number, consumer: Consumer): number {
     const { group } = this;
     const { pacer } = this.services;

@@ -11,7 +11,7 @@ import type { Partition } from './partition.js';
 const ROWS_PER_STEP = 256;
 /** So that messages which come of age one after another are dropped in batches. */
 const AGE_SLACK_MS = 100;
-/** The size limit counts bodies, so that no message counts more than in RabbitMQ. This bounds all the rest. */
+/** The size limit counts bodies, so that no message counts more than in RabbitMQ. With headers, it may store this many times the limit. */
 const MOST_STORED_PER_BYTE = 4;
 
 /** How far a stream is over its size limit, by each measure. */
@@ -32,7 +32,7 @@ interface RetainingStream extends QueueInfo {
 
 /** Drops a stream's oldest messages: past its age or size, or once every group has them behind it. */
 export class Retention {
-  /** Each step drops up to this many more, so that no publisher outruns it. */
+  /** Messages appended since the last step. The next may drop that many more, so that no publisher outruns it. */
   appended = 0;
 
   private readonly job: BackgroundJob;
@@ -95,7 +95,7 @@ export class Retention {
     return positions.length > 0 ? Math.min(...positions) : 0;
   }
 
-  /** Of all partitions. This and the next tell whether they dropped any. */
+  /** Drops the oldest messages of all partitions, and tells whether there were any. */
   private dropOldest(excess: Excess): boolean {
     const heads = new Heap<{ partition: Partition; order: number } & HeapItem>((a, b) => a.order < b.order);
     const push = (partition: Partition): void => {
@@ -131,7 +131,7 @@ export class Retention {
     return partition.first > first;
   }
 
-  /** Dropping takes no memory and little time, but copying does. */
+  /** Dropping is cheap, but copying a message for a group counts as background work. */
   private get mayGoOn(): boolean {
     return !this.hasRescued || this.services.pacer.hasRoom;
   }

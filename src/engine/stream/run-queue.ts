@@ -1,6 +1,6 @@
 import { Deque } from '../../base/deque.js';
 
-/** As the dispatcher counts work: about a block, for messages of a KiB. */
+/** What a partition may deliver in one turn, as `WORK_PER_TURN` counts it: about one block. */
 const WORK_PER_PARTITION = 64;
 
 /** The partitions that may have a message for one member, or for a shared group, taking turns. */

@@ -4,7 +4,7 @@ import type { Track } from '../../storage/tracks/track.js';
 import { NEVER } from '../background/background-job.js';
 import { sideNumberOf } from '../tracks/track-ids.js';
 
-/** What the times of a bucket are: due times on the vhost's clock or on the wall clock, or arrivals that wait out their queue's delay. */
+/** What a bucket's times mean: due times on the vhost's clock, due times on the wall clock, or arrivals to which the queue's delay is added. */
 export type Basis = 'steady' | 'wall' | 'arrival';
 
 /** Each basis has a common bucket, and after it nine levels of slots. At most 33 slots of a level are ahead. */
@@ -42,7 +42,7 @@ export function wheelBucket(basis: Basis, time: number, wait: number): number {
   return common + 1 + level * slots + (Math.floor(time / widthAt(level)) % slots);
 }
 
-/** When, on its basis, a bucket should be dealt out to narrower ones, because firing it would read the disk all over. */
+/** When a bucket should be split into narrower ones, because firing its messages in order would mean random reads. */
 export function splitTime(bucket: Track, budget: number): number {
   const isUnsorted = bucket.readyCount > 0 && bucket.dues?.areInOrder === false;
   if (!isUnsorted || bucket.storedBytes < budget / 4) return NEVER;

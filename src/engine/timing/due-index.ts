@@ -13,7 +13,7 @@ export interface DueRow extends DueKey {
   readonly position: number;
 }
 
-/** Watches a page, or a track's head. Nothing there falls due before the row that it names, which may have left. */
+/** A heap entry for a page, or for a track's head. No message there is due before the row that it names, which may have left. */
 class Watch implements DueRow, HeapItem {
   heapIndex = 0;
   due = Number.NEGATIVE_INFINITY;
@@ -82,7 +82,7 @@ export class DueIndex {
     }
   }
 
-  /** The watched message that falls due first. Gives nothing if it had an entry to correct instead: ask again. */
+  /** The watched message that falls due first. Gives nothing after correcting an outdated entry; then ask again. */
   first(): DueRow | undefined {
     const watch = this.heap.first;
     if (!watch || (watch.position !== UNKNOWN && watch.track.isReady(watch.position))) return watch;

@@ -4,7 +4,7 @@ import type { Track } from '../../storage/tracks/track.js';
 import { type WalkProgress, walk } from '../background/walk.js';
 import type { Services } from '../services.js';
 
-/** More than a timetable has. */
+/** More buckets than a timetable can have. */
 const BUCKETS = 2048;
 const MOST_WITH_ONE_HASH = 8;
 

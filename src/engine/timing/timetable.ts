@@ -30,7 +30,7 @@ export class Timetable {
   private readonly splitting: BackgroundJob;
   private split: { bucket: Track; end: number } | undefined;
   private ids: IdFinder | undefined;
-  /** While a search goes from bucket to bucket, no message may move between them. */
+  /** Searches by message id that are under way. No bucket is split meanwhile, or they could miss a message. */
   private searches = 0;
 
   constructor(
@@ -70,7 +70,7 @@ export class Timetable {
     return (bucket.dues?.latest ?? NEVER) + this.shifts[basisOf(bucket)];
   }
 
-  /** Gives what tells when the last of the present messages is due, under the shifts as they are then. */
+  /** Returns a function for when the last of the present messages is due. It follows later shifts, but not later messages. */
   horizon(): () => number {
     const buckets = this.buckets.all.filter(({ readyCount }) => readyCount > 0);
     const ends = buckets.map((bucket) => ({ basis: basisOf(bucket), time: bucket.dues?.latest ?? NEVER }));
@@ -125,7 +125,7 @@ export class Timetable {
     this.splitting.stop();
   }
 
-  /** The caller settles it. */
+  /** Takes a message out of its bucket. The caller has to settle it. */
   take(bucket: Track, position: number): void {
     this.owner.leaving?.(bucket, position);
     this.ids?.forget(bucket, position);

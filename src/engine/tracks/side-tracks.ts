@@ -41,7 +41,7 @@ export class SideTracks {
     return track.tail - 1;
   }
 
-  /** The caller settles it. */
+  /** Takes the message out of the totals. The caller has to settle it. */
   take(track: Track, position: number): void {
     this.count--;
     this.bytes -= track.bodySize(position);
