@@ -1,5 +1,5 @@
 import type { ArgumentReader } from '../message/argument-reader.js';
-import { CODEC_NAMES } from '../storage/blocks/compression.js';
+import { CODEC_NAMES } from '../storage/bodies/compression.js';
 
 export const PARTITIONS = 'x-partitions';
 export const MOST_PARTITIONS = 1024;

@@ -6,7 +6,7 @@ import type { Engine } from '../engine/port/engine.js';
 import { VhostEngine } from '../engine/vhost-engine.js';
 import type { ExchangeTypes } from '../routing/exchange-types.js';
 import { Routing } from '../routing/routing.js';
-import type { DataFolder, VhostStores } from '../storage/data-folder.js';
+import type { DataFolder, VhostStores } from '../storage/folder/data-folder.js';
 import type { Entries } from '../storage/level/database.js';
 import type { StorageContext } from '../storage/storage-context.js';
 import type { DiskAlarm } from './disk-alarm.js';

@@ -7,7 +7,7 @@ import { WorkLimiter } from '../base/work-limiter.js';
 import type { Broker, Drafted, SharedCatalog } from '../broker/broker.js';
 import type { ClusterSettings } from '../config/cluster-settings.js';
 import type { Forwarded } from '../protocols/common/forwarding.js';
-import type { ClusterMark } from '../storage/cluster-mark.js';
+import type { ClusterMark } from '../storage/folder/cluster-mark.js';
 import { Endpoints } from './etcd/endpoints.js';
 import { isBadRequest, isDenied } from './etcd/errors.js';
 import { Etcd } from './etcd/etcd.js';
@@ -15,11 +15,11 @@ import { Forwarding } from './forwarding.js';
 import { Operations } from './operations.js';
 import { deriveKey } from './peers/encryption.js';
 import { Peers } from './peers/peers.js';
-import { Pulse } from './peers/pulse.js';
-import type { LocalNode } from './replication/node.js';
+import { Heartbeats } from './peers/heartbeats.js';
+import type { LocalNode } from './local-node.js';
 import { Replicas } from './replication/replicas.js';
 import { Coordinator } from './state/coordinator.js';
-import { foundOrJoin, setCopies } from './state/founding.js';
+import { bootstrapOrJoin, setCopies } from './state/bootstrap.js';
 import { Membership } from './state/membership.js';
 import { EtcdCatalog } from './state/shared-catalog.js';
 import { SharedState } from './state/shared-state.js';
@@ -38,7 +38,7 @@ export class Cluster implements LocalNode, SharedCatalog {
   readonly name: string;
   readonly life = randomUUID();
   readonly peers: Peers;
-  readonly pulse: Pulse;
+  readonly heartbeats: Heartbeats;
   readonly replicas: Replicas;
   readonly forwarding: Forwarding;
   readonly operations: Operations;
@@ -62,8 +62,8 @@ export class Cluster implements LocalNode, SharedCatalog {
     setMaxListeners(0, this.stopping.signal);
     this.name = settings.nodeName;
     this.peers = new Peers(this.name, key, state, broker.context.logger);
-    this.pulse = new Pulse(broker, state, this.peers, this.life, this.stopping.signal);
-    state.isRunning = (node, life) => life === this.life || life === this.pulse.beats.get(node)?.life;
+    this.heartbeats = new Heartbeats(broker, state, this.peers, this.life, this.stopping.signal);
+    state.isRunning = (node, life) => life === this.life || life === this.heartbeats.latest.get(node)?.life;
     this.replicas = new Replicas(this);
     this.forwarding = new Forwarding(this, accept);
     this.operations = new Operations(state);
@@ -86,7 +86,7 @@ export class Cluster implements LocalNode, SharedCatalog {
       settings.etcdCompactAfter,
     );
     try {
-      const mark = await persistently(broker, cancelled, () => foundOrJoin(broker, state, settings));
+      const mark = await retryUntilDone(broker, cancelled, () => bootstrapOrJoin(broker, state, settings));
       const cluster = new Cluster(
         broker,
         state,
@@ -95,7 +95,7 @@ export class Cluster implements LocalNode, SharedCatalog {
         await deriveKey(settings.clusterSecret, mark.cluster),
         accept,
       );
-      await persistently(broker, cancelled, async () => {
+      await retryUntilDone(broker, cancelled, async () => {
         // Anew at each try, since etcd may have compacted the revision of the last.
         await cluster.catalog.catchUp(await state.refresh());
         return true;
@@ -115,9 +115,9 @@ export class Cluster implements LocalNode, SharedCatalog {
     await this.replicas.load();
     void state.follow(stopping.signal);
     const record = { life: this.life, host: settings.advertise, port, version: PRODUCT_VERSION };
-    await persistently(broker, cancelled, () => membership.join(record).then(() => true));
+    await retryUntilDone(broker, cancelled, () => membership.join(record).then(() => true));
     void membership.keepAlive(record, stopping.signal);
-    await persistently(broker, cancelled, () => setCopies(state, settings).then(() => true));
+    await retryUntilDone(broker, cancelled, () => setCopies(state, settings).then(() => true));
     state.onChange = () => this.review();
     this.ticker = setInterval(() => {
       this.replicas.tick();
@@ -146,8 +146,8 @@ export class Cluster implements LocalNode, SharedCatalog {
   }
 
   assertCurrent(): void {
-    const { state, pulse, name } = this;
-    if (state.isReachable || pulse.catalogSequence <= state.view.catalogSequence) return;
+    const { state, heartbeats, name } = this;
+    if (state.isReachable || heartbeats.catalogSequence <= state.view.catalogSequence) return;
     throw new BrokerError(
       'CONNECTION_FORCED',
       `node ${name} has lost etcd and missed a change of users or vhosts; use another node`,
@@ -193,7 +193,7 @@ export class Cluster implements LocalNode, SharedCatalog {
 
   private review(): void {
     this.peers.review();
-    this.pulse.review();
+    this.heartbeats.review();
     this.coordinator.review();
     this.replicas.review();
     this.forwarding.review();
@@ -201,7 +201,7 @@ export class Cluster implements LocalNode, SharedCatalog {
 }
 
 /** Tries until `work` gives something. Only what a retry cannot mend is thrown. */
-async function persistently<T>(
+async function retryUntilDone<T>(
   { context }: Broker,
   cancelled: AbortSignal,
   work: () => Promise<T | undefined>,

@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import { BrokerError } from '../base/errors.js';
 import type { Peer } from '../broker/sessions/client.js';
 import type { Forwarded, Forwarder } from '../protocols/common/forwarding.js';
-import type { LocalNode } from './replication/node.js';
+import type { LocalNode } from './local-node.js';
 import { FAILOVER_MS } from './timing.js';
 
 const SERVICE = 'client';
@@ -11,7 +11,7 @@ const LEAVING = 'leaving';
 const OPENING_MS = 500;
 const RETRY_MS = 50;
 /** For the last confirms of a leader that has handed over. */
-const LAST_WORDS_MS = 300;
+const LAST_CONFIRMS_MS = 300;
 
 interface Request {
   vhost: string;
@@ -24,7 +24,7 @@ interface Request {
 export class Forwarding implements Forwarder {
   private readonly tunnels = new Map<Duplex, { vhostId: string; epoch: number }>();
   /** The clients that other nodes have forwarded to this one, each with that node's life. */
-  private readonly visitors = new Map<Peer, string | undefined>();
+  private readonly forwardedHere = new Map<Peer, string | undefined>();
 
   constructor(
     private readonly node: LocalNode,
@@ -36,14 +36,14 @@ export class Forwarding implements Forwarder {
       if (link.isClosed) return;
       answer(true);
       const { client, from } = request;
-      this.visitors.set(client.peer, from);
+      this.forwardedHere.set(client.peer, from);
       accept(
-        link.detach().once('close', () => this.visitors.delete(client.peer)),
+        link.detach().once('close', () => this.forwardedHere.delete(client.peer)),
         client,
       );
     });
     node.peers.answer<{ life: string }>(LEAVING, ({ life }) => {
-      for (const [peer, from] of this.visitors) if (from === life) peer.isExcused = true;
+      for (const [peer, from] of this.forwardedHere) if (from === life) peer.isExcused = true;
       return true;
     });
   }
@@ -119,7 +119,7 @@ export class Forwarding implements Forwarder {
     for (const [stream, { vhostId, epoch }] of this.tunnels) {
       if (this.node.state.view.vhosts.get(vhostId)?.epoch === epoch) continue;
       this.tunnels.delete(stream);
-      setTimeout(() => stream.destroy(), LAST_WORDS_MS).unref();
+      setTimeout(() => stream.destroy(), LAST_CONFIRMS_MS).unref();
     }
   }
 }

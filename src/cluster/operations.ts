@@ -1,5 +1,5 @@
 import { BrokerError, preconditionFailed } from '../base/errors.js';
-import { carryOut } from './state/coordinator.js';
+import { writePlacements } from './state/coordinator.js';
 import { Plan } from './state/planner.js';
 import { holdersOf, type NodeRecord } from './state/records.js';
 import { unavailable } from './state/shared-catalog.js';
@@ -39,7 +39,7 @@ export class Operations {
       const view = await this.state.refresh().catch(unavailable);
       const changes = new Plan(view).balance().changes();
       for (const [id] of changes) moved.add(id);
-      if (await carryOut(this.state, view, changes).catch(unavailable)) return [...moved];
+      if (await writePlacements(this.state, view, changes).catch(unavailable)) return [...moved];
     }
   }
 

@@ -29,7 +29,7 @@ export const Ticks = {
   /** Before a handover that has failed is tried again with the same node. It doubles with each failure. */
   afterFailedHandover: 20,
   /** A node that is stopping waits this long for another to become able to take its transient messages. */
-  lastChance: 30,
+  waitForSuccessor: 30,
   /** After a handover, an auto-delete queue that is not durable waits this long for a consumer. */
   returningConsumer: 600,
   /** More for a leader that has lost its lease but still answers, as all do after an outage of etcd. */

@@ -2,7 +2,7 @@ import type { Clock } from '../base/clock.js';
 import type { Scheduler } from '../base/scheduler.js';
 import type { Message } from '../message/message.js';
 import { MessageEditor } from '../message/message-editor.js';
-import type { VhostStores } from '../storage/data-folder.js';
+import type { VhostStores } from '../storage/folder/data-folder.js';
 import type { Entries } from '../storage/level/database.js';
 import { guarded, type StorageContext } from '../storage/storage-context.js';
 import type { Track } from '../storage/tracks/track.js';

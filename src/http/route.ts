@@ -3,7 +3,7 @@ import type { z } from 'zod';
 import type { Role } from '../broker/access/roles.js';
 import type { Broker } from '../broker/broker.js';
 import type { Vhost } from '../broker/vhost.js';
-import type { Gathered, Reach, Share } from '../cluster/management/gatherer.js';
+import type { Gathered, Reach, Share } from '../cluster/management/scatter-gather.js';
 import type { Management } from '../cluster/management/management.js';
 import type { FrontDoor } from '../network/front-door.js';
 import type { Shovels } from '../shovels/shovels.js';

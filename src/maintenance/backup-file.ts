@@ -2,7 +2,7 @@
 // the key and the value, which has its checksum as in the database. See docs/storage-format.md.
 import { open } from 'node:fs/promises';
 import { ByteWriter } from '../base/byte-writer.js';
-import { FORMAT_VERSION, READABLE_FORMATS } from '../storage/folder-layout.js';
+import { FORMAT_VERSION, READABLE_FORMATS } from '../storage/folder/folder-layout.js';
 import { jsonPut, type Put, parseJson, verified } from '../storage/level/checksum.js';
 
 const firstLine = (format: number): Buffer => Buffer.from(`leveret backup, format ${format}\n`);

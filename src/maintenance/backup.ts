@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import type { Broker } from '../broker/broker.js';
 import type { Vhost } from '../broker/vhost.js';
-import { CATALOG, durablePath } from '../storage/folder-layout.js';
+import { CATALOG, durablePath } from '../storage/folder/folder-layout.js';
 import type { Put } from '../storage/level/checksum.js';
 import { encodeBackup } from './backup-file.js';
 

@@ -1,12 +1,12 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { newVhostRecord, type VhostRecord } from '../broker/vhost-record.js';
-import { CATALOG_STATE_KEY, type CatalogState, catalogPuts } from '../storage/catalog.js';
-import { CATALOG, VHOSTS } from '../storage/folder-layout.js';
+import { CATALOG_STATE_KEY, type CatalogState, catalogPuts } from '../storage/folder/catalog.js';
+import { CATALOG, VHOSTS } from '../storage/folder/folder-layout.js';
 import { parseJson } from '../storage/level/checksum.js';
 import type { NewDatabase } from './new-database.js';
 import { scanReadable } from './scan.js';
-import { askWitness } from './vhost-records.js';
+import { checkWatermark } from './vhost-records.js';
 
 export interface CatalogFindings {
   users: number;
@@ -25,7 +25,7 @@ export async function checkCatalog(folder: string, copy?: NewDatabase): Promise<
     if (key.equals(CATALOG_STATE_KEY)) state = parseJson(value);
     else entries.set(key.toString(), parseJson(value));
   }
-  await askWitness(path, state.sequence, report);
+  await checkWatermark(path, state.sequence, report);
   if (entries.size !== state.count) report(`it has ${entries.size} of its ${state.count} entries`);
 
   // Beside a sound catalog, a folder that is not listed is one that a crash left before its vhost was made.

@@ -88,10 +88,10 @@ export async function checkVhost(path: string, copy?: NewDatabase): Promise<Vhos
     ),
   ]);
   for (const { key, value, definition: it } of stored) {
-    const isLoose =
+    const isDangling =
       it.kind === 'binding' &&
       !(names.has(`exchange:${it.source}`) && names.has(`${it.destinationKind}:${it.destination}`));
-    if (isLoose) report(`the binding from '${it.source}' to '${it.destination}' has lost one of its ends`);
+    if (isDangling) report(`the binding from '${it.source}' to '${it.destination}' has lost one of its ends`);
     else puts.push({ type: 'put', key, value });
   }
 

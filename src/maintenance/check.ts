@@ -1,9 +1,9 @@
 import { readdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { isClusterFolder } from '../storage/cluster-mark.js';
-import { folderError } from '../storage/data-folder.js';
-import { CATALOG, durablePath, noneIfMissing, readFormat } from '../storage/folder-layout.js';
-import { type FolderLock, lockFolder } from '../storage/folder-lock.js';
+import { isClusterFolder } from '../storage/folder/cluster-mark.js';
+import { folderError } from '../storage/folder/data-folder.js';
+import { CATALOG, durablePath, noneIfMissing, readFormat } from '../storage/folder/folder-layout.js';
+import { type FolderLock, lockFolder } from '../storage/folder/folder-lock.js';
 import { checkCatalog } from './check-catalog.js';
 import { checkVhost, type VhostFindings } from './check-vhost.js';
 import { NewDatabase } from './new-database.js';

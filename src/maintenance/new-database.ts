@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { syncFolder } from '../storage/folder-layout.js';
+import { syncFolder } from '../storage/folder/folder-layout.js';
 import { CommitWatermark } from '../storage/level/commit-watermark.js';
 import { Database, type Operation } from '../storage/level/database.js';
 

@@ -2,7 +2,7 @@ import { encodeArguments, type StoredQueue } from '../broker/topology/stored-def
 import { parkingQueueName } from '../engine/port/parking.js';
 import { FieldTable } from '../message/field-table.js';
 import { FieldValue } from '../message/field-value.js';
-import { FORMAT_VERSION } from '../storage/folder-layout.js';
+import { FORMAT_VERSION } from '../storage/folder/folder-layout.js';
 
 /**
  * The queues that a repair makes for messages whose own has no definition.

@@ -1,6 +1,6 @@
 import { mkdir, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { syncFolder, VHOSTS, writeFormat } from '../storage/folder-layout.js';
+import { syncFolder, VHOSTS, writeFormat } from '../storage/folder/folder-layout.js';
 import { readBackup } from './backup-file.js';
 import { NewDatabase } from './new-database.js';
 

@@ -2,7 +2,7 @@ import { constants, copyFile, mkdir, readdir, rm, stat } from 'node:fs/promises'
 import { join } from 'node:path';
 import { messageOf } from '../base/errors.js';
 import { FreeSpace } from '../base/free-space.js';
-import { noneIfMissing } from '../storage/folder-layout.js';
+import { noneIfMissing } from '../storage/folder/folder-layout.js';
 import { verified } from '../storage/level/checksum.js';
 import { Database } from '../storage/level/database.js';
 

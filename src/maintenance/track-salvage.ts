@@ -1,19 +1,19 @@
 import { Chunk } from '../base/chunk.js';
 import { Role, roleOf } from '../engine/tracks/track-ids.js';
 import { NO_TTL } from '../message/message.js';
-import { ENTRY_OVERHEAD } from '../storage/blocks/block.js';
-import { BlockUsage } from '../storage/blocks/block-usage.js';
+import { ENTRY_OVERHEAD } from '../storage/bodies/block.js';
+import { BlockUsage } from '../storage/bodies/block-usage.js';
 import { type Put, sealedPut } from '../storage/level/checksum.js';
 import { deletion, type Operation } from '../storage/level/database.js';
 import { idOf, KeyKind, LogKind, logKey, pageNumberOf, summaryKey, usageKey } from '../storage/level/keys.js';
-import { Page, pageNumberAt, ROWS_PER_PAGE, STORAGE_OVERHEAD } from '../storage/tracks/page.js';
+import { Page, pageNumberAt, ROWS_PER_PAGE, STORAGE_OVERHEAD } from '../storage/index/page.js';
 import {
   decodeSummary,
   emptySummary,
   encodeSummary,
   type PositionRange,
   type TrackSummary,
-} from '../storage/tracks/track-summary.js';
+} from '../storage/index/track-summary.js';
 import type { VhostRecords } from './vhost-records.js';
 
 export interface SalvagedTrack {

@@ -1,7 +1,7 @@
 import { Chunk } from '../base/chunk.js';
 import { messageOf } from '../base/errors.js';
-import { Block } from '../storage/blocks/block.js';
-import { expandedSync } from '../storage/blocks/compression.js';
+import { Block } from '../storage/bodies/block.js';
+import { expandedSync } from '../storage/bodies/compression.js';
 import { type CheckpointState, FIRST_STATE } from '../storage/commits/commit.js';
 import { applyChange, decodeJournalEntry, type JournalEntry } from '../storage/commits/journal.js';
 import { parseJson } from '../storage/level/checksum.js';
@@ -48,7 +48,7 @@ export class VhostRecords {
     const checkpoint = found.state.sequence || lastCheckpoint(journal, (await CommitWatermark.of(path)).seen);
     found.state.sequence = checkpoint;
     for (const entry of journal) if (entry.sequence > checkpoint) found.apply(entry);
-    await askWitness(path, found.state.sequence, report);
+    await checkWatermark(path, found.state.sequence, report);
     return found;
   }
 
@@ -73,13 +73,13 @@ export class VhostRecords {
 }
 
 /** For when its state is lost. Older journal entries may still be there, and each checkpoint leaves a gap among them. */
-function lastCheckpoint(journal: readonly JournalEntry[], witnessed: number): number {
-  if (witnessed > (journal.at(-1)?.sequence ?? 0)) return witnessed;
+function lastCheckpoint(journal: readonly JournalEntry[], watermark: number): number {
+  if (watermark > (journal.at(-1)?.sequence ?? 0)) return watermark;
   const first = journal.findLast(({ sequence }, index) => journal[index - 1]?.sequence !== sequence - 1);
   return first ? first.sequence - 1 : 0;
 }
 
-export async function askWitness(
+export async function checkWatermark(
   path: string,
   sequence: number,
   report: (problem: string) => void,

@@ -1,14 +1,14 @@
 import { Chunk } from '../base/chunk.js';
 import { Timer } from '../base/timer.js';
-import type { Block } from './blocks/block.js';
-import { compressBlocks } from './blocks/compression.js';
-import { LogIds } from './blocks/log-ids.js';
+import type { Block } from './bodies/block.js';
+import { compressBlocks } from './bodies/compression.js';
+import { LogIds } from './bodies/log-ids.js';
 import { type CheckpointState, type Commit, FIRST_STATE, type Replication } from './commits/commit.js';
 import { CommitBuilder, type CommitKind } from './commits/commit-builder.js';
 import { CommitDeferral, type UnflushedMessages } from './commits/commit-deferral.js';
 import { type Committer, GroupCommit } from './commits/group-commit.js';
 import { LONGEST_JOURNALLED_KEY } from './commits/journal.js';
-import type { Ledger } from './commits/ledger.js';
+import type { VhostDatabase } from './commits/vhost-database.js';
 import { type Recovered, replayJournal } from './commits/recovery.js';
 import { DamagedDataError, jsonPut, parseJson } from './level/checksum.js';
 import type { Garbage } from './level/compactor.js';
@@ -21,13 +21,13 @@ import {
   type Operation,
 } from './level/database.js';
 import { allOf, definitionKey, KeyKind, summaryKey } from './level/keys.js';
-import { RecordTable } from './records/record-table.js';
-import { StoredRecord } from './records/stored-record.js';
+import { RecordTable } from './cache/record-table.js';
+import { StoredRecord } from './cache/stored-record.js';
 import type { StorageContext } from './storage-context.js';
 import { Store } from './store.js';
 import type { Track } from './tracks/track.js';
-import { recoverTracks } from './tracks/track-recovery.js';
-import { summarySize, type TrackSummary, writeSummary } from './tracks/track-summary.js';
+import { recoverTracks } from './index/track-recovery.js';
+import { summarySize, type TrackSummary, writeSummary } from './index/track-summary.js';
 
 /** A journal that has not grown to a checkpoint's size gets one after this long, to free its garbage. */
 const CHECKPOINT_DELAY_MS = 2000;
@@ -39,7 +39,7 @@ const CONGESTED_AT = { plain: 2, whileDeferred: 2 * PERIOD_ENDS_AT + 1 };
 export class DurableStore extends Store implements Committer, UnflushedMessages {
   readonly commits: GroupCommit;
   readonly deferral: CommitDeferral;
-  needsProof = false;
+  needsLeadershipCheck = false;
   protected readonly database: Disk;
 
   private changedTracks: Track[] = [];
@@ -60,13 +60,13 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
   private readonly checkpointTimer: Timer;
 
   private constructor(
-    private readonly ledger: Ledger | undefined,
+    private readonly vhostDb: VhostDatabase | undefined,
     context: StorageContext,
     state: CheckpointState,
     private readonly replication?: Replication,
   ) {
     super(context, new LogIds(state.nextLogId), true);
-    this.database = ledger?.database ?? NO_DISK;
+    this.database = vhostDb?.level ?? NO_DISK;
     this.commits = new GroupCommit(context, this, replication);
     this.deferral = new CommitDeferral(context, this.commits, this);
     if (replication) this.deferral.switchOff();
@@ -77,16 +77,16 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
 
   /** The ledger stays its caller's to close. */
   static async open(
-    ledger: Ledger,
+    vhostDb: VhostDatabase,
     context: StorageContext,
     replication?: Replication,
   ): Promise<DurableStore> {
-    const recovered = await replayJournal(ledger, replication?.epoch);
-    const store = new DurableStore(ledger, context, recovered.state, replication);
+    const recovered = await replayJournal(vhostDb, replication?.epoch);
+    const store = new DurableStore(vhostDb, context, recovered.state, replication);
     try {
       await store.write(recovered.commit);
-      await store.load(ledger.database, recovered);
-      ledger.reader = store;
+      await store.load(vhostDb.level, recovered);
+      vhostDb.reader = store;
       return store;
     } catch (error) {
       await store.close(false);
@@ -117,8 +117,8 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
    * A leader that has been replaced finds that out only from its followers. After this call, whoever waits
    * until all is saved waits for their answer to a commit, even if that commit is empty.
    */
-  requireProof(): void {
-    this.needsProof = this.isReplicated;
+  requireLeadershipCheck(): void {
+    this.needsLeadershipCheck = this.isReplicated;
   }
 
   /** The one of its kind that was there at the start. Ask before `takeDefinitions`. */
@@ -191,7 +191,7 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
       await this.commit(false, false);
     } finally {
       this.releaseMemory();
-      if (this.ledger) this.ledger.reader = { blockingReads: 0 };
+      if (this.vhostDb) this.vhostDb.reader = { blockingReads: 0 };
     }
   }
 
@@ -209,7 +209,7 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
     this.commits.soon();
   }
 
-  protected onThinned(block: Block, freedBytes: number): void {
+  protected onRepacked(block: Block, freedBytes: number): void {
     this.overwritten.push({ key: block.key, size: freedBytes });
   }
 
@@ -243,9 +243,9 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
     this.builder.recordCount = this.definitionNames.size + this.summaryCount;
     const { packed } = this;
     const overwritten = this.overwritten.splice(0);
-    const isProof = isAwaited && this.isReplicated;
-    const built = this.builder.build(this.definitionChanges, this.nextKind, isProof, () => [
-      ...(this.ledger?.uncompacted() ?? []),
+    const evenIfEmpty = isAwaited && this.isReplicated;
+    const built = this.builder.build(this.definitionChanges, this.nextKind, evenIfEmpty, () => [
+      ...(this.vhostDb?.uncompacted() ?? []),
       ...overwritten,
     ]);
     this.packed = [];
@@ -253,7 +253,7 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
     this.nextKind = 'journal';
 
     if (built) {
-      this.needsProof = false;
+      this.needsLeadershipCheck = false;
       const compressing = compressBlocks(built.commit.operations);
       if (compressing) await compressing;
       await this.write({ ...built.commit, garbage: [...built.commit.garbage, ...overwritten] });
@@ -269,7 +269,7 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
   /** The other nodes sync it while this one does. */
   private write(commit: Commit): Promise<void> | undefined {
     this.replication?.ship(commit);
-    return this.ledger?.write([commit]);
+    return this.vhostDb?.write([commit]);
   }
 
   /** Packs them, and returns the bytes to release once they are written. */

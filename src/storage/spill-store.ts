@@ -3,19 +3,19 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Task } from '../base/scheduler.js';
 import { Timer } from '../base/timer.js';
 import { WorkLimiter } from '../base/work-limiter.js';
-import type { Block } from './blocks/block.js';
-import { LogIds } from './blocks/log-ids.js';
+import type { Block } from './bodies/block.js';
+import { LogIds } from './bodies/log-ids.js';
 import { sealedPut } from './level/checksum.js';
 import { Compactor } from './level/compactor.js';
 import { Database, deletion, type Operation } from './level/database.js';
 import { KeyKind, summaryKey } from './level/keys.js';
-import type { StoredRecord } from './records/stored-record.js';
+import type { StoredRecord } from './cache/stored-record.js';
 import { Scratch } from './scratch/scratch.js';
 import { guarded, type StorageContext } from './storage-context.js';
 import { Store } from './store.js';
 import type { Track } from './tracks/track.js';
-import { recoverTracks } from './tracks/track-recovery.js';
-import { encodeSummary } from './tracks/track-summary.js';
+import { recoverTracks } from './index/track-recovery.js';
+import { encodeSummary } from './index/track-summary.js';
 
 const LARGEST_WRITE = 4 * 1024 * 1024;
 const DELETION_DELAY_MS = 250;
@@ -138,7 +138,7 @@ export class SpillStore extends Store {
   /** Stops the store and gives its database away. The queues must have been stopped. */
   async seal(definitions: unknown[]): Promise<SealedSpill> {
     // No summary can say that scattered positions are purged.
-    while (!this.isClosed && this.storedTracks().some((track) => track.scattered)) await nextTurn();
+    while (!this.isClosed && this.storedTracks().some((track) => track.purgedSets)) await nextTurn();
     this.stop();
     this.deletionTimer.cancel();
     const tracks = this.storedTracks().filter((track) => track.storedBytes > 0);
@@ -182,7 +182,7 @@ export class SpillStore extends Store {
   }
 
   /** The survivors stay in memory until the budget pushes them out again. */
-  protected onThinned(block: Block, freedBytes: number): void {
+  protected onRepacked(block: Block, freedBytes: number): void {
     this.cache.addGarbage({ key: block.key, size: freedBytes });
     block.isStored = false;
   }

@@ -1,20 +1,20 @@
 import type { Chunk } from '../base/chunk.js';
 import { Task } from '../base/scheduler.js';
 import type { Message } from '../message/message.js';
-import type { Block } from './blocks/block.js';
-import { BlockPacker } from './blocks/block-packer.js';
-import { BlockStore } from './blocks/block-store.js';
-import { expandBlocks, expandedSync } from './blocks/compression.js';
-import type { LogIds } from './blocks/log-ids.js';
+import type { Block } from './bodies/block.js';
+import { BlockPacker } from './bodies/block-packer.js';
+import { BlockStore } from './bodies/block-store.js';
+import { expandBlocks, expandedSync } from './bodies/compression.js';
+import type { LogIds } from './bodies/log-ids.js';
 import type { Disk } from './level/database.js';
 import type { MemoryUser } from './memory-budget.js';
-import { RecordCache } from './records/record-cache.js';
-import type { RecordSource } from './records/record-table.js';
-import type { StoredRecord } from './records/stored-record.js';
+import { RecordCache } from './cache/record-cache.js';
+import type { RecordSource } from './cache/record-table.js';
+import type { StoredRecord } from './cache/stored-record.js';
 import { guarded, type StorageContext } from './storage-context.js';
 import { Track, type TrackHost } from './tracks/track.js';
-import { TrackIndex } from './tracks/track-index.js';
-import { emptySummary } from './tracks/track-summary.js';
+import { TrackIndex } from './index/track-index.js';
+import { emptySummary } from './index/track-summary.js';
 
 /** What an unflushed message's object and its place in a track take beside its bytes. */
 const UNFLUSHED_OVERHEAD = 192;
@@ -53,7 +53,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     readonly isDurable: boolean,
   ) {
     this.cache = new RecordCache(context.budget, isDurable, () => this.onRecordsChanged());
-    this.blocks = new BlockStore(this, ids, context, (block, freed) => this.onThinned(block, freed));
+    this.blocks = new BlockStore(this, ids, context, (block, freed) => this.onRepacked(block, freed));
     this.unflushedLimit = Math.min(MOST_UNFLUSHED_BYTES, context.budget.limit / 8);
     this.readLimit = Math.max(context.budget.limit / 2, LEAST_READ_LIMIT);
     this.sweeping = new Task(guarded(context, () => this.sweep()));
@@ -66,7 +66,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   protected abstract onCold(blocks: StoredRecord[]): void;
   protected abstract onRecordsChanged(): void;
   /** The database holds a larger version of this block. */
-  protected abstract onThinned(block: Block, freedBytes: number): void;
+  protected abstract onRepacked(block: Block, freedBytes: number): void;
   abstract noteChanged(track: Track): void;
   abstract packAll(): void;
   abstract shed(bytes: number): void;
@@ -130,7 +130,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
 
   /** Gives nothing if the next commit holds every purge so far, else a promise of that. */
   whenPurged(): Promise<void> | undefined {
-    if (![...this.purgedTracks].some((track) => track.scattered)) return undefined;
+    if (![...this.purgedTracks].some((track) => track.purgedSets)) return undefined;
     return new Promise((resolve) => this.afterSweep.push(resolve));
   }
 

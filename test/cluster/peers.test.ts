@@ -4,7 +4,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { Condition } from '../../src/base/condition.js';
 import { Forwarding } from '../../src/cluster/forwarding.js';
 import { Peers } from '../../src/cluster/peers/peers.js';
-import { Pulse } from '../../src/cluster/peers/pulse.js';
+import { Heartbeats } from '../../src/cluster/peers/heartbeats.js';
 import { until } from '../support/broker.js';
 
 const logger = pino({ level: 'silent' });
@@ -33,7 +33,7 @@ test('calls to a node whose pulse never begins are dropped, and calls from it ar
   const stopping = new AbortController();
   onTestFinished(() => stopping.abort());
   const broker = { context: { logger }, connections: { usageElsewhere: new Map() } };
-  new Pulse(broker, state, a, 'life', stopping.signal).review();
+  new Heartbeats(broker, state, a, 'life', stopping.signal).review();
 
   await until(() => link.isClosed);
   expect((await incoming).link.isClosed).toBe(false);

@@ -4,7 +4,7 @@ import { cp, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { checkFolder } from '../../src/maintenance/check.js';
-import { durablePath, VHOSTS } from '../../src/storage/folder-layout.js';
+import { durablePath, VHOSTS } from '../../src/storage/folder/folder-layout.js';
 import { jsonPut } from '../../src/storage/level/checksum.js';
 import { Database, deletion } from '../../src/storage/level/database.js';
 import { definitionKey, usageKey } from '../../src/storage/level/keys.js';

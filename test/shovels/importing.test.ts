@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { DataFolder } from '../../src/storage/data-folder.js';
+import { DataFolder } from '../../src/storage/folder/data-folder.js';
 import { openChannel, temporaryFolder, testBroker } from '../support/broker.js';
 import { apiAs } from '../support/http.js';
 import { publishNumbered } from '../support/numbered.js';

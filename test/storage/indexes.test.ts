@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { Heap } from '../../src/base/heap.js';
 import { HashIndex, NOT_FOUND } from '../../src/storage/scratch/hash-index.js';
-import { Line, Lines } from '../../src/storage/scratch/lines.js';
+import { LinkedList, LinkedLists } from '../../src/storage/scratch/linked-lists.js';
 import { PositionSet } from '../../src/storage/tracks/position-set.js';
 import { QueueRig } from '../engine/queue-rig.js';
 import { temporaryFolder } from '../support/broker.js';
@@ -79,8 +79,8 @@ test('a hash index finds what it has and nothing else, when it is many times the
 
 test('lines that share pages keep their own order, and give the pages back', async () => {
   const rig = await tinyVhost();
-  const lines = new Lines(rig.vhost.engine.stores.spill.scratch);
-  const all = range(0, 7).map(() => new Line());
+  const lines = new LinkedLists(rig.vhost.engine.stores.spill.scratch);
+  const all = range(0, 7).map(() => new LinkedList());
   const values = range(0, 30_000);
   for (const value of values) lines.push(all[value % 7], value);
   await rig.rest();

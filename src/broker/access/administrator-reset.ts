@@ -3,7 +3,7 @@
 import { chown, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, StartupError } from '../../base/errors.js';
-import { readFormat, readIfThere, syncFolder } from '../../storage/folder-layout.js';
+import { readFormat, readIfThere, syncFolder } from '../../storage/folder/folder-layout.js';
 import type { Broker } from '../broker.js';
 import { CatalogDraft } from '../catalog-draft.js';
 import { hashPassword, importedHash, type PasswordHash } from './passwords.js';

@@ -5,7 +5,7 @@ import type { Queue } from '../../engine/port/queue.js';
 import type { KeptSettings } from '../../engine/port/queue-info.js';
 import { FieldTable } from '../../message/field-table.js';
 import { type Binding, bindingId, type Exchange, kindOf } from '../../routing/exchange.js';
-import { FORMAT_VERSION } from '../../storage/folder-layout.js';
+import { FORMAT_VERSION } from '../../storage/folder/folder-layout.js';
 import type { Policy } from '../policies/policies.js';
 import type { StoredShovel } from '../vhost-record.js';
 

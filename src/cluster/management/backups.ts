@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import { BrokerError } from '../../base/errors.js';
 import { backupOf, closeAll, snapshotOf, type VhostSnapshot } from '../../maintenance/backup.js';
-import { catalogPuts } from '../../storage/catalog.js';
+import { catalogPuts } from '../../storage/folder/catalog.js';
 import type { Cluster } from '../cluster.js';
 import { FrameKind, kindOf, type Link } from '../peers/link.js';
 import { decodeRecords, encodeRecords } from '../replication/frames.js';

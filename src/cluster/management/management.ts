@@ -3,22 +3,22 @@ import type { ClusterAlarms } from '../../display/cluster.js';
 import type { Cluster } from '../cluster.js';
 import { holdersOf } from '../state/records.js';
 import { Backups } from './backups.js';
-import { Gatherer, type Share } from './gatherer.js';
+import { ScatterGather, type Share } from './scatter-gather.js';
 import { Imports } from './imports.js';
 import { LeaderService } from './leader-service.js';
-import { Survey } from './survey.js';
+import { ClusterStatus } from './cluster-status.js';
 
 /** When etcd goes away for all, each node has noticed and said so by now. */
 const ALONE_MS = 5000;
 
 /** A cluster as the management API uses it. The API imports only its type, so a single node loads none of this. */
 export class Management {
-  readonly survey: Survey;
+  readonly status: ClusterStatus;
   readonly imports: Imports;
   readonly backups: Backups;
 
   constructor(readonly node: Cluster) {
-    this.survey = new Survey(node);
+    this.status = new ClusterStatus(node);
     this.imports = new Imports(node);
     this.backups = new Backups(node);
   }
@@ -33,7 +33,7 @@ export class Management {
   }
 
   fromAll<Request>(service: string, share: (request: Request, vhosts: string[]) => Promise<Share<unknown>>) {
-    return new Gatherer(this.node, service, share);
+    return new ScatterGather(this.node, service, share);
   }
 
   /** Under the names that RabbitMQ gives a quorum queue's. */
@@ -46,20 +46,20 @@ export class Management {
 
   /** Why clients should go to another node, if they should. An outage of etcd alone is no reason: leaders go on. */
   whyNotInService(): string | undefined {
-    const { name, life, state, pulse, others, isStopping } = this.node;
+    const { name, life, state, heartbeats, others, isStopping } = this.node;
     const standing = state.view.nodes.get(name)?.state;
     if (isStopping) return 'The node is stopping';
     if (standing !== 'active') return `The node is ${standing ?? 'not in the cluster'}`;
     if (state.isReachable)
       return state.view.members.get(name)?.life === life ? undefined : 'The node has lost its lease';
-    if (state.msSinceRead > ALONE_MS && pulse.isTrueOfAny(({ reachesEtcd }) => reachesEtcd))
+    if (state.msSinceRead > ALONE_MS && heartbeats.isTrueOfAny(({ reachesEtcd }) => reachesEtcd))
       return 'The node has lost etcd, which others reach';
-    const isCutOff = others.length > 0 && pulse.beats.size === 0;
+    const isCutOff = others.length > 0 && heartbeats.latest.size === 0;
     return isCutOff ? 'The node reaches neither etcd nor another node' : undefined;
   }
 
   get isAnyLowOnDisk(): boolean {
-    return this.node.pulse.isTrueOfAny(({ isLowOnDisk }) => isLowOnDisk);
+    return this.node.heartbeats.isTrueOfAny(({ isLowOnDisk }) => isLowOnDisk);
   }
 
   /** @param silent the nodes that have just not answered */
@@ -70,7 +70,7 @@ export class Management {
     return {
       etcd_unreachable: !isReachable,
       etcd_refuses_writes:
-        refusal !== undefined || this.node.pulse.isTrueOfAny(({ isRefusedByEtcd }) => isRefusedByEtcd),
+        refusal !== undefined || this.node.heartbeats.isTrueOfAny(({ isRefusedByEtcd }) => isRefusedByEtcd),
       nodes_down: [...view.nodes].flatMap(([node, { state }]) =>
         state !== 'removed' && isDown(node) ? node : [],
       ),

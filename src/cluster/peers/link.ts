@@ -25,12 +25,12 @@ export function parseJsonFrame<T>(frame: Buffer): T {
 /** Frames between two nodes. They are read only on demand, so a slow reader holds the sender back. */
 export class Link {
   private readonly activity = new Condition();
-  private readonly ring = (): void => this.activity.notify();
+  private readonly onActivity = (): void => this.activity.notify();
   private failure: Error | undefined;
 
   constructor(readonly socket: Duplex) {
     socket.on('error', (error) => (this.failure = error));
-    socket.on('readable', this.ring).on('drain', this.ring).on('close', this.ring);
+    socket.on('readable', this.onActivity).on('drain', this.onActivity).on('close', this.onActivity);
   }
 
   get isClosed(): boolean {
@@ -71,7 +71,7 @@ export class Link {
 
   /** Gives the socket over to another protocol, with the bytes that have not been read. */
   detach(): Duplex {
-    return this.socket.off('readable', this.ring).off('drain', this.ring).off('close', this.ring);
+    return this.socket.off('readable', this.onActivity).off('drain', this.onActivity).off('close', this.onActivity);
   }
 
   /** Closes once what was sent has gone out. */

@@ -1,10 +1,10 @@
 import type { DiskAlarm } from '../../broker/disk-alarm.js';
 import type { CommitPosition } from '../../storage/commits/commit.js';
-import type { Ledger } from '../../storage/commits/ledger.js';
+import type { VhostDatabase } from '../../storage/commits/vhost-database.js';
 import { FrameKind, kindOf, type Link, parseJsonFrame } from '../peers/link.js';
 import type { Call } from '../peers/peers.js';
-import type { Copy, CopyFolder } from './copy.js';
-import { decodeCommit, decodeRecords, type FollowRequest, type Notice, type Progress } from './frames.js';
+import type { VhostCopy, CopyFolder } from './copy-folder.js';
+import { decodeCommit, decodeRecords, type FollowRequest, type ControlMessage, type Progress } from './frames.js';
 
 /** A copy of this size may come from the disk's reserve, so that a node which is low on disk can still help to drain. */
 const SMALL_COPY = 8 * 1024 * 1024;
@@ -13,7 +13,7 @@ const SMALL_COPY = 8 * 1024 * 1024;
 export class Follower {
   private readonly link: Link;
   /** A new copy that is not yet whole. */
-  private incoming: Ledger | undefined;
+  private incoming: VhostDatabase | undefined;
   private copyBytes = { all: 0, written: 0 };
   private position: CommitPosition = { epoch: 0, sequence: 0 };
 
@@ -29,7 +29,7 @@ export class Follower {
   async run(wasIsolated: boolean | undefined): Promise<void> {
     const { folder, link } = this;
     try {
-      this.position = (await folder.open())?.ledger.position ?? this.position;
+      this.position = (await folder.open())?.vhostDb.position ?? this.position;
       this.call.answer({ ...this.progress(), wasIsolated });
       for (let frame = await this.next(); frame; frame = await this.next()) await this.takeFrom(frame);
     } finally {
@@ -50,14 +50,14 @@ export class Follower {
   /** The commits that have arrived during one sync share the next. */
   private async takeFrom(first: Buffer): Promise<void> {
     const commits: Buffer[] = [];
-    let marks: Extract<Notice, { committed: number }> | undefined;
+    let marks: Extract<ControlMessage, { committed: number }> | undefined;
     for (let frame: Buffer | undefined = first; frame; frame = this.link.poll()) {
-      const notice = kindOf(frame) === FrameKind.json ? parseJsonFrame<Notice>(frame) : undefined;
+      const control = kindOf(frame) === FrameKind.json ? parseJsonFrame<ControlMessage>(frame) : undefined;
       if (kindOf(frame) === FrameKind.commit) commits.push(frame);
-      else if (notice && 'committed' in notice) marks = notice;
+      else if (control && 'committed' in control) marks = control;
       else {
         await this.write(commits.splice(0));
-        await this.copyStep(frame, notice);
+        await this.copyStep(frame, control);
       }
     }
     await this.write(commits);
@@ -66,30 +66,30 @@ export class Follower {
 
   private async write(frames: Buffer[]): Promise<void> {
     if (frames.length === 0) return;
-    const ledger = this.incoming ?? (this.folder.copy as Copy).ledger;
+    const vhostDb = this.incoming ?? (this.folder.copy as VhostCopy).vhostDb;
     if (!this.incoming) for (const frame of frames) this.folder.copy?.log.append(frame);
-    await ledger.write(frames.map(decodeCommit));
-    this.position = ledger.position;
+    await vhostDb.write(frames.map(decodeCommit));
+    this.position = vhostDb.position;
     this.link.send(this.progress());
   }
 
-  private async copyStep(frame: Buffer, notice: Notice | undefined): Promise<void> {
+  private async copyStep(frame: Buffer, control: ControlMessage | undefined): Promise<void> {
     const { folder, incoming } = this;
-    if (!notice) {
+    if (!control) {
       await this.assertRoomForCopy();
-      await (incoming as Ledger).database.write(decodeRecords(frame), true);
+      await (incoming as VhostDatabase).level.write(decodeRecords(frame), true);
       this.copyBytes.written += frame.length;
-    } else if ('copyFrom' in notice) {
-      this.copyBytes = { all: notice.bytes, written: 0 };
+    } else if ('copyFrom' in control) {
+      this.copyBytes = { all: control.bytes, written: 0 };
       await this.assertRoomForCopy();
       this.incoming = await folder.beginNew();
-      this.position = notice.copyFrom;
+      this.position = control.copyFrom;
     } else {
       this.incoming = undefined;
       await incoming?.close();
-      const { epoch, sequence } = (await folder.install()).ledger.position;
+      const { epoch, sequence } = (await folder.install()).vhostDb.position;
       if (epoch !== this.position.epoch || sequence !== this.position.sequence) {
-        await folder.distrust();
+        await folder.invalidate();
         throw new Error(`a new copy is at commit ${sequence}, not ${this.position.sequence}`);
       }
     }

@@ -23,7 +23,7 @@ export interface Progress extends CommitPosition {
 
 export type FollowAnswer = Progress | { newerEpoch: number };
 
-export type Notice =
+export type ControlMessage =
   /** The follower starts an empty database, for the commits after this position and the records in between. */
   { copyFrom: CommitPosition; bytes: number } | { isCopied: true } | { committed: number; keepAfter: number };
 

@@ -5,16 +5,16 @@ import type { Vhost } from '../../broker/vhost.js';
 import type { SpillStore } from '../../storage/spill-store.js';
 import type { Placement } from '../state/records.js';
 import { Ticks } from '../timing.js';
-import type { Parting } from './leader.js';
-import type { LocalNode } from './node.js';
-import type { Shipper } from './shipper.js';
+import type { StepDown } from './leader.js';
+import type { LocalNode } from '../local-node.js';
+import type { Replicator } from './replicator.js';
 import { SpillSender } from './spill-sender.js';
 
 /** A node that is stopping does not wait for a successor to get better. */
 const MOST_TRIES_WHEN_STOPPING = 2;
 const MOST_DOUBLINGS = 4;
 
-interface Setback {
+interface FailedAttempts {
   readonly count: number;
   readonly retryAtTick: number;
   /** Its version cannot take transient messages. */
@@ -27,13 +27,13 @@ export class Handover {
 
   private isSentAhead = false;
   /** By the successor's life, so that a node which is started again gets a new chance. */
-  private readonly setbacks = new Map<string | undefined, Setback>();
+  private readonly failures = new Map<string | undefined, FailedAttempts>();
   private ticks = 0;
   private ticksStopping = 0;
 
   constructor(
     private readonly node: LocalNode,
-    private readonly shipper: Shipper,
+    private readonly replicator: Replicator,
     private readonly logger: Logger,
     private readonly onChange: () => void,
   ) {}
@@ -46,25 +46,25 @@ export class Handover {
     placement: Placement,
     vhost: Vhost | undefined,
     spill: SpillStore | undefined,
-    isCarrying: boolean,
-  ): Parting | undefined {
+    hasIncomingSpill: boolean,
+  ): StepDown | undefined {
     const { isStopping } = this.node;
     const successors = this.successorsFor(placement);
     if (this.sender && !successors.includes(this.sender.successor))
       this.callOff(this.sender, new Error('that node can no longer take over, or need not'));
     if (!vhost?.isRunning || !spill)
-      return isCarrying && this.mayWait(placement) ? undefined : this.partingFor(successors[0]);
+      return hasIncomingSpill && this.mayWait(placement) ? undefined : this.stepDownFor(successors[0]);
     if (isStopping && successors.length === 0 && this.mayWait(placement) && hasTransientState(vhost, spill))
       return undefined;
     if (this.sender)
-      return this.isSentAhead ? this.partingFor(this.sender.successor, this.sender) : undefined;
+      return this.isSentAhead ? this.stepDownFor(this.sender.successor, this.sender) : undefined;
 
-    const able = successors.filter((node) => !this.setbackOf(node)?.isTooOld);
+    const able = successors.filter((node) => !this.failuresWith(node)?.isTooOld);
     const next = able.find((node) => this.mayTry(node));
     if (next) this.sendAhead(next, spill);
     if (next || (able.length > 0 && !isStopping)) return undefined;
     const [successor] = successors;
-    return this.partingFor(successor, undefined, successor && this.whyNotTo(successor));
+    return this.stepDownFor(successor, undefined, successor && this.whyNotTo(successor));
   }
 
   tick(): void {
@@ -77,10 +77,10 @@ export class Handover {
     if (sender !== this.sender) return;
     this.stop();
     const { successor } = sender;
-    const count = (this.setbackOf(successor)?.count ?? 0) + 1;
+    const count = (this.failuresWith(successor)?.count ?? 0) + 1;
     const retryAtTick = this.ticks + Ticks.afterFailedHandover * 2 ** Math.min(count - 1, MOST_DOUBLINGS);
     const isTooOld = error instanceof BrokerError && error.reply === 'NOT_IMPLEMENTED';
-    this.setbacks.set(this.lifeOf(successor), { count, retryAtTick, isTooOld });
+    this.failures.set(this.lifeOf(successor), { count, retryAtTick, isTooOld });
     if (!isTooOld) this.logger.warn({ successor, reason: messageOf(error) }, 'a handover is called off');
     this.onChange();
   }
@@ -94,7 +94,7 @@ export class Handover {
   /** The nodes that could take over now, best first. None if the leader should stay. */
   private successorsFor({ successor: wanted, replicas }: Placement): string[] {
     const { name, state, isStopping } = this.node;
-    const { shipper } = this;
+    const { replicator } = this;
     const { view } = state;
     // One whose copy is moving leads on until the node that it moves to has caught up.
     const isUnplaced =
@@ -102,20 +102,20 @@ export class Handover {
     const mustGo = isStopping || isUnplaced || (view.nodes.get(name)?.state ?? 'active') !== 'active';
     if (!mustGo && wanted === undefined) return [];
     // A handover needs etcd, and one that leaves too few copies would only close the vhost.
-    if (!state.isWritable || !(isStopping || shipper.hasEnoughCopies)) return [];
-    const fit = shipper.inSync.healthy
+    if (!state.isWritable || !(isStopping || replicator.hasEnoughCopies)) return [];
+    const fit = replicator.inSync.healthy
       .map(({ node }) => node)
       .filter((node) => view.isActive(node) && replicas.includes(node));
     return view
-      .candidatesFor(shipper.request.vhostId)
+      .candidatesFor(replicator.request.vhostId)
       .filter((node) => fit.includes(node) && (mustGo || node === wanted));
   }
 
-  private partingFor(
+  private stepDownFor(
     successor: string | undefined,
     sender?: SpillSender,
     loss?: string,
-  ): Parting | undefined {
+  ): StepDown | undefined {
     const { isStopping } = this.node;
     if (!isStopping && successor === undefined) return undefined;
     const reason = isStopping ? 'the node is stopping' : `it hands over to ${successor}`;
@@ -126,22 +126,22 @@ export class Handover {
   private mayWait({ replicas }: Placement): boolean {
     const { name, state, isStopping } = this.node;
     const isAnyLeft = replicas.some((node) => node !== name && state.view.isActive(node));
-    return !isStopping || (isAnyLeft && this.ticksStopping < Ticks.lastChance);
+    return !isStopping || (isAnyLeft && this.ticksStopping < Ticks.waitForSuccessor);
   }
 
   private whyNotTo(successor: string): string {
-    if (!this.setbackOf(successor)?.isTooOld) return `they could not be sent to ${successor}`;
+    if (!this.failuresWith(successor)?.isTooOld) return `they could not be sent to ${successor}`;
     const version = this.node.state.view.members.get(successor)?.version;
     return `${successor} runs version ${version}, which cannot take them`;
   }
 
   private mayTry(successor: string): boolean {
-    const { count = 0, retryAtTick = 0 } = this.setbackOf(successor) ?? {};
+    const { count = 0, retryAtTick = 0 } = this.failuresWith(successor) ?? {};
     return this.node.isStopping ? count < MOST_TRIES_WHEN_STOPPING : this.ticks >= retryAtTick;
   }
 
   private sendAhead(successor: string, spill: SpillStore): void {
-    const sender = new SpillSender(this.node, this.shipper.request, successor, spill);
+    const sender = new SpillSender(this.node, this.replicator.request, successor, spill);
     this.sender = sender;
     sender.sendAhead().then(
       () => {
@@ -152,8 +152,8 @@ export class Handover {
     );
   }
 
-  private setbackOf(node: string): Setback | undefined {
-    return this.setbacks.get(this.lifeOf(node));
+  private failuresWith(node: string): FailedAttempts | undefined {
+    return this.failures.get(this.lifeOf(node));
   }
 
   private lifeOf(node: string): string | undefined {

@@ -7,17 +7,17 @@ import {
   warnOfTransientLoss,
 } from '../../broker/topology/transient-state.js';
 import { Vhost } from '../../broker/vhost.js';
-import type { VhostStores } from '../../storage/data-folder.js';
+import type { VhostStores } from '../../storage/folder/data-folder.js';
 import type { StorageContext } from '../../storage/storage-context.js';
 import type { Placement } from '../state/records.js';
 import { TICK_MS, Ticks, within } from '../timing.js';
 import { AwaitedConsumers } from './awaited-consumers.js';
 import { LARGEST_LOG } from './commit-log.js';
-import type { Copy } from './copy.js';
+import type { VhostCopy } from './copy-folder.js';
 import { Handover } from './handover.js';
-import type { LocalNode } from './node.js';
-import { Shipper } from './shipper.js';
-import type { Carried, SpillReceiver } from './spill-receiver.js';
+import type { LocalNode } from '../local-node.js';
+import { Replicator } from './replicator.js';
+import type { TransientState, SpillReceiver } from './spill-receiver.js';
 import type { SpillSender } from './spill-sender.js';
 
 const SMALLEST_LOG = 64 * 1024 * 1024;
@@ -27,7 +27,7 @@ const HANDOVER_MS = 1000;
 const LAST_CONFIRMS_MS = Ticks.lateFollower * TICK_MS + HANDOVER_MS;
 
 /** Why a term ended. */
-export interface Parting {
+export interface StepDown {
   readonly reason: string;
   readonly successor?: string;
   /** Nothing is wrong, so the vhost is closed as at a clean stop. */
@@ -42,17 +42,17 @@ export interface Parting {
 
 /** One term as a vhost's leader: it opens the vhost once enough copies agree, and watches for reasons to stop. */
 export class Leader {
-  readonly shipper: Shipper;
+  readonly replicator: Replicator;
   readonly handover: Handover;
   /** Set when the term is over for clients, which may be long before a stuck disk lets `run` end. */
-  parting: Parting | undefined;
+  stepDown: StepDown | undefined;
 
   private vhost: Vhost | undefined;
   /** Those of `vhost`. Replication works on them below the engine. */
   private stores: VhostStores | undefined;
   /** The way to stop a vhost that is still loading, and may wait for a commit that never comes. */
   private opening: StorageContext | undefined;
-  private ending: Parting | undefined;
+  private pendingStepDown: StepDown | undefined;
   private readonly changed = new Condition();
   private lastWrite: unknown;
   private ticksStuck = 0;
@@ -64,58 +64,58 @@ export class Leader {
   constructor(
     private readonly node: LocalNode,
     private readonly vhostId: string,
-    private readonly copy: Copy,
+    private readonly copy: VhostCopy,
     private readonly spills: SpillReceiver,
     placement: Placement,
     private readonly logger: Logger,
     private readonly onChange: () => void,
   ) {
-    this.shipper = new Shipper(node, { vhostId, epoch: placement.epoch }, copy, placement, logger, {
+    this.replicator = new Replicator(node, { vhostId, epoch: placement.epoch }, copy, placement, logger, {
       onChange,
       onBetterCopy: (successor) => this.end({ reason: `${successor} has later commits`, successor }),
       onReplaced: () => this.end({ reason: 'a follower knows a later leader' }),
       onDamage: (failure) => this.fail(failure),
     });
-    this.handover = new Handover(node, this.shipper, logger, onChange);
+    this.handover = new Handover(node, this.replicator, logger, onChange);
   }
 
   /** Resolves when nothing more is written to the copy. */
   async run(): Promise<void> {
-    const { shipper } = this;
-    while (!this.ending && !(shipper.isAllCommitted && shipper.hasEnoughCopies && !this.isNew))
+    const { replicator } = this;
+    while (!this.pendingStepDown && !(replicator.isAllCommitted && replicator.hasEnoughCopies && !this.isNew))
       await this.changed.next();
-    while (!this.parting) await this.serve().catch((failure) => this.fail(failure));
+    while (!this.stepDown) await this.serve().catch((failure) => this.fail(failure));
     await this.vhost?.close().catch(() => {});
-    await this.copy.ledger.writing;
+    await this.copy.vhostDb.writing;
   }
 
   review(placement: Placement | undefined): void {
-    const { shipper, node, vhost } = this;
-    if (this.parting) return;
-    if (placement?.epoch !== shipper.epoch || !placement.leader) {
+    const { replicator, node, vhost } = this;
+    if (this.stepDown) return;
+    if (placement?.epoch !== replicator.epoch || !placement.leader) {
       this.end({ reason: placement ? 'another node has taken over' : 'the vhost is deleted' });
       return;
     }
-    shipper.review(placement);
-    if (placement.isNew && shipper.hasEnoughCopies) this.markAsUsed();
+    replicator.review(placement);
+    if (placement.isNew && replicator.hasEnoughCopies) this.markAsUsed();
     if (vhost?.isRunning) {
       vhost.gate.blockForCluster(this.blockReason());
       // A log that is larger than the data is the slower way to catch up.
       const worthwhile = Math.min(Math.max(this.stores?.durable.storedBytes ?? 0, SMALLEST_LOG), LARGEST_LOG);
-      shipper.limitLog(node.broker.diskAlarm.isOn || this.isFollowerLowOnDisk ? 0 : worthwhile);
+      replicator.limitLog(node.broker.diskAlarm.isOn || this.isFollowerLowOnDisk ? 0 : worthwhile);
     }
-    const isCarrying = this.isOpeningWithSpill || this.spills.isHoldingAny;
-    const ending = this.trouble() ?? this.handover.review(placement, vhost, this.stores?.spill, isCarrying);
-    if (ending) this.end(ending);
+    const hasIncomingSpill = this.isOpeningWithSpill || this.spills.hasTransientState;
+    const pendingStepDown = this.reasonToStepDown() ?? this.handover.review(placement, vhost, this.stores?.spill, hasIncomingSpill);
+    if (pendingStepDown) this.end(pendingStepDown);
     this.changed.notify();
   }
 
   tick(): void {
-    const writing = this.stores?.durable.commits.inFlight ?? this.copy.ledger.writing;
+    const writing = this.stores?.durable.commits.inFlight ?? this.copy.vhostDb.writing;
     this.ticksStuck = writing && writing === this.lastWrite ? this.ticksStuck + 1 : 0;
     this.lastWrite = writing;
     const { members } = this.node.state.view;
-    for (const feed of this.shipper.feeds.values()) feed.tick(members.get(feed.node)?.life);
+    for (const feed of this.replicator.feeds.values()) feed.tick(members.get(feed.node)?.life);
     this.handover.tick();
     this.awaitedConsumers?.tick();
   }
@@ -133,39 +133,39 @@ export class Leader {
     if (this.isMarking) return;
     this.isMarking = true;
     void this.node.state
-      .updateAsLeader(this.vhostId, this.shipper.epoch, { isNew: undefined })
+      .updateAsLeader(this.vhostId, this.replicator.epoch, { isNew: undefined })
       .catch(() => {})
       .finally(() => (this.isMarking = false));
   }
 
   /** Opens the vhost, and closes it when there is a reason to. */
   private async serve(): Promise<void> {
-    if (!this.ending) await this.open();
-    while (!this.ending) await this.changed.next();
-    if (this.parting || (await this.closeCleanly(this.ending))) this.part(this.ending);
-    else this.ending = undefined;
+    if (!this.pendingStepDown) await this.open();
+    while (!this.pendingStepDown) await this.changed.next();
+    if (this.stepDown || (await this.closeCleanly(this.pendingStepDown))) this.stepDownNow(this.pendingStepDown);
+    else this.pendingStepDown = undefined;
   }
 
-  private end(parting: Parting): void {
-    this.ending ??= parting;
-    if (!parting.isPlanned || this.opening) this.part(parting);
+  private end(stepDown: StepDown): void {
+    this.pendingStepDown ??= stepDown;
+    if (!stepDown.isPlanned || this.opening) this.stepDownNow(stepDown);
     this.changed.notify();
   }
 
   /** From here on, nothing more is confirmed. */
-  private part(parting: Parting): void {
-    if (this.parting) return;
-    this.parting = parting;
-    this.shipper.stop();
+  private stepDownNow(stepDown: StepDown): void {
+    if (this.stepDown) return;
+    this.stepDown = stepDown;
+    this.replicator.stop();
     this.handover.stop();
-    this.opening?.onFailure(new Error(parting.reason));
+    this.opening?.onFailure(new Error(stepDown.reason));
     this.withdraw();
-    this.logger[parting.isPlanned ? 'info' : 'warn'](
-      { reason: parting.reason, err: parting.failure },
+    this.logger[stepDown.isPlanned ? 'info' : 'warn'](
+      { reason: stepDown.reason, err: stepDown.failure },
       'no longer leading',
     );
     if (!this.isHandedOver && this.node.broker.vhostById(this.vhostId))
-      warnOfTransientLoss(this.vhost, parting.loss ?? parting.reason);
+      warnOfTransientLoss(this.vhost, stepDown.loss ?? stepDown.reason);
     this.onChange();
   }
 
@@ -180,15 +180,15 @@ export class Leader {
   private async open(): Promise<void> {
     const { broker, state } = this.node;
     const findRecord = () => broker.vhostById(this.vhostId)?.record;
-    const { ledger } = this.copy;
-    const wasOpenBefore = ledger.position.sequence > 0;
-    let carried: Carried | undefined;
+    const { vhostDb } = this.copy;
+    const wasOpenBefore = vhostDb.position.sequence > 0;
+    let transient: TransientState | undefined;
     let stores: VhostStores | undefined;
     const openStores = async (context: StorageContext) => {
       this.opening = context;
-      this.isOpeningWithSpill = this.spills.isHoldingAny;
-      carried = await this.spills.take();
-      stores = await broker.folder.openStores(this.vhostId, ledger, context, this.shipper, carried?.spill);
+      this.isOpeningWithSpill = this.spills.hasTransientState;
+      transient = await this.spills.take();
+      stores = await broker.folder.openStores(this.vhostId, vhostDb, context, this.replicator, transient?.spill);
       return stores;
     };
     const known = findRecord();
@@ -197,15 +197,15 @@ export class Leader {
     this.opening = undefined;
     // It may have been changed or deleted meanwhile.
     const record = findRecord();
-    if (this.parting || !record || !this.vhost) {
+    if (this.stepDown || !record || !this.vhost) {
       this.withdraw();
       return;
     }
     this.vhost.configure(record);
     broker.vhosts.set(record.name, this.vhost);
-    this.awaitedConsumers = new AwaitedConsumers(this.vhost, carried?.awaitingConsumers ?? []);
-    this.logger.info({ epoch: this.shipper.epoch }, 'leading');
-    if (wasOpenBefore && !carried)
+    this.awaitedConsumers = new AwaitedConsumers(this.vhost, transient?.awaitingConsumers ?? []);
+    this.logger.info({ epoch: this.replicator.epoch }, 'leading');
+    if (wasOpenBefore && !transient)
       this.logger.warn(
         'the last leader has handed nothing over; any transient messages and non-durable queues that it had are lost',
       );
@@ -217,41 +217,41 @@ export class Leader {
    * Clients get their last confirms, and the followers the last commit, with which redeliveries are exact.
    * Gives false if the successor has failed to take the transient messages, so that the term has to go on.
    */
-  private async closeCleanly({ sender }: Parting): Promise<boolean> {
-    const { vhost, shipper, spills } = this;
+  private async closeCleanly({ sender }: StepDown): Promise<boolean> {
+    const { vhost, replicator, spills } = this;
     if (vhost?.isRunning) for (const finish of this.node.broker.beforeHandover) await finish(vhost);
     if (!vhost?.isRunning) return true;
     const clients = [...vhost.clients.values()];
     const awaitingConsumers = this.awaitedConsumers?.names() ?? [];
     vhost.stopQueues();
     for (const client of clients) client.shutDown();
-    const waitMs = shipper.hasEnoughCopies ? LAST_CONFIRMS_MS : HANDOVER_MS;
+    const waitMs = replicator.hasEnoughCopies ? LAST_CONFIRMS_MS : HANDOVER_MS;
     // A failure of the storage has ended the term already.
     const saved = vhost.engine.barrier()?.catch(() => {});
     if (!(await within(waitMs, saved))) for (const client of clients) client.drop();
     const spill = sender && (await this.stores?.spill.seal(transientDefinitions(vhost.topology)));
     await vhost.close().catch((failure) => this.fail(failure));
-    await shipper.progressed.until(
-      () => shipper.isAllCommitted || !shipper.hasEnoughCopies || this.parting !== undefined,
+    await replicator.progressed.until(
+      () => replicator.isAllCommitted || !replicator.hasEnoughCopies || this.stepDown !== undefined,
       HANDOVER_MS,
     );
     if (!sender || !spill) return true;
 
-    const carried = { position: this.copy.log.last, spill, awaitingConsumers };
-    const feed = shipper.feeds.get(sender.successor);
-    await shipper.progressed.until(
-      () => !feed?.isHealthy || feed.synced >= carried.position.sequence,
+    const transient = { position: this.copy.log.last, spill, awaitingConsumers };
+    const feed = replicator.feeds.get(sender.successor);
+    await replicator.progressed.until(
+      () => !feed?.isHealthy || feed.synced >= transient.position.sequence,
       HANDOVER_MS,
     );
     try {
-      await sender.sendRest(carried);
+      await sender.sendRest(transient);
     } catch (error) {
-      spills.keep(carried);
+      spills.keep(transient);
       this.handover.callOff(sender, error);
       return false;
     }
     this.isHandedOver = true;
-    spills.discard(carried);
+    spills.discard(transient);
     this.logger.info(
       { successor: sender.successor, ...transientCounts(vhost.topology) },
       'transient messages and non-durable queues are handed over',
@@ -260,19 +260,19 @@ export class Leader {
   }
 
   private blockReason(): BlockReason | undefined {
-    if (!this.shipper.hasEnoughCopies) return 'replicas';
-    if (this.shipper.isWaitingForEtcd) return 'etcd';
+    if (!this.replicator.hasEnoughCopies) return 'replicas';
+    if (this.replicator.isWaitingForEtcd) return 'etcd';
     if (this.isFollowerLowOnDisk) return 'disk';
     return this.handover.sender?.isOutpaced ? 'handover' : undefined;
   }
 
   private get isFollowerLowOnDisk(): boolean {
-    return this.shipper.inSync.healthy.some(({ node }) => this.node.pulse.beats.get(node)?.isLowOnDisk);
+    return this.replicator.inSync.healthy.some(({ node }) => this.node.heartbeats.latest.get(node)?.isLowOnDisk);
   }
 
-  private trouble(): Parting | undefined {
+  private reasonToStepDown(): StepDown | undefined {
     const { view, isReachable, isWritable, leaseMs } = this.node.state;
-    const { inSync, feeds, hasEnoughCopies } = this.shipper;
+    const { inSync, feeds, hasEnoughCopies } = this.replicator;
     if (!isReachable) {
       // With every follower in reach, no other node can have taken over, so it goes on without etcd.
       const isUnsure = inSync.listed.some(
@@ -280,8 +280,8 @@ export class Leader {
       );
       return isUnsure ? { reason: 'it reaches neither etcd nor all of its followers' } : undefined;
     }
-    const hasHeir = this.isNew || inSync.listed.some(({ node }) => view.members.has(node));
-    if (!hasHeir || !isWritable) return undefined;
+    const hasSuccessor = this.isNew || inSync.listed.some(({ node }) => view.members.has(node));
+    if (!hasSuccessor || !isWritable) return undefined;
     if (this.ticksStuck >= Ticks.stuckDisk) return { reason: 'its disk is stuck' };
     const unreached = [...feeds.values()].filter(
       ({ node, ticksSilent }) => ticksSilent >= leaseMs / TICK_MS + Ticks.isolated && view.members.has(node),

@@ -5,11 +5,11 @@ import type { Link } from '../peers/link.js';
 import type { Call } from '../peers/peers.js';
 import type { Placement } from '../state/records.js';
 import { Ticks } from '../timing.js';
-import { CopyFolder } from './copy.js';
+import { CopyFolder } from './copy-folder.js';
 import { Follower } from './follower.js';
 import type { FollowAnswer, FollowRequest, HandoverRequest } from './frames.js';
-import { Leader, type Parting } from './leader.js';
-import type { LocalNode } from './node.js';
+import { Leader, type StepDown } from './leader.js';
+import type { LocalNode } from '../local-node.js';
 import { SpillReceiver } from './spill-receiver.js';
 
 /** This node's part in one vhost. It follows, bids and leads in turn, and each turn ends before the next begins. */
@@ -23,10 +23,10 @@ export class Replica {
   /** The latest that any leader has come with, this node included. Older ones are refused. */
   private epoch = 0;
   /** The last term of this node's, once it is over. */
-  private ended: { epoch: number; parting: Parting } | undefined;
+  private ended: { epoch: number; stepDown: StepDown } | undefined;
   private isAskingEtcd = false;
   private ticksLeaderless = 0;
-  private ticksToRest = 0;
+  private backoffTicks = 0;
   private isClosed = false;
 
   constructor(
@@ -37,10 +37,10 @@ export class Replica {
     const { folder, context, diskAlarm } = node.broker;
     this.folder = new CopyFolder(folder, vhostId, { ...context, onFailure: (error) => this.fail(error) });
     this.spills = new SpillReceiver(folder.spillPath(vhostId), diskAlarm, logger, {
-      position: () => this.folder.copy?.ledger.position,
+      position: () => this.folder.copy?.vhostDb.position,
       assertWilling: ({ epoch }) => {
         const isFollowing = epoch === this.epoch && !this.leader && !this.isClosed;
-        if (!isFollowing || node.isStopping || this.ticksToRest > 0)
+        if (!isFollowing || node.isStopping || this.backoffTicks > 0)
           throw new Error('it cannot take over now');
       },
     });
@@ -59,14 +59,14 @@ export class Replica {
       call.answer({ newerEpoch: newest } satisfies FollowAnswer);
       return;
     }
-    if (this.isClosed || this.ticksToRest > 0) throw new Error('it cannot follow now');
+    if (this.isClosed || this.backoffTicks > 0) throw new Error('it cannot follow now');
     this.epoch = epoch;
     this.leader?.review({ ...(this.placement as Placement), epoch });
     this.followed?.close();
     this.followed = call.link;
     this.inTurn(async () => {
       if (!call.link.isClosed)
-        await new Follower(this.folder, call, this.node.broker.diskAlarm).run(this.ended?.parting.isIsolated);
+        await new Follower(this.folder, call, this.node.broker.diskAlarm).run(this.ended?.stepDown.isIsolated);
     });
   }
 
@@ -77,14 +77,14 @@ export class Replica {
   tick(): void {
     const { view, isWritable } = this.node.state;
     this.ticksLeaderless = view.leaderOf(this.vhostId) || !isWritable ? 0 : this.ticksLeaderless + 1;
-    this.ticksToRest = Math.max(this.ticksToRest - 1, 0);
+    this.backoffTicks = Math.max(this.backoffTicks - 1, 0);
     this.leader?.tick();
   }
 
   review(): void {
     const { placement, leader } = this;
     leader?.review(this.isClosed ? undefined : placement);
-    if (leader?.parting) this.ended = { epoch: leader.shipper.epoch, parting: leader.parting };
+    if (leader?.stepDown) this.ended = { epoch: leader.replicator.epoch, stepDown: leader.stepDown };
     if (!placement || this.isClosed) return;
     this.spills.review();
     if (placement.epoch > this.epoch) {
@@ -92,8 +92,8 @@ export class Replica {
       this.followed?.close();
       if (this.isNamedLeader) this.inTurn(() => this.lead(placement.epoch));
     }
-    if (!this.isNamedLeader) this.considerBid(placement);
-    else if (this.ended?.epoch === placement.epoch) this.resign(placement.epoch, this.ended.parting);
+    if (!this.isNamedLeader) this.considerCampaign(placement);
+    else if (this.ended?.epoch === placement.epoch) this.resign(placement.epoch, this.ended.stepDown);
   }
 
   /** @param isUnwanted the copy is deleted too */
@@ -114,12 +114,12 @@ export class Replica {
   private inTurn(work: () => Promise<void>): void {
     void this.turns.run(() =>
       work().catch(async (err) => {
-        this.ticksToRest = Ticks.afterFailure;
+        this.backoffTicks = Ticks.afterFailure;
         this.logger.error(
           { err },
           isDamage(err) ? "this node's copy is damaged, and will be replaced" : "this node's copy has failed",
         );
-        await (isDamage(err) ? this.folder.distrust() : this.folder.close()).catch(() => {});
+        await (isDamage(err) ? this.folder.invalidate() : this.folder.close()).catch(() => {});
       }),
     );
   }
@@ -131,7 +131,7 @@ export class Replica {
   }
 
   private async lead(epoch: number): Promise<void> {
-    let parting: Parting = { reason: 'its copy is not the one that is in sync' };
+    let stepDown: StepDown = { reason: 'its copy is not the one that is in sync' };
     try {
       const copy = await this.folder.open();
       const { placement } = this;
@@ -142,11 +142,11 @@ export class Replica {
       );
       this.review();
       await this.leader.run();
-      parting = this.leader.parting as Parting;
-      if (parting.failure) throw parting.failure;
+      stepDown = this.leader.stepDown as StepDown;
+      if (stepDown.failure) throw stepDown.failure;
     } finally {
       this.leader = undefined;
-      this.ended = { epoch, parting };
+      this.ended = { epoch, stepDown };
       this.reviewSoon();
     }
   }
@@ -155,22 +155,22 @@ export class Replica {
     queueMicrotask(() => this.review());
   }
 
-  private considerBid(placement: Placement): void {
-    const { name, life, state, pulse, isStopping } = this.node;
+  private considerCampaign(placement: Placement): void {
+    const { name, life, state, heartbeats, isStopping } = this.node;
     const { view } = state;
     const isAble =
-      !isStopping && !this.isAskingEtcd && this.ticksToRest === 0 && view.members.get(name)?.life === life;
+      !isStopping && !this.isAskingEtcd && this.backoffTicks === 0 && view.members.get(name)?.life === life;
     if (!isAble || !state.isWritable || view.leaderOf(this.vhostId)) return;
     const { leader } = placement;
-    const isAnswering = leader !== undefined && pulse.isHeard(leader.node, leader.life);
-    if (this.ticksLeaderless < this.ticksBeforeBid(placement) + (isAnswering ? Ticks.answeringLeader : 0))
+    const isAnswering = leader !== undefined && heartbeats.isHeard(leader.node, leader.life);
+    if (this.ticksLeaderless < this.ticksBeforeCampaign(placement) + (isAnswering ? Ticks.answeringLeader : 0))
       return;
     this.followed?.close();
     // In its turn and after a probe, so that a node whose disk is stuck never bids.
-    this.askEtcd(new Promise((resolve) => this.inTurn(() => this.bid().finally(() => resolve(undefined)))));
+    this.askEtcd(new Promise((resolve) => this.inTurn(() => this.campaign().finally(() => resolve(undefined)))));
   }
 
-  private ticksBeforeBid({ founder, isNew, replicas, leader, successor }: Placement): number {
+  private ticksBeforeCampaign({ founder, isNew, replicas, leader, successor }: Placement): number {
     const { name, state } = this.node;
     if (founder === name) return 0;
     const rank = (isNew ? replicas : state.view.candidatesFor(this.vhostId)).indexOf(name);
@@ -179,24 +179,24 @@ export class Replica {
     return rank * Ticks.candidate + (isNew ? Ticks.lateFounder : isHandedToOther ? Ticks.lateSuccessor : 0);
   }
 
-  private async bid(): Promise<void> {
+  private async campaign(): Promise<void> {
     const { name, life, state } = this.node;
-    const mayFound = (placement: Placement | undefined) => placement?.founder === name || placement?.isNew;
-    const copy = await (mayFound(this.placement) ? this.folder.found() : this.folder.open());
+    const mayStartEmpty = (placement: Placement | undefined) => placement?.founder === name || placement?.isNew;
+    const copy = await (mayStartEmpty(this.placement) ? this.folder.openOrCreate() : this.folder.open());
     await this.folder.probe();
     const isWon = await state
       .update('vhosts', this.vhostId, (known, view) => {
         if (!copy || !known || view.leaderOf(this.vhostId) || this.isClosed) return undefined;
-        const inSync = mayFound(known) ? [{ node: name, copy: copy.id }] : known.inSync;
+        const inSync = mayStartEmpty(known) ? [{ node: name, copy: copy.id }] : known.inSync;
         if (!inSync.some((ref) => ref.copy === copy.id)) return undefined;
-        const epoch = Math.max(known.epoch, copy.ledger.position.epoch) + 1;
+        const epoch = Math.max(known.epoch, copy.vhostDb.position.epoch) + 1;
         return { epoch, leader: { node: name, life }, replicas: known.replicas, inSync, isNew: known.isNew };
       })
       .catch(() => false);
     if (!isWon) this.ticksLeaderless = -Ticks.candidate;
   }
 
-  private resign(epoch: number, { successor }: Parting): void {
+  private resign(epoch: number, { successor }: StepDown): void {
     const { name, state } = this.node;
     if (!this.isAskingEtcd && state.isWritable)
       this.askEtcd(

@@ -14,7 +14,7 @@ import { decodeRecords, type HandoverEnd, type HandoverRequest } from './frames.
 const TAKEN: Outcome<true> = { answer: true };
 
 /** What goes from one leader to the next beside the commits. */
-export interface Carried {
+export interface TransientState {
   /** Of the last commit. With a copy at any other, a message that has moved would be in two places or in none. */
   readonly position: CommitPosition;
   readonly spill: SealedSpill;
@@ -33,7 +33,7 @@ export interface ReceiverHost {
 export class SpillReceiver {
   private readonly turns = new WorkLimiter(1);
   private link: Link | undefined;
-  private carried: Carried | undefined;
+  private transient: TransientState | undefined;
 
   constructor(
     private readonly path: string,
@@ -44,8 +44,8 @@ export class SpillReceiver {
     this.inTurn(() => rm(path, { recursive: true, force: true }));
   }
 
-  get isHoldingAny(): boolean {
-    const { database, definitions = [] } = this.carried?.spill ?? {};
+  get hasTransientState(): boolean {
+    const { database, definitions = [] } = this.transient?.spill ?? {};
     return database !== undefined || definitions.length > 0;
   }
 
@@ -68,25 +68,25 @@ export class SpillReceiver {
   }
 
   /** For a leader whose successor has failed, and that opens the vhost again itself. */
-  keep(carried: Carried): void {
-    this.carried = carried;
+  keep(transient: TransientState): void {
+    this.transient = transient;
   }
 
   /** Once the copy has a later commit, some leader has gone on without what is held here. */
   review(): void {
-    if (this.carried && !this.fits(this.carried)) this.discard(this.release());
+    if (this.transient && !this.fits(this.transient)) this.discard(this.release());
   }
 
   /** For a leader that opens the vhost. The folder is then its own, and empty unless something is given. */
-  take(): Promise<Carried | undefined> {
+  take(): Promise<TransientState | undefined> {
     this.link?.close();
     this.review();
     return this.turns.run(async () => this.release());
   }
 
   /** In the background, since the next leader waits for this node to follow. */
-  discard(carried: Carried | undefined): void {
-    this.inTurn(() => discardSpill(carried?.spill.database));
+  discard(transient: TransientState | undefined): void {
+    this.inTurn(() => discardSpill(transient?.spill.database));
   }
 
   close(): Promise<void> {
@@ -107,28 +107,28 @@ export class SpillReceiver {
         link.send(TAKEN);
       }
       const { hasMessages, nextLogId, definitions, ...end } = parseJsonFrame<HandoverEnd>(frame);
-      const carried = {
+      const transient = {
         ...end,
         spill: { database: hasMessages ? database : undefined, nextLogId, definitions },
       };
       this.host.assertWilling(request);
-      if (!this.fits(carried)) throw new Error('its copy lacks the last commit');
-      this.carried = carried;
+      if (!this.fits(transient)) throw new Error('its copy lacks the last commit');
+      this.transient = transient;
       if (hasMessages) database = undefined;
     } finally {
       await discardSpill(database);
     }
   }
 
-  private fits({ position }: Carried): boolean {
+  private fits({ position }: TransientState): boolean {
     const own = this.host.position();
     return own?.epoch === position.epoch && own.sequence === position.sequence;
   }
 
-  private release(): Carried | undefined {
-    const { carried } = this;
-    this.carried = undefined;
-    return carried;
+  private release(): TransientState | undefined {
+    const { transient } = this;
+    this.transient = undefined;
+    return transient;
   }
 
   private inTurn(work: () => Promise<void>): void {

@@ -10,14 +10,14 @@ import {
   type HandoverEnd,
   type HandoverRequest,
 } from './frames.js';
-import type { LocalNode } from './node.js';
-import type { Carried } from './spill-receiver.js';
+import type { LocalNode } from '../local-node.js';
+import type { TransientState } from './spill-receiver.js';
 
 const RECORDS_AT_ONCE = 2 * 1024 * 1024;
 /** So much may be left to send while the vhost is closed. */
 const SMALL_REST = 2 * 1024 * 1024;
 /** With publishers held, only a loop of dead letters can keep the rest large. */
-const MOST_PASSES_HELD = 2;
+const MOST_PASSES_BLOCKED = 2;
 const ANSWER_MS = 10_000;
 const DELETED = Buffer.alloc(0);
 
@@ -50,7 +50,7 @@ export class SpillSender {
   }
 
   /** Resolves when the successor has it all, and will open the vhost with it. */
-  async sendRest({ position, spill, awaitingConsumers }: Carried): Promise<void> {
+  async sendRest({ position, spill, awaitingConsumers }: TransientState): Promise<void> {
     const { database, nextLogId, definitions } = spill;
     if (database) await this.sendChanged(database);
     const hasMessages = database !== undefined;
@@ -88,7 +88,7 @@ export class SpillSender {
     let lastBytes = spill.openedDatabase
       ? await this.sendAll(spill.openedDatabase)
       : Number.POSITIVE_INFINITY;
-    for (let passesHeld = 0; passesHeld < MOST_PASSES_HELD; passesHeld += Number(this.isOutpaced)) {
+    for (let passesBlocked = 0; passesBlocked < MOST_PASSES_BLOCKED; passesBlocked += Number(this.isOutpaced)) {
       await spill.flush();
       const bytes = [...this.changed.values()].reduce((sum, size) => sum + size, 0);
       this.isOutpaced ||= bytes > Math.max(lastBytes / 2, SMALL_REST);

@@ -1,5 +1,5 @@
 // How users and vhosts are laid out as keys in etcd. See docs/storage-format.md.
-import type { CatalogChange } from '../../storage/catalog.js';
+import type { CatalogChange } from '../../storage/folder/catalog.js';
 import { BATCH_BYTES } from '../etcd/batches.js';
 import type { Write } from '../etcd/etcd.js';
 

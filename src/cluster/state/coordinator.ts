@@ -7,7 +7,7 @@ import type { View } from './view.js';
 const WRITES_AT_ONCE = 50;
 
 /** Writes each placement that is still as the view had it. Tells whether all were. */
-export async function carryOut(
+export async function writePlacements(
   state: SharedState,
   view: View,
   changes: [vhostId: string, placement: object | undefined][],
@@ -54,7 +54,7 @@ export class Coordinator {
     const deleted = [...view.vhosts.keys()]
       .filter((id) => !ids.has(id))
       .map((id): [string, undefined] => [id, undefined]);
-    await carryOut(this.state, view, [...new Plan(view).fill(ids).changes(), ...deleted]);
+    await writePlacements(this.state, view, [...new Plan(view).fill(ids).changes(), ...deleted]);
     for (const name of view.nodes.keys()) {
       await this.state.update('nodes', name, (node, { members, vhosts }) => {
         const isGone = node?.state === 'removed' && !members.has(name);

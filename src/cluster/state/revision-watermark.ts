@@ -1,12 +1,12 @@
 // How a node tells that etcd has gone back. An old in-sync set would let a stale copy lead, and overwrite the others.
 import { StartupError } from '../../base/errors.js';
-import type { ClusterMark } from '../../storage/cluster-mark.js';
+import type { ClusterMark } from '../../storage/folder/cluster-mark.js';
 import { pause, RETRY_MS } from '../timing.js';
 import type { SharedState } from './shared-state.js';
 import type { View } from './view.js';
 
 /** Throws if the view lacks a change that the mark has seen. */
-export function markAfter(mark: ClusterMark, view: View): ClusterMark {
+export function advanceMark(mark: ClusterMark, view: View): ClusterMark {
   if (view.cluster?.id !== mark.cluster)
     throw new StartupError('CLUSTER_REFUSED', 'etcd no longer has this cluster');
   const { catalogSequence, placedAt = 0, witnessedAt = 0 } = mark;

@@ -3,13 +3,13 @@ import { BrokerError, messageOf, preconditionFailed } from '../../base/errors.js
 import { WorkLimiter } from '../../base/work-limiter.js';
 import { type Broker, type Drafted, differences } from '../../broker/broker.js';
 import { CatalogDraft } from '../../broker/catalog-draft.js';
-import type { CatalogChange, CatalogKind } from '../../storage/catalog.js';
-import { type ClusterMark, writeClusterMark } from '../../storage/cluster-mark.js';
+import type { CatalogChange, CatalogKind } from '../../storage/folder/catalog.js';
+import { type ClusterMark, writeClusterMark } from '../../storage/folder/cluster-mark.js';
 import { isBadRequest, isWriteRefusal, reasonOf } from '../etcd/errors.js';
 import { CATALOG, recordKey, writesOf } from './catalog-layout.js';
 import { CatalogReader } from './catalog-reader.js';
 import { CatalogWriter } from './catalog-writer.js';
-import { markAfter } from './revision-watermark.js';
+import { advanceMark } from './revision-watermark.js';
 import type { SharedState } from './shared-state.js';
 import type { View } from './view.js';
 
@@ -43,7 +43,7 @@ export class EtcdCatalog {
 
   /** Gives the broker the catalog of this view. It refuses one that would take data away wrongly. */
   async catchUp(view: View): Promise<void> {
-    const mark = markAfter(this.mark, view);
+    const mark = advanceMark(this.mark, view);
     if (this.reader.revision === 0 || mark.catalogSequence > this.mark.catalogSequence) {
       await this.reader.readAt(view);
       this.broker.adopt(new CatalogDraft(this.all('user'), this.all('vhost')));

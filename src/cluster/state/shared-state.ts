@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { Condition } from '../../base/condition.js';
 import { messageOf } from '../../base/errors.js';
-import { Compactor } from '../etcd/compactor.js';
+import { HistoryCompactor } from '../etcd/history-compactor.js';
 import { isCompacted } from '../etcd/errors.js';
 import type { Entry, Etcd, Write } from '../etcd/etcd.js';
 import { LEASE_SECONDS, pause, RETRY_MS } from '../timing.js';
@@ -29,7 +29,7 @@ export class SharedState {
   isRunning = (_node: string, _life: string): boolean => false;
   /** How long etcd takes to find that a node has died. */
   leaseMs = LEASE_SECONDS * 1000;
-  readonly compactor: Compactor;
+  readonly compactor: HistoryCompactor;
   readonly writeAlarm: WriteAlarm;
 
   private readAt = Number.NEGATIVE_INFINITY;
@@ -41,7 +41,7 @@ export class SharedState {
     private readonly logger: Logger,
     compactAfter: number,
   ) {
-    this.compactor = new Compactor(etcd, compactAfter, logger);
+    this.compactor = new HistoryCompactor(etcd, compactAfter, logger);
     this.writeAlarm = new WriteAlarm(etcd, () => this.refresh(), logger);
   }
 

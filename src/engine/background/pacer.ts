@@ -1,5 +1,5 @@
 import { Task } from '../../base/scheduler.js';
-import type { VhostStores } from '../../storage/data-folder.js';
+import type { VhostStores } from '../../storage/folder/data-folder.js';
 import type { StorageContext } from '../../storage/storage-context.js';
 import type { Lifecycle } from '../lifecycle.js';
 

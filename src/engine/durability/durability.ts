@@ -21,9 +21,9 @@ export class Durability {
   /** Call before the message is enqueued, since a waiting consumer may take it within that step. */
   protect(message: Message, queues: readonly QueueInput[], confirms: OrderedConfirms | undefined): void {
     // A leader that has been replaced may lack the binding by which the new one would store the message.
-    const needsProof = this.isReplicated && (message.isPersistent || queues.length === 0);
-    if (needsProof) this.store.requireProof();
-    if (confirms) this.number(message, queues, confirms, needsProof);
+    const needsLeadershipCheck = this.isReplicated && (message.isPersistent || queues.length === 0);
+    if (needsLeadershipCheck) this.store.requireLeadershipCheck();
+    if (confirms) this.number(message, queues, confirms, needsLeadershipCheck);
   }
 
   /** No value removes the definition. */
@@ -36,7 +36,7 @@ export class Durability {
     const { store, lifecycle } = this;
     if (lifecycle.isClosed) return lifecycle.whileOpen(undefined);
     if (scope === 'definitions' && this.definitionsRound <= store.commits.durableRound) return undefined;
-    if (scope === 'leadership') store.requireProof();
+    if (scope === 'leadership') store.requireLeadershipCheck();
     // A large purge takes some turns to reach a commit.
     const purging = scope === 'definitions' ? undefined : store.whenPurged();
     const saving = purging?.then(() => this.whenCommitted()) ?? this.whenCommitted();
@@ -52,10 +52,10 @@ export class Durability {
     message: Message,
     queues: readonly QueueInput[],
     confirms: OrderedConfirms,
-    needsProof: boolean,
+    needsLeadershipCheck: boolean,
   ): void {
     if (mayBeStored(message, queues)) message.receipt = this.receiptFor(message, queues, confirms);
-    else if (needsProof) confirms.addBarrier();
+    else if (needsLeadershipCheck) confirms.addBarrier();
     else confirms.addImmediate();
   }
 

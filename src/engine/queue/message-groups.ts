@@ -2,7 +2,7 @@ import type { QueueSettings } from '../../arguments/queue-settings.js';
 import { Deque } from '../../base/deque.js';
 import { headerKey, shortened } from '../../message/keys.js';
 import { Literal } from '../../message/literal.js';
-import { Line, Lines } from '../../storage/scratch/lines.js';
+import { LinkedList, LinkedLists } from '../../storage/scratch/linked-lists.js';
 import type { Scratch } from '../../storage/scratch/scratch.js';
 import type { Track } from '../../storage/tracks/track.js';
 import type { Timetable } from '../timing/timetable.js';
@@ -15,8 +15,8 @@ const NONE = -1;
 const MOST_BUSY_GROUPS = 2 ** 17;
 
 /** The scanned messages that have one key, in order. */
-class Group extends Line {
-  /** The group's next message, if it is not in the line: a requeued one, or the only one. */
+class Group extends LinkedList {
+  /** The group's next message, if it is not in the list: a requeued one, or the only one. */
   front = NONE;
   /** Its messages that are out with a consumer, or wait for a retry. */
   blockers = 0;
@@ -45,7 +45,7 @@ export class MessageGroups {
   position = 0;
 
   private readonly header: Literal;
-  private readonly lines: Lines;
+  private readonly lines: LinkedLists;
   private readonly busy = new Map<string, Group>();
   /** The messages without the header, by rank. */
   private readonly ungrouped = new Map<number, Group>();
@@ -64,7 +64,7 @@ export class MessageGroups {
     scratch: Scratch,
   ) {
     this.header = Literal.short(headerName);
-    this.lines = new Lines(scratch);
+    this.lines = new LinkedLists(scratch);
     for (const track of queue.ready.tracks) track.redeliverBelow = track.deliveredBelow;
   }
 

@@ -1,5 +1,5 @@
 import { Heap, type HeapItem } from '../../base/heap.js';
-import { pageNumberAt, ROWS_PER_PAGE } from '../../storage/tracks/page.js';
+import { pageNumberAt, ROWS_PER_PAGE } from '../../storage/index/page.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { NEVER } from '../background/background-job.js';
 import type { DueKey } from '../port/inspection.js';

@@ -1,7 +1,7 @@
 import { returnsIn } from '../../arguments/retry-plan.js';
 import { withoutBlindCopies } from '../../message/blind-copies.js';
 import { Message } from '../../message/message.js';
-import { ROWS_PER_PAGE } from '../../storage/tracks/page.js';
+import { ROWS_PER_PAGE } from '../../storage/index/page.js';
 import { NEVER } from '../background/background-job.js';
 import type { Pacer } from '../background/pacer.js';
 import { type DueKey, MOST_BYTES_READ, type Page, type PendingMessage } from '../port/inspection.js';

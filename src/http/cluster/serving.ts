@@ -1,6 +1,6 @@
 // Where a cluster serves the routes for which the path does not say it.
 import { BrokerError } from '../../base/errors.js';
-import type { Gathered } from '../../cluster/management/gatherer.js';
+import type { Gathered } from '../../cluster/management/scatter-gather.js';
 import { notFound, replyTo } from '../refusals.js';
 import { type Gathering, Reply, type Route, replyOf } from '../route.js';
 

@@ -13,7 +13,7 @@ const FOLLOWER_METRICS: [string, string, (follower: FollowerReport) => number | 
 export function addCluster(out: Exposition, cluster: Management): void {
   const { state, forwarding, broker, membership } = cluster.node;
   const { view } = state;
-  const leads = cluster.survey.leads();
+  const leads = cluster.status.leads();
   const add: Exposition['add'] = (name, help, samples) => out.add(`leveret_cluster_${name}`, help, samples);
 
   add('etcd_reachable', 'Whether this node reaches etcd', Number(state.isReachable));

@@ -21,7 +21,7 @@ export const clusterRoutes = onAnyNode(
   route(
     'GET /api/cluster',
     { role: 'monitoring', summary: "Show the nodes, and each vhost's copies" },
-    (request) => clusterOf(request).survey.report(),
+    (request) => clusterOf(request).status.report(),
   ),
 
   ...(['drain', 'resume', 'remove'] as const).map((action) =>

@@ -41,7 +41,7 @@ function healthOfSharedVhosts({ vhosts, etcd_refusal }: ClusterReport): Reply {
 }
 
 async function healthOfVhosts({ broker, cluster }: ApiContext): Promise<Reply> {
-  return cluster ? healthOfSharedVhosts(await cluster.survey.report()) : healthOfOwnVhosts(broker);
+  return cluster ? healthOfSharedVhosts(await cluster.status.report()) : healthOfOwnVhosts(broker);
 }
 
 function healthOfEtcd(report: Pick<ClusterReport, 'etcd_reachable' | 'etcd_refusal'>): Reply {
@@ -61,7 +61,7 @@ async function allAlarms(context: ApiContext): Promise<Reply> {
   const local = localAlarms(context);
   if (!cluster || local !== OK) return local;
   if (cluster.isAnyLowOnDisk) return DISK_ALARM;
-  const report = await cluster.survey.report();
+  const report = await cluster.status.report();
   const etcd = healthOfEtcd(report);
   return etcd === OK ? healthOfSharedVhosts(report) : etcd;
 }
@@ -69,7 +69,7 @@ async function allAlarms(context: ApiContext): Promise<Reply> {
 /** A single node passes, as in RabbitMQ. */
 async function quorumWithoutNode({ cluster }: ApiContext): Promise<Reply> {
   if (!cluster) return OK;
-  const report = await cluster.survey.report();
+  const report = await cluster.status.report();
   const { node, vhosts, min_in_sync } = report;
   if (healthOfEtcd(report) !== OK && vhosts.some(({ in_sync }) => in_sync.includes(node)))
     return check(false, 'While etcd takes no writes, a vhost cannot do without any copy that is in sync');

@@ -98,15 +98,15 @@ export class CommitDeferral {
     if (!this.commits.isDeferred) return;
     if (this.newWaiting + this.oldWaiting > 0) this.countWait();
     const isQuiet = this.worthMs === 0;
-    const hasPaid = this.oldWaiting === 0 && this.waitedMs <= this.worthMs && !this.unflushed.hasOldUnflushed;
+    const wasWorthIt = this.oldWaiting === 0 && this.waitedMs <= this.worthMs && !this.unflushed.hasOldUnflushed;
     // What is left over covers the confirms that wait on into the next period.
     this.worthMs = this.newWaiting > 0 ? Math.min(this.worthMs - this.waitedMs, PERIOD_MS) : 0;
     this.waitedMs = 0;
-    if (!hasPaid) this.pausedUntil = this.context.clock.now() + this.pauseMs;
-    const pauseMs = this.pauseMs * (hasPaid ? PAUSE_FACTOR.afterWin : PAUSE_FACTOR.afterLoss);
+    if (!wasWorthIt) this.pausedUntil = this.context.clock.now() + this.pauseMs;
+    const pauseMs = this.pauseMs * (wasWorthIt ? PAUSE_FACTOR.afterWin : PAUSE_FACTOR.afterLoss);
     this.pauseMs = Math.min(Math.max(pauseMs, PAUSE_MS.shortest), PAUSE_MS.longest);
     // With nothing unflushed the commit writes nothing, and only ends the round.
-    if (!hasPaid || (isQuiet && !this.unflushed.hasUnflushed)) {
+    if (!wasWorthIt || (isQuiet && !this.unflushed.hasUnflushed)) {
       this.commits.now();
       return;
     }

@@ -22,7 +22,7 @@ export interface Committer {
   /** Whether every unflushed message came after every other change, so that a commit may end before them. */
   readonly mayLeaveUnflushed: boolean;
   /** Whether a commit is needed although nothing may have changed. */
-  readonly needsProof: boolean;
+  readonly needsLeadershipCheck: boolean;
   /** Writes what has changed. Resolves with the last commit's number, when that is on this disk. */
   commit(leavesUnflushed: boolean, isAwaited: boolean): Promise<number>;
 }
@@ -65,7 +65,7 @@ export class GroupCommit {
   get isIdle(): boolean {
     const isWriting = this.inFlight !== undefined || this.written.length > 0;
     const isPending = this.isWanted || this.isDue || this.hasDeferred || this.timer.isSet;
-    return !isWriting && !isPending && !this.committer.needsProof;
+    return !isWriting && !isPending && !this.committer.needsLeadershipCheck;
   }
 
   get isDeferred(): boolean {

@@ -3,7 +3,7 @@
 import { ByteReader } from '../../base/byte-reader.js';
 import { ByteWriter } from '../../base/byte-writer.js';
 import { CHECKSUM_SIZE } from '../level/checksum.js';
-import type { StoredRecord } from '../records/stored-record.js';
+import type { StoredRecord } from '../cache/stored-record.js';
 
 const DELETED = 0;
 

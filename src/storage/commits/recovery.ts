@@ -1,11 +1,11 @@
-import { LogIds } from '../blocks/log-ids.js';
+import { LogIds } from '../bodies/log-ids.js';
 import { DamagedDataError, jsonPut, sealedPut } from '../level/checksum.js';
 import type { Garbage } from '../level/compactor.js';
 import { deletion, type Operation } from '../level/database.js';
 import { idOf, KeyKind, STATE_KEY } from '../level/keys.js';
 import { type CheckpointState, type Commit, encodeUncompacted } from './commit.js';
 import { applyChange, decodeJournalEntry } from './journal.js';
-import type { Ledger } from './ledger.js';
+import type { VhostDatabase } from './vhost-database.js';
 
 /** The journal does not record the size of what it deletes; this is a block's. */
 const ASSUMED_DELETED_SIZE = 64 * 1024;
@@ -20,9 +20,9 @@ export interface Recovered {
  * Folds the journal into one checkpoint, so a crash during recovery changes nothing.
  * That commit also marks the store as running, before anything can be delivered.
  */
-export async function replayJournal(ledger: Ledger, epoch = ledger.position.epoch): Promise<Recovered> {
-  const { database } = ledger;
-  const { state, journalKeys } = await ledger.readJournal();
+export async function replayJournal(vhostDb: VhostDatabase, epoch = vhostDb.position.epoch): Promise<Recovered> {
+  const database = vhostDb.level;
+  const { state, journalKeys } = await vhostDb.readJournal();
 
   const records = new Map<string, Buffer | undefined>();
   const garbage: Garbage[] = [];
@@ -57,7 +57,7 @@ export async function replayJournal(ledger: Ledger, epoch = ledger.position.epoc
     epoch,
     sequence: state.sequence + 1,
     isClean: false,
-    uncompacted: encodeUncompacted([...garbage, ...ledger.uncompacted()]),
+    uncompacted: encodeUncompacted([...garbage, ...vhostDb.uncompacted()]),
   };
   operations.push(jsonPut(STATE_KEY, running));
   const commit = { epoch, sequence: running.sequence, operations, garbage, journalStart: running.nextLogId };

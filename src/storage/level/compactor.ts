@@ -11,7 +11,7 @@ const COMPACT_AT_ONCE = 1024 * MIB;
 /** Regions with less than this between them take one pass. */
 const SMALL_GAP = 16 * MIB;
 const WORTH_COMPACTING = MIB / 2;
-const PATIENCE_MS = 3000;
+const COMPACT_DELAY_MS = 3000;
 const RETRY_MS = 100;
 const MOST_RETRIES = 100;
 const FEW_READS = 10;
@@ -79,7 +79,7 @@ export class Compactor {
   private plan(): void {
     if (this.isStopped || this.running || this.retries > 0) return;
     if (this.newDeadBytes >= COMPACT_AT_ONCE) this.start();
-    else if (this.newDeadBytes >= WORTH_COMPACTING) this.timer.fireBy(this.context.clock.now() + PATIENCE_MS);
+    else if (this.newDeadBytes >= WORTH_COMPACTING) this.timer.fireBy(this.context.clock.now() + COMPACT_DELAY_MS);
   }
 
   private start(): void {
@@ -134,7 +134,7 @@ export class Compactor {
    * else runs. With a large level 1 one always has, and the whole level is rewritten without end.
    */
   private async letLevelCatchUp(): Promise<void> {
-    for (let left = MOST_RETRIES; left > 0 && !this.isStopped && this.database.isTopHeavy(); left--)
+    for (let left = MOST_RETRIES; left > 0 && !this.isStopped && this.database.isBehindWithMerging(); left--)
       await sleep(RETRY_MS);
   }
 }

@@ -140,7 +140,7 @@ export class Database {
   }
 
   /** Whether LevelDB is behind with moving new tables down. */
-  isTopHeavy(): boolean {
+  isBehindWithMerging(): boolean {
     return Number(this.level.getProperty('leveldb.num-files-at-level1')) > MOST_TABLES_AT_LEVEL_1;
   }
 
@@ -206,7 +206,7 @@ export const NO_DISK: Disk = {
   write: unavailable,
   snapshot: unavailable,
   bytesOnDisk: unavailable,
-  isTopHeavy: unavailable,
+  isBehindWithMerging: unavailable,
   compact: unavailable,
   close: async () => {},
 };

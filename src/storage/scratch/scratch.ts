@@ -1,8 +1,8 @@
 import { Chunk } from '../../base/chunk.js';
 import { CHECKSUM_SIZE } from '../level/checksum.js';
 import { scratchKey } from '../level/keys.js';
-import { type RecordSource, RecordTable } from '../records/record-table.js';
-import { StoredRecord } from '../records/stored-record.js';
+import { type RecordSource, RecordTable } from '../cache/record-table.js';
+import { StoredRecord } from '../cache/stored-record.js';
 
 export const PAGE_SIZE = 4096;
 /** What comes before it is not the user's. */

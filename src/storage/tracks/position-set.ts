@@ -1,7 +1,7 @@
 const WORDS = 8;
 const SPAN = WORDS * 32;
 
-class Stretch {
+class Bitmap {
   readonly words: number[] = new Array(WORDS).fill(0);
   count = 0;
 
@@ -32,19 +32,19 @@ export class PositionSet {
   smallest = Number.POSITIVE_INFINITY;
 
   /** Ascending, and none is empty. */
-  private readonly stretches: Stretch[] = [];
+  private readonly bitmaps: Bitmap[] = [];
   private lastFound = 0;
 
   has(position: number): boolean {
-    const stretch = this.stretches[this.indexOf(position)];
-    return stretch !== undefined && stretch.start <= position && stretch.has(position - stretch.start);
+    const bitmap = this.bitmaps[this.indexOf(position)];
+    return bitmap !== undefined && bitmap.start <= position && bitmap.has(position - bitmap.start);
   }
 
   /** The position must not be there yet. */
   add(position: number): void {
-    const stretch = this.stretchFor(position);
-    stretch.flip(position - stretch.start);
-    this.noteAdded(stretch, position, 1);
+    const bitmap = this.bitmapFor(position);
+    bitmap.flip(position - bitmap.start);
+    this.noteAdded(bitmap, position, 1);
   }
 
   /** None of them must be there yet. */
@@ -52,9 +52,9 @@ export class PositionSet {
     for (let position = from; position < to; ) {
       if (position % SPAN > 0 || position + SPAN > to) this.add(position++);
       else {
-        const stretch = this.stretchFor(position);
-        stretch.words.fill(-1);
-        this.noteAdded(stretch, position, SPAN);
+        const bitmap = this.bitmapFor(position);
+        bitmap.words.fill(-1);
+        this.noteAdded(bitmap, position, SPAN);
         position += SPAN;
       }
     }
@@ -63,19 +63,19 @@ export class PositionSet {
   /** The position must be there. */
   delete(position: number): void {
     const index = this.indexOf(position);
-    const stretch = this.stretches[index] as Stretch;
-    stretch.flip(position - stretch.start);
+    const bitmap = this.bitmaps[index] as Bitmap;
+    bitmap.flip(position - bitmap.start);
     this.size--;
-    if (--stretch.count === 0) this.stretches.splice(index, 1);
+    if (--bitmap.count === 0) this.bitmaps.splice(index, 1);
     if (position === this.smallest) this.smallest = this.firstFrom(position);
   }
 
   /** The smallest that is `from` or more, or infinity. */
   firstFrom(from: number): number {
-    for (let index = this.indexOf(from); index < this.stretches.length; index++) {
-      const stretch = this.stretches[index] as Stretch;
-      const bit = stretch.firstFrom(Math.max(from - stretch.start, 0));
-      if (bit < SPAN) return stretch.start + bit;
+    for (let index = this.indexOf(from); index < this.bitmaps.length; index++) {
+      const bitmap = this.bitmaps[index] as Bitmap;
+      const bit = bitmap.firstFrom(Math.max(from - bitmap.start, 0));
+      if (bit < SPAN) return bitmap.start + bit;
     }
     return Number.POSITIVE_INFINITY;
   }
@@ -83,7 +83,7 @@ export class PositionSet {
   /** The first position of each run of consecutive ones, and the position after it, by turns. */
   runs(): number[] {
     const edges: number[] = [];
-    for (const { start, words } of this.stretches) {
+    for (const { start, words } of this.bitmaps) {
       for (const [index, word] of words.entries()) {
         const base = start + index * 32;
         // A bit is set wherever the word changes from the bit below.
@@ -98,30 +98,30 @@ export class PositionSet {
     return edges;
   }
 
-  private noteAdded(stretch: Stretch, first: number, count: number): void {
-    stretch.count += count;
+  private noteAdded(bitmap: Bitmap, first: number, count: number): void {
+    bitmap.count += count;
     this.size += count;
     this.smallest = Math.min(this.smallest, first);
   }
 
-  private stretchFor(position: number): Stretch {
+  private bitmapFor(position: number): Bitmap {
     const index = this.indexOf(position);
-    const found = this.stretches[index];
+    const found = this.bitmaps[index];
     if (found && found.start <= position) return found;
-    const stretch = new Stretch(position - (position % SPAN));
-    this.stretches.splice(index, 0, stretch);
-    return stretch;
+    const bitmap = new Bitmap(position - (position % SPAN));
+    this.bitmaps.splice(index, 0, bitmap);
+    return bitmap;
   }
 
   /** Of the first stretch that ends after the position. */
   private indexOf(position: number): number {
-    const { stretches } = this;
-    const last = stretches[this.lastFound];
+    const { bitmaps } = this;
+    const last = bitmaps[this.lastFound];
     if (last && last.start <= position && position < last.start + SPAN) return this.lastFound;
     let low = 0;
-    for (let high = stretches.length; low < high; ) {
+    for (let high = bitmaps.length; low < high; ) {
       const middle = (low + high) >> 1;
-      if ((stretches[middle] as Stretch).start + SPAN <= position) low = middle + 1;
+      if ((bitmaps[middle] as Bitmap).start + SPAN <= position) low = middle + 1;
       else high = middle;
     }
     this.lastFound = low;

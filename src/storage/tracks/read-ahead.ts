@@ -1,6 +1,6 @@
 import { Deque } from '../../base/deque.js';
-import { BLOCK_SIZE } from '../blocks/block-packer.js';
-import { pageNumberAt, STORAGE_OVERHEAD } from './page.js';
+import { BLOCK_SIZE } from '../bodies/block-packer.js';
+import { pageNumberAt, STORAGE_OVERHEAD } from '../index/page.js';
 import type { Track } from './track.js';
 
 const LARGEST_WINDOW = 96 * BLOCK_SIZE;

@@ -2,12 +2,12 @@ import { Deque } from '../../base/deque.js';
 import type { Content } from '../../message/content.js';
 import { type Message, NO_TTL } from '../../message/message.js';
 import type { MessageEditor } from '../../message/message-editor.js';
-import type { BlockPacker } from '../blocks/block-packer.js';
-import { STORAGE_OVERHEAD } from './page.js';
+import type { BlockPacker } from '../bodies/block-packer.js';
+import { STORAGE_OVERHEAD } from '../index/page.js';
 import { PositionSet } from './position-set.js';
 import { ReadAhead } from './read-ahead.js';
-import type { TrackIndex } from './track-index.js';
-import { type Dues, NO_PAGE, type PositionRange, type TrackSummary } from './track-summary.js';
+import type { TrackIndex } from '../index/track-index.js';
+import { type Dues, NO_PAGE, type PositionRange, type TrackSummary } from '../index/track-summary.js';
 
 const MOST_PURGED_AT_ONCE = 2048;
 
@@ -43,7 +43,7 @@ export class Track {
   lastOrder: number;
   readonly purged: PositionRange[];
   /** Purged too, but only settling them says so on disk. */
-  scattered: PositionSet[] | undefined = undefined;
+  purgedSets: PositionSet[] | undefined = undefined;
   /** Stored for whoever indexes its messages by time. */
   dues: Dues | undefined;
   /** Lower positions may have been delivered before this start. */
@@ -71,7 +71,7 @@ export class Track {
 
   private cursor: number;
   /** The ready positions below the cursor. */
-  private behind: PositionSet | undefined;
+  private readyBelowCursor: PositionSet | undefined;
   /** The message objects from `attachedFrom` on, with holes where settled. */
   private readonly attached = new Deque<Message | undefined>();
   private attachedFrom: number;
@@ -98,7 +98,7 @@ export class Track {
 
   /** The position of the first ready message, if `readyCount` is not zero. */
   get head(): number {
-    return this.behind ? this.behind.smallest : this.cursor;
+    return this.readyBelowCursor ? this.readyBelowCursor.smallest : this.cursor;
   }
 
   get isDurable(): boolean {
@@ -111,7 +111,7 @@ export class Track {
   }
 
   get hasUnswept(): boolean {
-    return this.purged.length > 0 || this.scattered !== undefined;
+    return this.purged.length > 0 || this.purgedSets !== undefined;
   }
 
   /** An estimate: blocks are shared, so the store's memory is divided by what each track stores. */
@@ -145,7 +145,7 @@ export class Track {
   /** Takes a message out of the ready ones, and returns its position. */
   take(position = this.head): number {
     if (position === this.cursor) this.cursor++;
-    else this.takeOutOfTurn(position);
+    else this.takeOutOfOrder(position);
     this.wasTakenFrom = true;
     this.readyCount--;
     this.readyBytes -= this.bodySize(position);
@@ -160,8 +160,8 @@ export class Track {
 
   /** For recovery: a position below the cursor that the summary already counts as ready. */
   restore(position: number): void {
-    this.behind ??= new PositionSet();
-    this.behind.add(position);
+    this.readyBelowCursor ??= new PositionSet();
+    this.readyBelowCursor.add(position);
   }
 
   /** Removes a taken message for good. */
@@ -177,12 +177,12 @@ export class Track {
 
   /** Removes the ready messages. The packed ones are gone at once, and released in the background. */
   purge(): void {
-    if (this.behind && this.behind.size > MOST_PURGED_AT_ONCE) {
-      this.scattered = [...(this.scattered ?? []), this.passOver(this.tail)];
-      this.behind = undefined;
+    if (this.readyBelowCursor && this.readyBelowCursor.size > MOST_PURGED_AT_ONCE) {
+      this.purgedSets = [...(this.purgedSets ?? []), this.skipTo(this.tail)];
+      this.readyBelowCursor = undefined;
       this.readyCount = this.readyBytes = 0;
     }
-    while (this.behind) this.settle(this.take(), false);
+    while (this.readyBelowCursor) this.settle(this.take(), false);
     const packed = { from: this.cursor, to: Math.max(this.cursor, this.packedUpTo) };
     this.cursor = packed.to;
     while (this.cursor < this.tail) this.settle(this.take(), false);
@@ -210,22 +210,22 @@ export class Track {
       }
       if (range.from === range.to) this.purged.shift();
     }
-    for (let set = this.scattered?.[0]; set && left > 0; set = this.scattered?.[0], left--) {
+    for (let set = this.purgedSets?.[0]; set && left > 0; set = this.purgedSets?.[0], left--) {
       this.settle(set.smallest, false);
       set.delete(set.smallest);
-      if (set.size === 0) this.scattered?.shift();
+      if (set.size === 0) this.purgedSets?.shift();
     }
-    if (this.scattered?.length === 0) this.scattered = undefined;
+    if (this.purgedSets?.length === 0) this.purgedSets = undefined;
     return left;
   }
 
   isReady(position: number): boolean {
-    return position >= this.cursor ? position < this.tail : this.behind?.has(position) === true;
+    return position >= this.cursor ? position < this.tail : this.readyBelowCursor?.has(position) === true;
   }
 
   /** The first ready position from `from` on. There is none if that is not below `tail`. */
   nextReady(from: number): number {
-    return from >= this.cursor ? from : Math.min(this.behind?.firstFrom(from) ?? this.cursor, this.cursor);
+    return from >= this.cursor ? from : Math.min(this.readyBelowCursor?.firstFrom(from) ?? this.cursor, this.cursor);
   }
 
   /** The first ready position that passes, or `tail`, by bisection: all after one that passes must pass. */
@@ -366,17 +366,17 @@ export class Track {
     return { cursor, tail, redeliverBelow, openPage, count, bytes, storedBytes, lastOrder, purged, dues };
   }
 
-  private takeOutOfTurn(position: number): void {
-    if (position > this.cursor) this.passOver(position + 1);
-    this.behind?.delete(position);
-    if (this.behind?.size === 0) this.behind = undefined;
+  private takeOutOfOrder(position: number): void {
+    if (position > this.cursor) this.skipTo(position + 1);
+    this.readyBelowCursor?.delete(position);
+    if (this.readyBelowCursor?.size === 0) this.readyBelowCursor = undefined;
   }
 
-  private passOver(end: number): PositionSet {
-    this.behind ??= new PositionSet();
-    this.behind.addRange(this.cursor, end);
+  private skipTo(end: number): PositionSet {
+    this.readyBelowCursor ??= new PositionSet();
+    this.readyBelowCursor.addRange(this.cursor, end);
     this.cursor = end;
-    return this.behind;
+    return this.readyBelowCursor;
   }
 
   private addStored(bytes: number): void {

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { CopyFolder } from '../../../src/cluster/replication/copy.js';
+import { CopyFolder } from '../../../src/cluster/replication/copy-folder.js';
 import { SeenIds } from '../../../src/engine/queue/seen-ids.js';
 import { openChannel, temporaryFolder, testBroker, until } from '../../support/broker.js';
 import {
@@ -57,11 +57,11 @@ function spyOn(owner, name) {
 
 test('a new vhost whose founder cannot make its copy is founded by another node', async () => {
   const { nodes } = await nodesInProcess(['a', 'b', 'c']);
-  const { found } = CopyFolder.prototype;
+  const { openOrCreate } = CopyFolder.prototype;
   let failing: CopyFolder;
-  spyOn(CopyFolder.prototype, 'found').mockImplementation(function () {
+  spyOn(CopyFolder.prototype, 'openOrCreate').mockImplementation(function () {
     failing ??= this;
-    return this === failing ? Promise.reject(new Error('EIO')) : found.call(this);
+    return this === failing ? Promise.reject(new Error('EIO')) : openOrCreate.call(this);
   });
   await nodes.a.api.put('vhosts/new');
   await publishNumbers(inVhost(nodes.a, 'new'), 'jobs', 3);

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { DiskAlarm } from '../../../src/broker/disk-alarm.js';
 import { Vhost } from '../../../src/broker/vhost.js';
 import { Peers } from '../../../src/cluster/peers/peers.js';
-import { CopyFolder } from '../../../src/cluster/replication/copy.js';
+import { CopyFolder } from '../../../src/cluster/replication/copy-folder.js';
 import { HANDOVER } from '../../../src/cluster/replication/frames.js';
 import { SpillSender } from '../../../src/cluster/replication/spill-sender.js';
 import { TICK_MS, Ticks } from '../../../src/cluster/timing.js';

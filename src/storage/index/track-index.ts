@@ -1,9 +1,9 @@
 import type { Content } from '../../message/content.js';
 import type { Message } from '../../message/message.js';
-import type { BlockPacker } from '../blocks/block-packer.js';
-import type { BlockStore } from '../blocks/block-store.js';
+import type { BlockPacker } from '../bodies/block-packer.js';
+import type { BlockStore } from '../bodies/block-store.js';
 import { pageKey } from '../level/keys.js';
-import { type RecordSource, RecordTable } from '../records/record-table.js';
+import { type RecordSource, RecordTable } from '../cache/record-table.js';
 import { Page, pageNumberAt } from './page.js';
 import { NO_PAGE } from './track-summary.js';
 

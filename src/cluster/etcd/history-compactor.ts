@@ -27,7 +27,7 @@ interface Tally {
  * done only for what this cluster has written, and only up to the start of the tally: newer history stays,
  * and an etcd that is compacted by others needs nothing.
  */
-export class Compactor {
+export class HistoryCompactor {
   /** A compaction is overdue, and the login may not ask for one. */
   isDenied = false;
   /** A start counts as a step, for what the last run had not yet added. */

@@ -1,6 +1,6 @@
 import type { ClusterReport, FollowerReport, NodeReport, VhostReport } from '../../display/cluster.js';
 import type { Cluster } from '../cluster.js';
-import type { Shipper } from '../replication/shipper.js';
+import type { Replicator } from '../replication/replicator.js';
 import { holdersOf } from '../state/records.js';
 import { within } from '../timing.js';
 
@@ -8,7 +8,7 @@ const SERVICE = 'survey';
 const REFRESH_MS = 500;
 
 /** What only a vhost's leader knows. */
-export interface Lead {
+export interface LeaderStatus {
   vhost: string;
   epoch: number;
   isOpen: boolean;
@@ -20,29 +20,29 @@ export interface Lead {
 interface OwnReport {
   reachesEtcd: boolean;
   etcdRefusal: string | undefined;
-  leads: Lead[];
+  leads: LeaderStatus[];
 }
 
 /** How the cluster stands: what etcd says, with what each node says of itself. */
-export class Survey {
+export class ClusterStatus {
   constructor(private readonly cluster: Cluster) {
     cluster.peers.answer(SERVICE, () => this.own());
   }
 
   /** The vhosts that this node leads. */
-  leads(): Lead[] {
+  leads(): LeaderStatus[] {
     const { broker, replicas } = this.cluster;
     return [...broker.vhosts.values()].flatMap(({ name, record, isRunning }) => {
       const leader = replicas.all.get(record.id)?.leader;
-      if (!leader || leader.parting) return [];
-      const { epoch, hasEnoughCopies, isWaitingForEtcd } = leader.shipper;
+      if (!leader || leader.stepDown) return [];
+      const { epoch, hasEnoughCopies, isWaitingForEtcd } = leader.replicator;
       return {
         vhost: name,
         epoch,
         isOpen: isRunning,
         hasEnoughCopies,
         isWaitingForEtcd,
-        followers: followersOf(leader.shipper),
+        followers: followersOf(leader.replicator),
       };
     });
   }
@@ -112,13 +112,13 @@ export class Survey {
   }
 }
 
-function stateOf(lead: Lead | undefined): VhostReport['state'] {
+function stateOf(lead: LeaderStatus | undefined): VhostReport['state'] {
   if (!lead) return 'leaderless';
   if (!lead.hasEnoughCopies || lead.isWaitingForEtcd) return 'blocked';
   return lead.isOpen ? 'running' : 'opening';
 }
 
-function followersOf({ feeds, inSync, copy: { log } }: Shipper): FollowerReport[] {
+function followersOf({ feeds, inSync, copy: { log } }: Replicator): FollowerReport[] {
   const healthy = inSync.healthy.map(({ node }) => node);
   return Array.from(feeds.values(), ({ node, state, synced, copy }) => ({
     node,

@@ -50,7 +50,7 @@ interface Covering<Value> {
 }
 
 /** Asks each leader about its own vhosts. The asker deals them out, so none is counted twice in a failover. */
-export class Gatherer<Request> {
+export class ScatterGather<Request> {
   constructor(
     private readonly cluster: Cluster,
     private readonly service: string,
@@ -100,12 +100,12 @@ export class Gatherer<Request> {
     const endsAt = performance.now() + (isWhole ? FAILOVER_MS : HANDOVER_MS);
     try {
       for (let isFirst = true; ; isFirst = false) {
-        const dealt = this.deal(missing, isFirst && isOfNodes ? others : []);
-        const own = dealt.get(self) ?? [];
-        dealt.delete(self);
+        const assigned = this.assign(missing, isFirst && isOfNodes ? others : []);
+        const own = assigned.get(self) ?? [];
+        assigned.delete(self);
         for (const name of own) missing.delete(name);
         if (isFirst || own.length > 0) await askHere(own);
-        const asked = await Promise.allSettled(Array.from(dealt, ([node, names]) => askThere(node, names)));
+        const asked = await Promise.allSettled(Array.from(assigned, ([node, names]) => askThere(node, names)));
         for (const result of asked) if (result.status === 'rejected') throw result.reason;
         for (const name of missing) if (!broker.vhosts.has(name)) missing.delete(name);
         if (performance.now() > endsAt || ![...missing].some((name) => mayOpenSoon(this.cluster, name)))
@@ -122,17 +122,17 @@ export class Gatherer<Request> {
     }
   }
 
-  private deal(vhosts: Iterable<string>, alsoTo: string[]): Map<string, string[]> {
+  private assign(vhosts: Iterable<string>, alsoTo: string[]): Map<string, string[]> {
     const { name: self, broker, state, forwarding } = this.cluster;
-    const dealt = new Map(alsoTo.map((node): [string, string[]] => [node, []]));
+    const assigned = new Map(alsoTo.map((node): [string, string[]] => [node, []]));
     for (const name of vhosts) {
       const leader = state.view.leaderOf(broker.vhosts.get(name)?.record.id ?? '');
       const node = forwarding.isOpenHere(name) ? self : leader === self ? undefined : leader;
       if (node === undefined) continue;
-      if (!dealt.has(node)) dealt.set(node, []);
-      dealt.get(node)?.push(name);
+      if (!assigned.has(node)) assigned.set(node, []);
+      assigned.get(node)?.push(name);
     }
-    return dealt;
+    return assigned;
   }
 }
 

@@ -1,11 +1,11 @@
 import { Chunk } from '../../base/chunk.js';
 import { CHECKSUM_SIZE } from '../level/checksum.js';
-import type { RecordCache } from '../records/record-cache.js';
-import { StoredRecord } from '../records/stored-record.js';
+import type { RecordCache } from '../cache/record-cache.js';
+import { StoredRecord } from '../cache/stored-record.js';
 
 /** The number of references to the slot, then the bytes that it takes in the block. */
 const SLOT_SIZE = 8;
-const SMALLEST_WORTH_THINNING = 4096;
+const SMALLEST_WORTH_REPACKING = 4096;
 const SPARSE_SHARE = 1 / 4;
 
 /** How many queues still refer to each message of a block. Kept apart, so that settling never reads bodies. */
@@ -36,7 +36,7 @@ export class BlockUsage extends StoredRecord {
   }
 
   get isSparse(): boolean {
-    return this.storedBytes >= SMALLEST_WORTH_THINNING && this.liveBytes < this.storedBytes * SPARSE_SHARE;
+    return this.storedBytes >= SMALLEST_WORTH_REPACKING && this.liveBytes < this.storedBytes * SPARSE_SHARE;
   }
 
   isLive(slot: number): boolean {

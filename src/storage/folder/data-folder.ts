@@ -1,11 +1,11 @@
 import { mkdir, mkdtemp, readdir, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { codeOf, messageOf, StartupError } from '../base/errors.js';
+import { codeOf, messageOf, StartupError } from '../../base/errors.js';
 import { Catalog } from './catalog.js';
-import type { Replication } from './commits/commit.js';
-import { Ledger } from './commits/ledger.js';
-import { DurableStore } from './durable-store.js';
+import type { Replication } from '../commits/commit.js';
+import { VhostDatabase } from '../commits/vhost-database.js';
+import { DurableStore } from '../durable-store.js';
 import {
   CATALOG,
   durablePath,
@@ -17,9 +17,9 @@ import {
   writeFormat,
 } from './folder-layout.js';
 import { type FolderLock, lockFolder } from './folder-lock.js';
-import { DamagedDataError, isDamage } from './level/checksum.js';
-import { type SealedSpill, SpillStore } from './spill-store.js';
-import type { StorageContext } from './storage-context.js';
+import { DamagedDataError, isDamage } from '../level/checksum.js';
+import { type SealedSpill, SpillStore } from '../spill-store.js';
+import type { StorageContext } from '../storage-context.js';
 
 export interface VhostStores {
   durable: DurableStore;
@@ -66,39 +66,39 @@ export class DataFolder {
   }
 
   async openVhost(id: string, isNew: boolean, context: StorageContext): Promise<VhostStores> {
-    if (!isNew && !(await this.hasLedger(id)))
+    if (!isNew && !(await this.hasDatabase(id)))
       throw new DamagedDataError(`its folder ${durablePath(id)} is missing or empty`);
-    const ledger = await this.openLedger(durablePath(id), context);
+    const vhostDb = await this.openDatabase(durablePath(id), context);
     try {
-      return { ...(await this.openStores(id, ledger, context)), release: () => ledger.close() };
+      return { ...(await this.openStores(id, vhostDb, context)), release: () => vhostDb.close() };
     } catch (error) {
-      await ledger.close();
+      await vhostDb.close();
       throw error;
     }
   }
 
-  async hasLedger(id: string): Promise<boolean> {
+  async hasDatabase(id: string): Promise<boolean> {
     return (await readdir(join(this.path, durablePath(id))).catch(noneIfMissing)).length > 0;
   }
 
   /** @param place within a vhost's folder */
-  async openLedger(place: string, context: StorageContext): Promise<Ledger> {
+  async openDatabase(place: string, context: StorageContext): Promise<VhostDatabase> {
     const path = join(this.path, place);
-    const ledger = await Ledger.open(path, context, !this.isTemporary);
+    const vhostDb = await VhostDatabase.open(path, context, !this.isTemporary);
     try {
       // LevelDB syncs its own folder, but not the entries that lead to it.
       if (!this.isTemporary)
         await Promise.all([dirname(path), join(this.path, VHOSTS), this.path].map(syncFolder));
-      return ledger;
+      return vhostDb;
     } catch (error) {
-      await ledger.close();
+      await vhostDb.close();
       throw error;
     }
   }
 
   async openStores(
     id: string,
-    ledger: Ledger,
+    vhostDb: VhostDatabase,
     context: StorageContext,
     replication?: Replication,
     sealed?: SealedSpill,
@@ -110,7 +110,7 @@ export class DataFolder {
       (error) => Promise.reject(asFailure(error)),
     );
     try {
-      return { durable: await DurableStore.open(ledger, context, replication), spill };
+      return { durable: await DurableStore.open(vhostDb, context, replication), spill };
     } catch (error) {
       await spill.close();
       throw error;

@@ -1,6 +1,6 @@
-import { DamagedDataError, jsonPut, type Put, parseJson } from './level/checksum.js';
-import { CommitWatermark } from './level/commit-watermark.js';
-import { Database, deletion, type Operation } from './level/database.js';
+import { DamagedDataError, jsonPut, type Put, parseJson } from '../level/checksum.js';
+import { CommitWatermark } from '../level/commit-watermark.js';
+import { Database, deletion, type Operation } from '../level/database.js';
 
 /** A deleted vhost is listed until its folder is gone. */
 export type CatalogKind = 'user' | 'vhost' | 'deleted-vhost';

@@ -6,26 +6,26 @@ import { isDamage } from '../../storage/level/checksum.js';
 import type { Link } from '../peers/link.js';
 import type { Peers } from '../peers/peers.js';
 import { pause, RETRY_MS, Ticks } from '../timing.js';
-import type { Copy } from './copy.js';
+import type { VhostCopy } from './copy-folder.js';
 import {
   encodeRecords,
   type FollowAnswer,
   type FollowRequest,
-  type Notice,
+  type ControlMessage,
   type Progress,
   REPLICATION,
 } from './frames.js';
 
 const RECORDS_AT_ONCE = 2 * 1024 * 1024;
 /** A follower hears what its log may drop after this much, and at each tick. */
-const NOTICE_AFTER_BYTES = 256 * 1024;
+const TRIM_NOTICE_BYTES = 256 * 1024;
 /** A follower opens its database before it answers. */
 const ANSWER_MS = 5000;
 
 /** What a feed needs of its leader. */
 export interface FeedSource {
   readonly request: FollowRequest;
-  readonly copy: Copy;
+  readonly copy: VhostCopy;
   readonly peers: Peers;
   readonly logger: Logger;
   readonly committed: number;
@@ -37,7 +37,7 @@ export interface FeedSource {
 }
 
 /** Keeps one follower supplied: from the commit log if it can be, and otherwise with a whole new copy. */
-export class Feed {
+export class FollowerFeed {
   state: 'connecting' | 'down' | 'copying' | 'following' = 'connecting';
   /** The follower's copy, once it is known to have this leader's history up to `synced`. */
   copy: string | undefined;
@@ -86,7 +86,7 @@ export class Feed {
     this.ticksAway = this.link ? 0 : this.ticksAway + 1;
     this.ticksLate = this.synced < log.last.sequence ? this.ticksLate + 1 : 0;
     if (this.toldBase === log.base) return;
-    this.untoldBytes = NOTICE_AFTER_BYTES;
+    this.untoldBytes = TRIM_NOTICE_BYTES;
     this.wake();
   }
 
@@ -163,8 +163,8 @@ export class Feed {
   private async stream(link: Link): Promise<void> {
     const { log } = this.source.copy;
     while (!link.isClosed) {
-      if (this.untoldBytes >= NOTICE_AFTER_BYTES) {
-        link.send({ committed: this.source.committed, keepAfter: log.base } satisfies Notice);
+      if (this.untoldBytes >= TRIM_NOTICE_BYTES) {
+        link.send({ committed: this.source.committed, keepAfter: log.base } satisfies ControlMessage);
         this.toldBase = log.base;
         this.untoldBytes = 0;
       }
@@ -188,22 +188,22 @@ export class Feed {
    * the commits that follow write the same values again. So no snapshot is held, and the log does not grow.
    */
   private async sendCopy(link: Link, from: CommitPosition): Promise<void> {
-    const { ledger, log } = this.source.copy;
+    const { vhostDb, log } = this.source.copy;
     if (from.sequence > 0)
       this.source.logger.info({ follower: this.node }, 'a follower gets a whole new copy');
-    link.send({ copyFrom: from, bytes: await ledger.database.size() } satisfies Notice);
-    await ledger.writing;
-    const [lastKey] = await ledger.database.keys({ reverse: true, limit: 1 });
+    link.send({ copyFrom: from, bytes: await vhostDb.level.size() } satisfies ControlMessage);
+    await vhostDb.writing;
+    const [lastKey] = await vhostDb.level.keys({ reverse: true, limit: 1 });
     let range: { gt?: Buffer; lte: Buffer } | undefined = lastKey && { lte: lastKey };
     while (range) {
-      await ledger.writing;
-      if (ledger.position.sequence < this.sent) throw new Error('a write has failed');
-      const entries: [Buffer, Buffer][] = await ledger.database.someEntries(range, RECORDS_AT_ONCE);
+      await vhostDb.writing;
+      if (vhostDb.position.sequence < this.sent) throw new Error('a write has failed');
+      const entries: [Buffer, Buffer][] = await vhostDb.level.someEntries(range, RECORDS_AT_ONCE);
       const [gt] = entries.at(-1) ?? [];
       range = gt && { ...range, gt };
       if (gt) await link.sendFrames([encodeRecords(entries)]);
       await this.sendUpTo(link, log.last.sequence);
     }
-    link.send({ isCopied: true } satisfies Notice);
+    link.send({ isCopied: true } satisfies ControlMessage);
   }
 }

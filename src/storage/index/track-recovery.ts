@@ -2,7 +2,7 @@ import { Chunk } from '../../base/chunk.js';
 import type { Database } from '../level/database.js';
 import { allOf, idOf, KeyKind, pageKey, pageNumberOf } from '../level/keys.js';
 import { Page, pageNumberAt, ROWS_PER_PAGE } from './page.js';
-import { Track, type TrackHost } from './track.js';
+import { Track, type TrackHost } from '../tracks/track.js';
 import { decodeSummary, type PositionRange, type TrackSummary } from './track-summary.js';
 
 /** Reads every summary, and the pages of live messages below its cursor. Never a body. */

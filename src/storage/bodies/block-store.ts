@@ -1,7 +1,7 @@
 import { Timer } from '../../base/timer.js';
 import type { Content } from '../../message/content.js';
 import { BYTES_PER_LOG_ID, LogKind, logKey, usageKey } from '../level/keys.js';
-import { type RecordSource, RecordTable } from '../records/record-table.js';
+import { type RecordSource, RecordTable } from '../cache/record-table.js';
 import type { StorageContext } from '../storage-context.js';
 import { Block } from './block.js';
 import { BLOCK_SIZE } from './block-packer.js';
@@ -9,7 +9,7 @@ import { BlockUsage } from './block-usage.js';
 import type { LogIds } from './log-ids.js';
 
 /** A block that is being drained is sparse for a moment, and is better left to empty. */
-const THINNING_DELAY_MS = 1000;
+const REPACK_DELAY_MS = 1000;
 
 /** Message bodies by block and slot. Deletes a block that nothing refers to, and thins one that is mostly dead. */
 export class BlockStore {
@@ -18,14 +18,14 @@ export class BlockStore {
   /** Each sparse block with the time at which to thin it, earliest first. */
   private readonly sparse = new Map<number, number>();
   private readonly timer: Timer;
-  private isThinning = false;
-  private bytesOnTheirWay = 0;
+  private isRepacking = false;
+  private bytesLoading = 0;
 
   constructor(
     private readonly source: RecordSource,
     readonly ids: LogIds,
     private readonly context: StorageContext,
-    private readonly onThinned: (block: Block, freedBytes: number) => void,
+    private readonly onRepacked: (block: Block, freedBytes: number) => void,
   ) {
     this.blocks = new RecordTable(
       source,
@@ -33,7 +33,7 @@ export class BlockStore {
       (id, chunk) => new Block(id, chunk),
     );
     this.usages = new RecordTable(source, usageKey, (id, chunk) => new BlockUsage(id, chunk));
-    this.timer = new Timer(context.clock, () => void this.thinDueBlocks().catch(context.onFailure));
+    this.timer = new Timer(context.clock, () => void this.repackDueBlocks().catch(context.onFailure));
   }
 
   add(block: Block, usage: BlockUsage): void {
@@ -57,13 +57,13 @@ export class BlockStore {
   loadAhead(wanted: ReadonlySet<number>, bytes: number): void {
     // What is on its way is not in the budget yet.
     const mostBytes = Math.max(bytes, wanted.size * BLOCK_SIZE);
-    if (this.bytesOnTheirWay > this.context.budget.limit / 16) return;
-    this.bytesOnTheirWay += mostBytes;
+    if (this.bytesLoading > this.context.budget.limit / 16) return;
+    this.bytesLoading += mostBytes;
     // A queue that shares some of its messages with others goes back and forth between blocks.
     const ids = [...wanted].sort((a, b) => a - b);
     const span = ((ids.at(-1) ?? 0) - (ids[0] ?? 0)) * BYTES_PER_LOG_ID;
     void this.blocks.loadAhead(ids, span < 2 * bytes).then(() => {
-      this.bytesOnTheirWay -= mostBytes;
+      this.bytesLoading -= mostBytes;
     });
     void this.usages.loadAhead(ids, span < 2 * bytes);
   }
@@ -80,9 +80,9 @@ export class BlockStore {
       this.blocks.delete(id, usage.storedBytes);
       this.usages.delete(id, usage.length);
     } else if (usage.isSparse && !this.sparse.has(id)) {
-      const due = this.context.clock.now() + THINNING_DELAY_MS;
+      const due = this.context.clock.now() + REPACK_DELAY_MS;
       this.sparse.set(id, due);
-      if (!this.isThinning) this.timer.fireBy(due);
+      if (!this.isRepacking) this.timer.fireBy(due);
     }
   }
 
@@ -91,29 +91,29 @@ export class BlockStore {
     this.timer.cancel();
   }
 
-  private async thinDueBlocks(): Promise<void> {
-    this.isThinning = true;
+  private async repackDueBlocks(): Promise<void> {
+    this.isRepacking = true;
     for (const [id, due] of this.sparse) {
       if (due > this.context.clock.now()) {
         this.timer.fireBy(due);
         break;
       }
       await this.blocks.load(id);
-      if (this.sparse.delete(id)) this.thin(id);
+      if (this.sparse.delete(id)) this.repack(id);
     }
-    this.isThinning = false;
+    this.isRepacking = false;
   }
 
   /** Rewrites a block under its own id, so that no reference to it has to change. */
-  private thin(id: number): void {
+  private repack(id: number): void {
     const usage = this.usages.get(id);
     const block = this.blocks.get(id);
     const survivors = Array.from({ length: usage.slotCount }, (_, slot) =>
       usage.isLive(slot) ? block.content(slot) : undefined,
     );
-    const thinned = Block.pack(id, survivors, block.codec);
-    this.blocks.replace(thinned);
-    if (thinned.isStored) this.onThinned(thinned, usage.storedBytes - usage.liveBytes);
+    const repacked = Block.pack(id, survivors, block.codec);
+    this.blocks.replace(repacked);
+    if (repacked.isStored) this.onRepacked(repacked, usage.storedBytes - usage.liveBytes);
     usage.forgetDeadSlots(this.source.cache);
   }
 }

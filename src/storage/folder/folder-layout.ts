@@ -1,7 +1,7 @@
 // Where things are in a data folder. See docs/storage-format.md.
 import { open, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf } from '../base/errors.js';
+import { codeOf } from '../../base/errors.js';
 
 export const FORMAT_VERSION = 3;
 /** Each format only adds to the one before, whose data is used as it is. */

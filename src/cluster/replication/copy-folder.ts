@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { access, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import type { Ledger } from '../../storage/commits/ledger.js';
-import type { DataFolder } from '../../storage/data-folder.js';
-import { durablePath, readIfThere, replaceFile, syncFolder, VHOSTS } from '../../storage/folder-layout.js';
+import type { VhostDatabase } from '../../storage/commits/vhost-database.js';
+import type { DataFolder } from '../../storage/folder/data-folder.js';
+import { durablePath, readIfThere, replaceFile, syncFolder, VHOSTS } from '../../storage/folder/folder-layout.js';
 import type { StorageContext } from '../../storage/storage-context.js';
 import { CommitLog } from './commit-log.js';
 
@@ -11,15 +11,15 @@ import { CommitLog } from './commit-log.js';
 const ID_FILE = 'leveret-copy';
 const GONE = { recursive: true, force: true };
 
-export interface Copy {
+export interface VhostCopy {
   readonly id: string;
-  readonly ledger: Ledger;
+  readonly vhostDb: VhostDatabase;
   readonly log: CommitLog;
 }
 
 /** Where this node keeps its copy of a vhost. The database stays open while the node leads and follows in turn. */
 export class CopyFolder {
-  copy: Copy | undefined;
+  copy: VhostCopy | undefined;
   private readonly path: string;
 
   constructor(
@@ -40,14 +40,14 @@ export class CopyFolder {
   }
 
   /** A database with no id is not a copy, and is left until a whole one replaces it. */
-  async open(): Promise<Copy | undefined> {
+  async open(): Promise<VhostCopy | undefined> {
     if (this.copy) return this.copy;
     const id = await this.readId('durable');
     return id ? this.openAs(id) : undefined;
   }
 
   /** Makes a copy of whatever is here, even nothing. */
-  async found(): Promise<Copy> {
+  async openOrCreate(): Promise<VhostCopy> {
     const known = await this.open();
     if (known) return known;
     const copy = await this.openAs(randomUUID());
@@ -61,16 +61,16 @@ export class CopyFolder {
   }
 
   /** The old copy stays until `install`. */
-  async beginNew(): Promise<Ledger> {
+  async beginNew(): Promise<VhostDatabase> {
     await this.discardNew();
-    return this.folder.openLedger(join(VHOSTS, this.vhostId, 'incoming'), this.context);
+    return this.folder.openDatabase(join(VHOSTS, this.vhostId, 'incoming'), this.context);
   }
 
   /** The new one must be whole, and closed. */
-  async install(): Promise<Copy> {
+  async install(): Promise<VhostCopy> {
     const id = randomUUID();
     await this.writeId('incoming', id);
-    await this.distrust();
+    await this.invalidate();
     await this.recover();
     return this.openAs(id);
   }
@@ -92,14 +92,14 @@ export class CopyFolder {
   }
 
   /** For one that is damaged or about to be replaced: it must never lead again. */
-  async distrust(): Promise<void> {
+  async invalidate(): Promise<void> {
     await this.close();
     await rm(this.idFile('durable'), GONE);
-    if (await this.folder.hasLedger(this.vhostId)) await syncFolder(join(this.path, 'durable'));
+    if (await this.folder.hasDatabase(this.vhostId)) await syncFolder(join(this.path, 'durable'));
   }
 
   async remove(): Promise<void> {
-    await this.distrust();
+    await this.invalidate();
     await rm(this.path, GONE);
   }
 
@@ -107,16 +107,16 @@ export class CopyFolder {
     const { copy } = this;
     this.copy = undefined;
     await copy?.log.close();
-    await copy?.ledger.close();
+    await copy?.vhostDb.close();
   }
 
-  private async openAs(id: string): Promise<Copy> {
-    const ledger = await this.folder.openLedger(durablePath(this.vhostId), this.context);
+  private async openAs(id: string): Promise<VhostCopy> {
+    const vhostDb = await this.folder.openDatabase(durablePath(this.vhostId), this.context);
     try {
-      this.copy = { id, ledger, log: await CommitLog.open(join(this.path, 'log'), ledger.position) };
+      this.copy = { id, vhostDb, log: await CommitLog.open(join(this.path, 'log'), vhostDb.position) };
       return this.copy;
     } catch (error) {
-      await ledger.close();
+      await vhostDb.close();
       throw error;
     }
   }

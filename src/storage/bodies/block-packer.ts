@@ -1,5 +1,5 @@
 import type { Message } from '../../message/message.js';
-import type { StoredRecord } from '../records/stored-record.js';
+import type { StoredRecord } from '../cache/stored-record.js';
 import type { Track } from '../tracks/track.js';
 import { Block, packedSize } from './block.js';
 import type { BlockStore } from './block-store.js';

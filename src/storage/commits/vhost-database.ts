@@ -15,7 +15,7 @@ import { decodeJournalEntry } from './journal.js';
 import { deleteOldJournal } from './old-journal.js';
 
 /** A vhost's durable database as a taker of commits: it writes them, and gives back the disk that they free. */
-export class Ledger {
+export class VhostDatabase {
   /** Of the last commit that is written. */
   position: CommitPosition = FIRST_STATE;
   /** The store that reads from it, to which compaction gives way. */
@@ -29,24 +29,24 @@ export class Ledger {
   private oldGarbage: Garbage[] = [];
 
   private constructor(
-    readonly database: Database,
+    readonly level: Database,
     private readonly watermark: CommitWatermark,
     private readonly context: StorageContext,
     private readonly sync: boolean,
   ) {
-    this.compactor = new Compactor(database, context, this, (first, last) =>
-      deleteOldJournal(database, first, last, this.journalStart),
+    this.compactor = new Compactor(level, context, this, (first, last) =>
+      deleteOldJournal(level, first, last, this.journalStart),
     );
   }
 
-  static async open(path: string, context: StorageContext, sync: boolean): Promise<Ledger> {
+  static async open(path: string, context: StorageContext, sync: boolean): Promise<VhostDatabase> {
     const { database, watermark } = await CommitWatermark.open(path);
-    const ledger = new Ledger(database, watermark, context, sync);
-    await ledger.findPosition().catch(async (error) => {
-      await ledger.close();
+    const vhostDb = new VhostDatabase(database, watermark, context, sync);
+    await vhostDb.findPosition().catch(async (error) => {
+      await vhostDb.close();
       throw error;
     });
-    return ledger;
+    return vhostDb;
   }
 
   get blockingReads(): number {
@@ -55,9 +55,9 @@ export class Ledger {
 
   /** The last checkpoint, and the keys of the journal since. */
   async readJournal(): Promise<{ state: CheckpointState; journalKeys: Buffer[] }> {
-    const stored = this.database.findSync(STATE_KEY);
+    const stored = this.level.findSync(STATE_KEY);
     const state = stored ? parseJson<CheckpointState>(stored) : { ...FIRST_STATE };
-    const keys = await this.database.keys({
+    const keys = await this.level.keys({
       ...allOf(KeyKind.log),
       gte: logKey(state.nextLogId, LogKind.block),
     });
@@ -73,7 +73,7 @@ export class Ledger {
   async write(commits: readonly Commit[]): Promise<void> {
     const { epoch, sequence, operations } = commits.at(-1) as Commit;
     const all = commits.length === 1 ? operations : commits.flatMap((commit) => commit.operations);
-    const written = this.context.syncTimes.measure(this.database.write(all, this.sync));
+    const written = this.context.syncTimes.measure(this.level.write(all, this.sync));
     const writing: Promise<unknown> = Promise.allSettled([written]).then(() => {
       if (this.writing === writing) this.writing = undefined;
     });
@@ -88,13 +88,13 @@ export class Ledger {
   async close(): Promise<void> {
     await this.compactor.stop();
     await this.watermark.close();
-    await this.database.close();
+    await this.level.close();
   }
 
   private async findPosition(): Promise<void> {
     const { state, journalKeys } = await this.readJournal();
     const lastKey = journalKeys.at(-1);
-    const { epoch, sequence } = lastKey ? decodeJournalEntry(this.database.readSync(lastKey)) : state;
+    const { epoch, sequence } = lastKey ? decodeJournalEntry(this.level.readSync(lastKey)) : state;
     this.watermark.assertReached(sequence);
     this.position = { epoch, sequence };
     this.journalStart = state.nextLogId;

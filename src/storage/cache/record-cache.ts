@@ -47,7 +47,7 @@ export class RecordCache {
   /** Removes a record from memory, along with any changes that are not written. */
   drop(record: StoredRecord): void {
     record.isResident = false;
-    record.home.forget(record);
+    record.owner.forget(record);
     this.resident.delete(record);
     this.dirty.delete(record);
     this.recharge(record, 0);

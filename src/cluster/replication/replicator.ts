@@ -4,16 +4,16 @@ import type { Commit, Replication } from '../../storage/commits/commit.js';
 import { holdersOf, type Placement } from '../state/records.js';
 import { Ticks } from '../timing.js';
 import { LARGEST_LOG } from './commit-log.js';
-import type { Copy } from './copy.js';
-import { Feed, type FeedSource } from './feed.js';
+import type { VhostCopy } from './copy-folder.js';
+import { FollowerFeed, type FeedSource } from './follower-feed.js';
 import { encodeCommit, type FollowRequest, type Progress } from './frames.js';
 import { InSyncSet } from './in-sync-set.js';
-import type { LocalNode } from './node.js';
+import type { LocalNode } from '../local-node.js';
 
 /** A follower that lacks less than this is waited for, so that it can catch up whatever the load. */
 const JOINING_BYTES = 32 * 1024 * 1024;
 
-export interface ShipperEvents {
+export interface ReplicatorEvents {
   onChange(): void;
   /** An in-sync copy has commits that this one lacks. */
   onBetterCopy(node: string): void;
@@ -22,12 +22,12 @@ export interface ShipperEvents {
 }
 
 /** A leader's side of replication: it feeds the followers, keeps the in-sync set, and knows what is committed. */
-export class Shipper implements Replication, FeedSource {
+export class Replicator implements Replication, FeedSource {
   readonly epoch: number;
   readonly peers: LocalNode['peers'];
   committed = -1;
   onCommitted = (): void => {};
-  readonly feeds = new Map<string, Feed>();
+  readonly feeds = new Map<string, FollowerFeed>();
   readonly inSync: InSyncSet;
   readonly progressed = new Condition();
 
@@ -40,10 +40,10 @@ export class Shipper implements Replication, FeedSource {
   constructor(
     private readonly node: LocalNode,
     readonly request: FollowRequest,
-    readonly copy: Copy,
+    readonly copy: VhostCopy,
     placement: Placement,
     readonly logger: Logger,
-    private readonly events: ShipperEvents,
+    private readonly events: ReplicatorEvents,
   ) {
     this.epoch = request.epoch;
     this.peers = node.peers;
@@ -73,12 +73,12 @@ export class Shipper implements Replication, FeedSource {
   review(placement: Placement): void {
     const { feeds, inSync, node } = this;
     const followers = holdersOf(placement).filter((name) => name !== node.name);
-    for (const name of followers) if (!feeds.has(name)) feeds.set(name, new Feed(name, this));
+    for (const name of followers) if (!feeds.has(name)) feeds.set(name, new FollowerFeed(name, this));
     for (const [name, feed] of feeds) if (!followers.includes(name) && feeds.delete(name)) feed.stop();
     this.advance();
 
     // A proposal may have landed with its answer lost, so a follower that seems listed can be without a feed.
-    const isAwaitedAnswer = (feed: Feed | undefined) =>
+    const isAwaitedAnswer = (feed: FollowerFeed | undefined) =>
       feed?.state === 'connecting' && feed.ticksAway < Ticks.firstAnswers;
     if (
       this.isWritingSet ||

@@ -1,6 +1,6 @@
 import { Chunk } from '../../base/chunk.js';
 import type { RecordCache } from './record-cache.js';
-import type { RecordHome, StoredRecord } from './stored-record.js';
+import type { RecordOwner, StoredRecord } from './stored-record.js';
 
 export interface RecordSource {
   readonly cache: RecordCache;
@@ -11,7 +11,7 @@ export interface RecordSource {
 }
 
 /** The records of one kind by id, whether they are in memory or on disk. */
-export class RecordTable<R extends StoredRecord> implements RecordHome {
+export class RecordTable<R extends StoredRecord> implements RecordOwner {
   private readonly records = new Map<number, R>();
   private loads: Map<number, Promise<void>> | undefined;
   private latest: R | undefined;
@@ -104,7 +104,7 @@ export class RecordTable<R extends StoredRecord> implements RecordHome {
   }
 
   private admit(record: R): void {
-    record.home = this;
+    record.owner = this;
     this.loads?.delete(record.id);
     this.records.set(record.id, record);
     this.source.cache.admit(record);

@@ -7,14 +7,14 @@ const OBJECT_OVERHEAD = 512;
 const MERGE_GAP = 32;
 const MOST_RANGES = 8;
 
-export interface RecordHome {
+export interface RecordOwner {
   keyOf(id: number): Buffer;
   forget(record: StoredRecord): void;
 }
 
 /** The in-memory copy of one database value, in its stored layout: the checksum's room comes first. */
 export class StoredRecord {
-  home!: RecordHome;
+  owner!: RecordOwner;
   /** The database lacks this version. */
   isDirty = false;
   /** The database or the journal holds some version, which a deletion has to remove. */
@@ -36,7 +36,7 @@ export class StoredRecord {
   ) {}
 
   get key(): Buffer {
-    return this.home.keyOf(this.id);
+    return this.owner.keyOf(this.id);
   }
 
   get cost(): number {

@@ -7,12 +7,12 @@ import { pause, RETRY_MS, within } from '../timing.js';
 import type { Peers } from './peers.js';
 
 const SERVICE = 'pulse';
-const BEAT_MS = 500;
+const INTERVAL_MS = 500;
 /** Two such waits in a row, since the first may end because this node itself was busy. */
 const SILENCE_MS = 1500;
 
 /** What a node says of itself twice a second. */
-export interface Beat {
+export interface Heartbeat {
   life: string;
   isLowOnDisk: boolean;
   reachesEtcd: boolean;
@@ -25,9 +25,9 @@ export interface Beat {
 }
 
 /** Listens to every other node, and drops all connections with one that falls silent. */
-export class Pulse {
+export class Heartbeats {
   /** Of the nodes that are heard now. */
-  readonly beats = new Map<string, Beat & { heardAt: number }>();
+  readonly latest = new Map<string, Heartbeat & { heardAt: number }>();
   /** The latest that any node has ever told of. */
   catalogSequence = 0;
   private readonly watched = new Set<string>();
@@ -50,20 +50,20 @@ export class Pulse {
           catalogSequence: state.view.catalogSequence,
           usage: broker.connections.limitedUsage(),
           time: broker.context.clock.steady.reading(),
-        } satisfies Beat);
-        await pause(BEAT_MS, stopped);
+        } satisfies Heartbeat);
+        await pause(INTERVAL_MS, stopped);
       }
     });
   }
 
-  isTrueOfAny(fact: (beat: Beat) => boolean): boolean {
-    return [...this.beats.values()].some(fact);
+  isTrueOfAny(fact: (beat: Heartbeat) => boolean): boolean {
+    return [...this.latest.values()].some(fact);
   }
 
   /** Within the last two beats. */
   isHeard(node: string, life: string): boolean {
-    const beat = this.beats.get(node);
-    return beat?.life === life && performance.now() - beat.heardAt < 2 * BEAT_MS;
+    const beat = this.latest.get(node);
+    return beat?.life === life && performance.now() - beat.heardAt < 2 * INTERVAL_MS;
   }
 
   review(): void {
@@ -76,7 +76,7 @@ export class Pulse {
     this.watched.add(node);
     for (let hasWarned = false; this.state.view.members.has(node) && !this.stopped.aborted; ) {
       const reason = await this.listenTo(node).catch(messageOf);
-      const wasHeard = this.beats.delete(node);
+      const wasHeard = this.latest.delete(node);
       this.broker.connections.usageElsewhere.delete(node);
       if ((wasHeard || !hasWarned) && !this.stopped.aborted)
         logger.warn({ node, reason }, 'a node cannot be reached');
@@ -94,7 +94,7 @@ export class Pulse {
       throw error;
     });
     for (;;) {
-      const next = link.receive<Beat>();
+      const next = link.receive<Heartbeat>();
       if (!(await within(SILENCE_MS, next)) && !(await within(SILENCE_MS, next))) {
         this.peers.dropConnectionsWith(node);
         throw new Error('it has fallen silent');
@@ -102,7 +102,7 @@ export class Pulse {
       const beat = await next;
       this.broker.context.clock.steady.hear(beat.time);
       this.catalogSequence = Math.max(this.catalogSequence, beat.catalogSequence);
-      this.beats.set(node, { ...beat, heardAt: performance.now() });
+      this.latest.set(node, { ...beat, heardAt: performance.now() });
       this.broker.connections.usageElsewhere.set(node, new Map(beat.usage));
     }
   }

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { CommitLog } from '../../src/cluster/replication/commit-log.js';
-import { Shipper } from '../../src/cluster/replication/shipper.js';
+import { Replicator } from '../../src/cluster/replication/replicator.js';
 import { temporaryFolder } from '../support/broker.js';
 
 function placementOn(nodes) {
@@ -14,7 +14,7 @@ async function leaderOf(placement) {
   const never = () => new Promise(() => {});
   const state = { isWritable: true, view: { minInSync: 2, members: new Map() }, updateAsLeader: never };
   const log = await CommitLog.open(join(await temporaryFolder(), 'log'), { epoch: 1, sequence: 5 });
-  const shipper = new Shipper(
+  const replicator = new Replicator(
     { name: 'a', state, peers: { open: never } },
     { vhostId: 'v', epoch: 2 },
     { id: 'a', log },
@@ -22,19 +22,19 @@ async function leaderOf(placement) {
     pino({ level: 'silent' }),
     { onBetterCopy() {} },
   );
-  onTestFinished(() => shipper.stop());
-  shipper.review(placement);
-  return shipper;
+  onTestFinished(() => replicator.stop());
+  replicator.review(placement);
+  return replicator;
 }
 
 test('a leader goes on when etcd has dropped a follower and the answer was lost', async () => {
-  const shipper = await leaderOf(placementOn(['a', 'b', 'c']));
-  shipper.review(placementOn(['a', 'c']));
-  expect([...shipper.feeds.keys()]).toEqual(['c']);
+  const replicator = await leaderOf(placementOn(['a', 'b', 'c']));
+  replicator.review(placementOn(['a', 'c']));
+  expect([...replicator.feeds.keys()]).toEqual(['c']);
 });
 
 test('a leader yields to a listed copy that is ahead, unless that one could not reach its followers', async () => {
-  const shipper = await leaderOf(placementOn(['a', 'b']));
+  const replicator = await leaderOf(placementOn(['a', 'b']));
   const ahead = { epoch: 1, sequence: 6, copy: 'b' };
   const answers = [
     ahead,
@@ -42,7 +42,7 @@ test('a leader yields to a listed copy that is ahead, unless that one could not 
     { ...ahead, copy: 'other' },
     { ...ahead, wasIsolated: true },
   ];
-  expect(answers.map((answer) => shipper.yieldsTo('b', answer))).toEqual([true, false, false, false]);
+  expect(answers.map((answer) => replicator.yieldsTo('b', answer))).toEqual([true, false, false, false]);
 });
 
 test('a follower that has just started does not count as out of reach for the time that it was down', async () => {

@@ -7,10 +7,10 @@ import {
   CLUSTER_FILE,
   type ClusterMark,
   readClusterMark,
-  UNFOUNDED,
+  NOT_JOINED,
   writeClusterMark,
-} from '../../storage/cluster-mark.js';
-import { VHOSTS } from '../../storage/folder-layout.js';
+} from '../../storage/folder/cluster-mark.js';
+import { VHOSTS } from '../../storage/folder/folder-layout.js';
 import { batchesOf } from '../etcd/batches.js';
 import { writesOf } from './catalog-layout.js';
 import type { ClusterRecord, Placement } from './records.js';
@@ -21,7 +21,7 @@ function refusal(message: string): StartupError {
 }
 
 /** Gives nothing while another node is founding the cluster. It can be cut short at any point, and run again. */
-export async function foundOrJoin(
+export async function bootstrapOrJoin(
   broker: Broker,
   state: SharedState,
   settings: ClusterSettings,
@@ -32,8 +32,8 @@ export async function foundOrJoin(
   if (stored && stored.node !== node)
     throw refusal(`data folder ${path} is that of the node ${stored.node}, not ${node}`);
 
-  let mark = stored ?? { cluster: randomUUID(), node, catalogSequence: UNFOUNDED };
-  const isUnbound = mark.catalogSequence === UNFOUNDED;
+  let mark = stored ?? { cluster: randomUUID(), node, catalogSequence: NOT_JOINED };
+  const isUnbound = mark.catalogSequence === NOT_JOINED;
   if (!(await state.refresh()).cluster && isUnbound) {
     const record = withCopies({ id: mark.cluster, isReady: false, ...DEFAULT_COPIES }, settings);
     await assertHasAllData(broker);
@@ -83,7 +83,7 @@ function withCopies(record: ClusterRecord, settings: ClusterSettings): ClusterRe
 async function assertHasAllData({ folder, vhosts }: Broker): Promise<void> {
   const missing = [];
   for (const { name, record } of vhosts.values())
-    if (!(await folder.hasLedger(record.id)))
+    if (!(await folder.hasDatabase(record.id)))
       missing.push(`${JSON.stringify(name)} (${VHOSTS}/${record.id})`);
   if (missing.length > 0)
     throw refusal(

@@ -6,7 +6,7 @@ const CELLS = Math.floor((PAGE_SIZE - PAGE_START) / CELL_SIZE);
 const NO_CELL = 0;
 
 /** The two ends of a line. */
-export class Line {
+export class LinkedList {
   first = NO_CELL;
   last = NO_CELL;
 
@@ -16,30 +16,30 @@ export class Line {
 }
 
 /** First-in, first-out lines of numbers, linked through shared pages, so that any line takes two words of memory. */
-export class Lines {
+export class LinkedLists {
   /** For each page, the cells in use. */
   private readonly inUse = new Map<number, number>();
   private nextCell = NO_CELL;
 
   constructor(private readonly scratch: Scratch) {}
 
-  push(line: Line, value: number): void {
+  push(list: LinkedList, value: number): void {
     const cell = this.newCell();
     this.scratch.edit(pageOf(cell)).setFloat64(offsetOf(cell), value, true);
-    if (line.isEmpty) line.first = cell;
-    else this.scratch.edit(pageOf(line.last)).setFloat64(offsetOf(line.last) + 8, cell, true);
-    line.last = cell;
+    if (list.isEmpty) list.first = cell;
+    else this.scratch.edit(pageOf(list.last)).setFloat64(offsetOf(list.last) + 8, cell, true);
+    list.last = cell;
   }
 
   /** The line must not be empty. */
-  peek({ first }: Line): number {
+  peek({ first }: LinkedList): number {
     return this.scratch.read(pageOf(first)).getFloat64(offsetOf(first), true);
   }
 
-  shift(line: Line): number {
-    const value = this.peek(line);
-    const page = pageOf(line.first);
-    line.first = this.scratch.read(page).getFloat64(offsetOf(line.first) + 8, true);
+  shift(list: LinkedList): number {
+    const value = this.peek(list);
+    const page = pageOf(list.first);
+    list.first = this.scratch.read(page).getFloat64(offsetOf(list.first) + 8, true);
     const left = (this.inUse.get(page) as number) - 1;
     this.inUse.set(page, left);
     if (left === 0 && (page !== pageOf(this.nextCell) || this.nextCell % CELLS === 0)) {

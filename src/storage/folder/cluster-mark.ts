@@ -5,7 +5,7 @@ import { readIfThere, replaceFile, syncFolder } from './folder-layout.js';
 export const CLUSTER_FILE = 'cluster';
 
 /** In place of a catalog's number: the folder has claimed a cluster id that etcd may not have. */
-export const UNFOUNDED = -1;
+export const NOT_JOINED = -1;
 
 export interface ClusterMark {
   readonly cluster: string;
@@ -24,7 +24,7 @@ export async function readClusterMark(folder: string): Promise<ClusterMark | und
 }
 
 export async function isClusterFolder(folder: string): Promise<boolean> {
-  return ((await readClusterMark(folder))?.catalogSequence ?? UNFOUNDED) !== UNFOUNDED;
+  return ((await readClusterMark(folder))?.catalogSequence ?? NOT_JOINED) !== NOT_JOINED;
 }
 
 export async function writeClusterMark(folder: string, mark: ClusterMark): Promise<void> {
