@@ -1,11 +1,11 @@
-import { Chunk } from '../base/chunk.js';
+import { SummaryTable } from './index/summary-table.js';
 import { Timer } from '../base/timer.js';
 import type { Block } from './bodies/block.js';
 import { compressBlocks } from './bodies/compression.js';
 import { LogIds } from './bodies/log-ids.js';
 import { type CheckpointState, type Commit, FIRST_STATE, type Replication } from './commits/commit.js';
 import { CommitBuilder, type CommitKind } from './commits/commit-builder.js';
-import { CommitDeferral, type UnflushedMessages } from './commits/commit-deferral.js';
+import { CommitDeferral } from './commits/commit-deferral.js';
 import { type Committer, GroupCommit } from './commits/group-commit.js';
 import { LONGEST_JOURNALLED_KEY } from './commits/journal.js';
 import type { VhostDatabase } from './commits/vhost-database.js';
@@ -20,14 +20,11 @@ import {
   NO_DISK,
   type Operation,
 } from './level/database.js';
-import { allOf, definitionKey, KeyKind, summaryKey } from './level/keys.js';
-import { RecordTable } from './cache/record-table.js';
-import { StoredRecord } from './cache/stored-record.js';
+import { allOf, definitionKey, KeyKind } from './level/keys.js';
 import type { StorageContext } from './storage-context.js';
 import { Store } from './store.js';
-import type { Track } from './tracks/track.js';
+import type { StoredTrack } from './tracks/stored-track.js';
 import { recoverTracks } from './index/track-recovery.js';
-import { summarySize, type TrackSummary, writeSummary } from './index/track-summary.js';
 
 /** A journal that has not grown to a checkpoint's size gets one after this long, to free its garbage. */
 const CHECKPOINT_DELAY_MS = 2000;
@@ -36,26 +33,22 @@ const PERIOD_ENDS_AT = 2;
 const CONGESTED_AT = { plain: 2, whileDeferred: 2 * PERIOD_ENDS_AT + 1 };
 
 /** A vhost's definitions and persistent messages. Every change goes through one ordered stream of commits. */
-export class DurableStore extends Store implements Committer, UnflushedMessages {
+export class DurableStore extends Store implements Committer {
   readonly commits: GroupCommit;
   readonly deferral: CommitDeferral;
   needsLeadershipCheck = false;
   protected readonly database: Disk;
 
-  private changedTracks: Track[] = [];
   /** Tracks whose message objects are kept until their commit is durable, for early confirms. */
-  private packed: { track: Track; end: number }[] = [];
+  private packed: { track: StoredTrack; end: number }[] = [];
   private readonly definitionNames = new Set<string>();
-  private summaryCount = 0;
   private changedAt = 0;
-  /** The unflushed bytes of the last period of deferral. */
-  private oldUnflushedBytes = 0;
   private readonly lateWrites = new Set<() => void>();
   private definitionChanges: Operation[] = [];
   /** Old versions of thinned blocks, which the next commit makes dead. */
   private readonly overwritten: Garbage[] = [];
   private nextKind: CommitKind = 'journal';
-  private readonly summaries: RecordTable<StoredRecord>;
+  private readonly summaries: SummaryTable = new SummaryTable(this, this.tracks);
   private readonly builder: CommitBuilder;
   private readonly checkpointTimer: Timer;
 
@@ -68,9 +61,7 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
     super(context, new LogIds(state.nextLogId), true);
     this.database = vhostDb?.level ?? NO_DISK;
     this.commits = new GroupCommit(context, this, replication);
-    this.deferral = new CommitDeferral(context, this.commits, this);
-    if (replication) this.deferral.switchOff();
-    this.summaries = new RecordTable(this, summaryKey, (id, chunk) => new StoredRecord(id, chunk));
+    this.deferral = new CommitDeferral(context, this.commits, this.unflushed);
     this.builder = new CommitBuilder(this.cache, this.blocks.ids, state);
     this.checkpointTimer = new Timer(context.clock, () => this.checkpoint());
   }
@@ -106,11 +97,12 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
   /** Whether publishers should wait for the disk. */
   get isCongested(): boolean {
     const limits = this.commits.isDeferred ? CONGESTED_AT.whileDeferred : CONGESTED_AT.plain;
-    return this.oldUnflushedBytes + this.newUnflushedBytes > this.unflushedLimit * limits;
+    const { oldBytes, newBytes, limit } = this.unflushed;
+    return oldBytes + newBytes > limit * limits;
   }
 
   get mayLeaveUnflushed(): boolean {
-    return this.areUnflushedNewerThan(this.changedAt);
+    return this.unflushed.areAllNewerThan(this.changedAt);
   }
 
   /**
@@ -152,11 +144,10 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
     this.commits.soon();
   }
 
-  noteChanged(track: Track): void {
+  noteChanged(track: StoredTrack): void {
     this.noteChangeTime();
     if (track.isListedChanged) return;
-    track.isListedChanged = true;
-    this.changedTracks.push(track);
+    this.summaries.markChanged(track);
     this.commits.soon();
   }
 
@@ -165,16 +156,9 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
       this.packed.push({ track, end: track.tail });
   }
 
-  endPeriod(): void {
-    this.markUnflushedAsOld();
-    this.releaseUnflushed(this.oldUnflushedBytes);
-    this.oldUnflushedBytes = this.newUnflushedBytes;
-    this.newUnflushedBytes = 0;
-  }
-
   shed(bytes: number): void {
     if (this.cache.shed(bytes).some((record) => !record.isImmutable)) this.checkpoint();
-    else if (this.unflushedBytes > 0) this.commits.now();
+    else if (this.unflushed.bytes > 0) this.commits.now();
   }
 
   /** @param flush false after a failure, when what is in memory cannot be trusted */
@@ -197,7 +181,7 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
 
   protected onUnflushed(isOverLimit: boolean): void {
     if (this.deferral.isOn)
-      this.deferral.watch(this.newUnflushedBytes > this.unflushedLimit * PERIOD_ENDS_AT);
+      this.deferral.watch(this.unflushed.newBytes > this.unflushed.limit * PERIOD_ENDS_AT);
     else if (isOverLimit) this.commits.now();
     else this.commits.soon();
   }
@@ -222,7 +206,7 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
       throw new DamagedDataError(`${found} of ${state.recordCount} definitions and summaries are there`);
     for (const [key] of definitions) this.definitionNames.add(key.toString('latin1'));
     this.recoveredDefinitions = definitions.map(([, value]) => parseJson(value));
-    this.summaryCount = tracks.length;
+    this.summaries.count = tracks.length;
     this.adoptTracks(tracks);
   }
 
@@ -239,8 +223,8 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
     for (const write of this.lateWrites) write();
     this.lateWrites.clear();
     const unflushedBytes = leavesUnflushed ? 0 : this.takeUnflushed();
-    for (const track of this.changedTracks.splice(0)) this.saveSummary(track);
-    this.builder.recordCount = this.definitionNames.size + this.summaryCount;
+    this.summaries.update();
+    this.builder.recordCount = this.definitionNames.size + this.summaries.count;
     const { packed } = this;
     const overwritten = this.overwritten.splice(0);
     const evenIfEmpty = isAwaited && this.isReplicated;
@@ -260,7 +244,7 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
       this.cache.endWrites(built.written);
     }
     for (const { track, end } of packed) track.detach(end);
-    this.releaseUnflushed(unflushedBytes);
+    this.unflushed.release(unflushedBytes);
     if (!this.builder.hasJournal || this.isStopped) this.checkpointTimer.cancel();
     else this.checkpointTimer.fireBy(this.context.clock.now() + CHECKPOINT_DELAY_MS);
     return this.builder.sequence;
@@ -272,36 +256,10 @@ export class DurableStore extends Store implements Committer, UnflushedMessages 
     return this.vhostDb?.write([commit]);
   }
 
-  /** Packs them, and returns the bytes to release once they are written. */
+  /** Packs the unflushed messages, and returns the bytes to release once they are written. */
   private takeUnflushed(): number {
-    const bytes = this.oldUnflushedBytes + this.newUnflushedBytes;
     this.packAll();
-    this.oldUnflushedBytes = this.newUnflushedBytes = 0;
     this.deferral.reset();
-    return bytes;
-  }
-
-  private saveSummary(track: Track): void {
-    track.isListedChanged = false;
-    const summary = track.summary();
-    const isEmpty =
-      summary.count === 0 && track.purged.length === 0 && (!track.keepsPositions || track.isRetired);
-    if (isEmpty) {
-      if (track.hasStoredSummary) this.summaries.delete(track.id, 0);
-      if (track.isRetired && track.count === 0) this.tracks.delete(track);
-    } else this.putSummary(track, summary);
-    this.summaryCount += Number(!isEmpty) - Number(track.hasStoredSummary);
-    track.hasStoredSummary = !isEmpty;
-  }
-
-  /** In place where it can be, since a commit may hold thousands. */
-  private putSummary({ id, hasStoredSummary }: Track, summary: TrackSummary): void {
-    const size = summarySize(summary);
-    const known = this.summaries.peek(id);
-    const record = known?.length === size ? known : new StoredRecord(id, new Chunk(Buffer.alloc(size)));
-    writeSummary(summary, record.chunk);
-    if (record === known) this.cache.markChanged(record, 0, size);
-    else if (hasStoredSummary) this.summaries.replace(record);
-    else this.summaries.add(record);
+    return this.unflushed.endAllPeriods();
   }
 }

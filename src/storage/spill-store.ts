@@ -13,7 +13,7 @@ import type { StoredRecord } from './cache/stored-record.js';
 import { Scratch } from './scratch/scratch.js';
 import { guarded, type StorageContext } from './storage-context.js';
 import { Store } from './store.js';
-import type { Track } from './tracks/track.js';
+import type { StoredTrack } from './tracks/stored-track.js';
 import { recoverTracks } from './index/track-recovery.js';
 import { encodeSummary } from './index/track-summary.js';
 
@@ -103,14 +103,13 @@ export class SpillStore extends Store {
     void this.writing?.then(() => this.isStopped || callback());
   }
 
-  noteChanged(track: Track): void {
+  noteChanged(track: StoredTrack): void {
     if (track.isRetired && track.storedBytes === 0) this.tracks.delete(track);
   }
 
   packAll(): void {
     for (const track of this.packUnflushed((track) => track.tail)) track.detach(track.tail);
-    this.newUnflushedBytes = 0;
-    this.releaseUnflushed(this.unflushedBytes);
+    this.unflushed.release(this.unflushed.endAllPeriods());
   }
 
   shed(bytes: number): void {
@@ -138,10 +137,10 @@ export class SpillStore extends Store {
   /** Stops the store and gives its database away. The queues must have been stopped. */
   async seal(definitions: unknown[]): Promise<SealedSpill> {
     // No summary can say that scattered positions are purged.
-    while (!this.isClosed && this.storedTracks().some((track) => track.purgedSets)) await nextTurn();
+    while (!this.isClosed && [...this.tracks].some((track) => track.purgedSets)) await nextTurn();
     this.stop();
     this.deletionTimer.cancel();
-    const tracks = this.storedTracks().filter((track) => track.storedBytes > 0);
+    const tracks = [...this.tracks].filter((track) => track.storedBytes > 0);
     if (tracks.length === 0) return { database: undefined, nextLogId: 0, definitions };
     await this.flush();
     this.assertOpen();
@@ -225,17 +224,12 @@ export class SpillStore extends Store {
   /** Packs only what was already unflushed last time: what is newer will mostly be settled without a copy. */
   private packOld(): void {
     if (this.isStopped) return;
-    if (this.newUnflushedBytes > this.unflushedLimit * 2) {
+    if (this.unflushed.newBytes > this.unflushed.limit * 2) {
       this.packAll();
       return;
     }
-    const oldBytes = this.unflushedBytes - this.newUnflushedBytes;
-    for (const track of this.packUnflushed((track) => track.oldBelow)) {
-      track.detach(track.oldBelow);
-      track.oldBelow = track.tail;
-    }
-    this.newUnflushedBytes = 0;
-    this.releaseUnflushed(oldBytes);
+    for (const track of this.packUnflushed((track) => track.oldBelow)) track.detach(track.oldBelow);
+    this.unflushed.endPeriod();
   }
 
   private writeCold(): void {

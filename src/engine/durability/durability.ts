@@ -16,6 +16,8 @@ export class Durability {
     private readonly lifecycle: Lifecycle,
   ) {
     this.isReplicated = store.isReplicated;
+    // Deferring a commit gains nothing where `receiptFor` allows no early confirm.
+    if (this.isReplicated) store.deferral.switchOff();
   }
 
   /** Call before the message is enqueued, since a waiting consumer may take it within that step. */

@@ -1,6 +1,6 @@
 import type { Message } from '../../message/message.js';
 import type { StoredRecord } from '../cache/stored-record.js';
-import type { Track } from '../tracks/track.js';
+import type { StorageHints } from '../tracks/track.js';
 import { Block, packedSize } from './block.js';
 import type { BlockStore } from './block-store.js';
 import { BlockUsage } from './block-usage.js';
@@ -36,7 +36,7 @@ export class BlockPacker {
   constructor(private readonly store: BlockStore) {}
 
   /** @param isCold whether the messages that are added next will wait long */
-  beginTrack(isCold: boolean, { codec, outlivesOthers }: Pick<Track, 'codec' | 'outlivesOthers'>): void {
+  beginTrack(isCold: boolean, { codec, outlivesOthers }: StorageHints): void {
     this.isCold = isCold;
     const isOtherKind = codec !== this.codec || outlivesOthers !== this.outlivesOthers;
     this.codec = codec;

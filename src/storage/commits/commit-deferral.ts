@@ -1,6 +1,7 @@
 import { Task } from '../../base/scheduler.js';
 import { Timer } from '../../base/timer.js';
 import type { StorageContext } from '../storage-context.js';
+import type { UnflushedMessages } from '../tracks/unflushed-messages.js';
 import type { GroupCommit } from './group-commit.js';
 
 /** A message is written if it outlasts a whole period, and so within two. */
@@ -11,14 +12,6 @@ const BYTES_WRITTEN_PER_MS = 512 * 1024;
 const PAUSE_MS = { shortest: 1, longest: 30_000 };
 /** With these, deferral lasts only while six periods in seven go well. */
 const PAUSE_FACTOR = { afterLoss: 2, afterWin: 0.9 };
-
-export interface UnflushedMessages {
-  readonly hasUnflushed: boolean;
-  /** Whether one from before this period is still unflushed. */
-  readonly hasOldUnflushed: boolean;
-  /** Call only if none is. */
-  endPeriod(): void;
-}
 
 /**
  * Defers commits while consumers keep up, so that a message which is acked within moments is
@@ -98,7 +91,7 @@ export class CommitDeferral {
     if (!this.commits.isDeferred) return;
     if (this.newWaiting + this.oldWaiting > 0) this.countWait();
     const isQuiet = this.worthMs === 0;
-    const wasWorthIt = this.oldWaiting === 0 && this.waitedMs <= this.worthMs && !this.unflushed.hasOldUnflushed;
+    const wasWorthIt = this.oldWaiting === 0 && this.waitedMs <= this.worthMs && !this.unflushed.hasOld;
     // What is left over covers the confirms that wait on into the next period.
     this.worthMs = this.newWaiting > 0 ? Math.min(this.worthMs - this.waitedMs, PERIOD_MS) : 0;
     this.waitedMs = 0;
@@ -106,7 +99,7 @@ export class CommitDeferral {
     const pauseMs = this.pauseMs * (wasWorthIt ? PAUSE_FACTOR.afterWin : PAUSE_FACTOR.afterLoss);
     this.pauseMs = Math.min(Math.max(pauseMs, PAUSE_MS.shortest), PAUSE_MS.longest);
     // With nothing unflushed the commit writes nothing, and only ends the round.
-    if (!wasWorthIt || (isQuiet && !this.unflushed.hasUnflushed)) {
+    if (!wasWorthIt || (isQuiet && !this.unflushed.hasAny)) {
       this.commits.now();
       return;
     }

@@ -2,7 +2,7 @@ import { Chunk } from '../../base/chunk.js';
 import type { Database } from '../level/database.js';
 import { allOf, idOf, KeyKind, pageKey, pageNumberOf } from '../level/keys.js';
 import { Page, pageNumberAt, ROWS_PER_PAGE } from './page.js';
-import { Track, type TrackHost } from '../tracks/track.js';
+import { StoredTrack, type TrackHost } from '../tracks/stored-track.js';
 import { decodeSummary, type PositionRange, type TrackSummary } from './track-summary.js';
 
 /** Reads every summary, and the pages of live messages below its cursor. Never a body. */
@@ -10,13 +10,13 @@ export async function recoverTracks(
   database: Database,
   host: TrackHost,
   wasClean: boolean,
-): Promise<Track[]> {
-  const tracks: Track[] = [];
+): Promise<StoredTrack[]> {
+  const tracks: StoredTrack[] = [];
   for (const [key, value] of await database.entries(allOf(KeyKind.summary))) {
     const summary = decodeSummary(value);
     // Deliveries are not written down, so after a crash any message may have had one.
     if (!wasClean) summary.redeliverBelow = summary.tail;
-    const track = new Track(idOf(key), host, summary);
+    const track = new StoredTrack(idOf(key), host, summary);
     track.hasStoredSummary = true;
     if (summary.count > summary.tail - summary.cursor) {
       for (const range of takenRanges(summary)) await restoreLive(database, track, range);
@@ -32,7 +32,7 @@ function takenRanges({ cursor, purged }: TrackSummary): PositionRange[] {
   return starts.map((from, index) => ({ from, to: purged[index]?.from ?? cursor }));
 }
 
-async function restoreLive(database: Database, track: Track, { from, to }: PositionRange): Promise<void> {
+async function restoreLive(database: Database, track: StoredTrack, { from, to }: PositionRange): Promise<void> {
   if (from >= to) return;
   const pages = {
     gte: pageKey(track.id, pageNumberAt(from)),

@@ -1,7 +1,7 @@
 import { Deque } from '../../base/deque.js';
 import { BLOCK_SIZE } from '../bodies/block-packer.js';
 import { pageNumberAt, STORAGE_OVERHEAD } from '../index/page.js';
-import type { Track } from './track.js';
+import type { StoredTrack } from './stored-track.js';
 
 const LARGEST_WINDOW = 96 * BLOCK_SIZE;
 
@@ -24,7 +24,7 @@ export class ReadAhead {
   private lastScannedBlock = -1;
 
   constructor(
-    private readonly track: Pick<Track, 'index' | 'nextReady'>,
+    private readonly track: Pick<StoredTrack, 'index' | 'nextReady'>,
     private readonly budgetLimit: number,
   ) {}
 
