@@ -138,7 +138,7 @@ export class Cluster implements LocalNode, SharedCatalog {
     const { result, changes, draft: made } = await this.catalog.change(draft);
     if (changes.length === 0) return result;
     const added = [...made.vhosts.values()].filter(({ id }) => !known.has(id));
-    const canOpen = state.view.members.size >= state.view.minInSync && this.ticker !== undefined;
+    const canOpen = state.view.hasEnoughMembers && this.ticker !== undefined;
     const isOpen = ({ id }: { id: string }) => state.view.vhosts.has(id) && !state.view.vhosts.get(id)?.isNew;
     if (canOpen) await state.changed.until(() => added.every(isOpen), FIRST_LEADER_MS);
     await Promise.allSettled(this.others.map((node) => this.peers.ask(node, CATCH_UP, {})));

@@ -12,7 +12,7 @@ const DATABASE_KEY = Buffer.from('\0database');
 const END_KEY = Buffer.from('\0end');
 const DATABASE_PATH = /^(catalog|vhosts\/[\w-]+\/durable)$/;
 
-export interface Snapshot {
+interface Snapshot {
   /** Within the data folder. */
   path: string;
   entries: AsyncIterable<[key: Buffer, value: Buffer]> | [key: Buffer, value: Buffer][];

@@ -1,14 +1,14 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { newVhostRecord, type VhostRecord } from '../broker/vhost-record.js';
-import { CATALOG_STATE_KEY, type CatalogState, catalogPuts } from '../storage/folder/catalog.js';
+import { CATALOG_STATE_KEY, type CatalogState, catalogPuts, recordsOfKind } from '../storage/folder/catalog.js';
 import { CATALOG, VHOSTS } from '../storage/folder/folder-layout.js';
 import { parseJson } from '../storage/level/checksum.js';
 import type { NewDatabase } from './new-database.js';
 import { scanReadable } from './scan.js';
 import { checkWatermark } from './vhost-records.js';
 
-export interface CatalogFindings {
+interface CatalogFindings {
   users: number;
   vhosts: VhostRecord[];
   problems: string[];
@@ -38,7 +38,6 @@ export async function checkCatalog(folder: string, copy?: NewDatabase): Promise<
   }
 
   for (const put of catalogPuts(entries, state.sequence)) await copy?.add(put);
-  const ofKind = (kind: string) =>
-    [...entries].filter(([key]) => key.startsWith(`${kind}:`)).map(([, record]) => record);
-  return { users: ofKind('user').length, vhosts: ofKind('vhost') as VhostRecord[], problems };
+  const vhosts = [...recordsOfKind<VhostRecord>(entries, 'vhost').values()];
+  return { users: recordsOfKind(entries, 'user').size, vhosts, problems };
 }

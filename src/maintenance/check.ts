@@ -1,8 +1,7 @@
-import { readdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { isClusterFolder } from '../storage/folder/cluster-mark.js';
 import { folderError } from '../storage/folder/data-folder.js';
-import { CATALOG, durablePath, noneIfMissing, readFormat } from '../storage/folder/folder-layout.js';
+import { CATALOG, durablePath, hasDatabase, readFormat } from '../storage/folder/folder-layout.js';
 import { type FolderLock, lockFolder } from '../storage/folder/folder-lock.js';
 import { checkCatalog } from './check-catalog.js';
 import { checkVhost, type VhostFindings } from './check-vhost.js';
@@ -47,7 +46,7 @@ export async function checkFolder(given: string, shouldRepair: boolean): Promise
     const elsewhere: string[] | undefined = (await isClusterFolder(folder)) ? [] : undefined;
     for (const { name, id } of records) {
       const path = join(folder, durablePath(id));
-      if (elsewhere && (await readdir(path).catch(noneIfMissing)).length === 0) elsewhere.push(name);
+      if (elsewhere && !(await hasDatabase(folder, id))) elsewhere.push(name);
       else vhosts.push({ name, ...(await examine(path, (copy) => checkVhost(path, copy))) });
     }
     return { catalog, vhosts, elsewhere };

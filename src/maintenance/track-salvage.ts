@@ -16,7 +16,7 @@ import {
 } from '../storage/index/track-summary.js';
 import type { VhostRecords } from './vhost-records.js';
 
-export interface SalvagedTrack {
+interface SalvagedTrack {
   /** Absent if it could not be read. */
   stored: TrackSummary | undefined;
   /** Of the messages that are sound. */

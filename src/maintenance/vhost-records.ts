@@ -1,12 +1,12 @@
+import { logIdAfter } from '../storage/bodies/log-ids.js';
 import { Chunk } from '../base/chunk.js';
-import { messageOf } from '../base/errors.js';
 import { Block } from '../storage/bodies/block.js';
 import { expandedSync } from '../storage/bodies/compression.js';
 import { type CheckpointState, FIRST_STATE } from '../storage/commits/commit.js';
 import { applyChange, decodeJournalEntry, type JournalEntry } from '../storage/commits/journal.js';
 import { parseJson } from '../storage/level/checksum.js';
 import { CommitWatermark } from '../storage/level/commit-watermark.js';
-import { BYTES_PER_LOG_ID, idOf, isJournalKey, KeyKind } from '../storage/level/keys.js';
+import { idOf, isJournalKey, KeyKind } from '../storage/level/keys.js';
 import type { NewDatabase } from './new-database.js';
 import { scanReadable } from './scan.js';
 
@@ -32,12 +32,12 @@ export class VhostRecords {
       if (key[0] === KeyKind.state) found.state = parseJson(value);
       else if (key[0] !== KeyKind.log) found.records.set(key.toString('latin1'), value);
       else {
-        nextLogId = Math.max(nextLogId, idOf(key) + Math.ceil(value.length / BYTES_PER_LOG_ID));
+        nextLogId = Math.max(nextLogId, logIdAfter(idOf(key), value.length));
         if (isJournalKey(key)) journal.push(decodeJournalEntry(value));
         else {
           const block = new Block(idOf(key), new Chunk(expandedSync(key, value)));
           found.slotSizes.set(block.id, block.slotSizes());
-          nextLogId = Math.max(nextLogId, block.id + Math.ceil(block.length / BYTES_PER_LOG_ID));
+          nextLogId = Math.max(nextLogId, logIdAfter(block.id, block.length));
           await copy?.add({ type: 'put', key, value });
         }
       }
@@ -85,10 +85,5 @@ export async function checkWatermark(
   report: (problem: string) => void,
 ): Promise<void> {
   const watermark = await CommitWatermark.of(path);
-  if (watermark.sawDamage) report('a part of the log was unreadable at an earlier start');
-  try {
-    watermark.assertReached(sequence);
-  } catch (error) {
-    report(messageOf(error));
-  }
+  for (const problem of [watermark.earlierDamage, watermark.missingAfter(sequence)]) if (problem) report(problem);
 }

@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import { BrokerError } from '../../base/errors.js';
 import { backupOf, closeAll, snapshotOf, type VhostSnapshot } from '../../maintenance/backup.js';
-import { catalogPuts } from '../../storage/folder/catalog.js';
+import { catalogPuts, recordKey } from '../../storage/folder/catalog.js';
 import type { Cluster } from '../cluster.js';
 import { FrameKind, kindOf, type Link } from '../peers/link.js';
 import { decodeRecords, encodeRecords } from '../replication/frames.js';
@@ -26,8 +26,8 @@ export class Backups {
     const { broker } = this.cluster;
     const vhosts = Array.from(broker.vhosts.values(), ({ record }) => record);
     const catalog = new Map<string, object>([
-      ...Array.from(broker.users, ([name, user]) => [`user:${name}`, user] as const),
-      ...vhosts.map((record) => [`vhost:${record.name}`, record] as const),
+      ...Array.from(broker.users, ([name, user]) => [recordKey({ kind: 'user', name }), user] as const),
+      ...vhosts.map((record) => [recordKey({ kind: 'vhost', name: record.name }), record] as const),
     ]);
     const snapshots: VhostSnapshot[] = [];
     try {

@@ -8,7 +8,7 @@ const SERVICE = 'survey';
 const REFRESH_MS = 500;
 
 /** What only a vhost's leader knows. */
-export interface LeaderStatus {
+interface LeaderStatus {
   vhost: string;
   epoch: number;
   isOpen: boolean;

@@ -56,8 +56,9 @@ export class Imports implements Leaders {
       preview: (part) => this.preview(part),
       apply: async (part) => {
         for (; !cluster.isStopping; await sleep(RETRY_MS)) {
-          if (isAnyAway || !this.hasEnoughNodes) onWaiting();
-          const notApplied = this.hasEnoughNodes && (await this.apply(part).catch(unlessAway));
+          const { hasEnoughMembers } = cluster.state.view;
+          if (isAnyAway || !hasEnoughMembers) onWaiting();
+          const notApplied = hasEnoughMembers && (await this.apply(part).catch(unlessAway));
           if (notApplied) return notApplied;
         }
         throw new BrokerError('INTERNAL_ERROR', 'the node is stopping');
@@ -66,7 +67,7 @@ export class Imports implements Leaders {
   }
 
   private async checkAtLeader(check: Check): Promise<Preview | undefined> {
-    if (!this.hasEnoughNodes)
+    if (!this.cluster.state.view.hasEnoughMembers)
       throw new BrokerError('CONNECTION_FORCED', 'too few nodes are running to open a vhost');
     return this.isUnused(check)
       ? this.checkHere(check)
@@ -76,11 +77,6 @@ export class Imports implements Leaders {
   private checkHere(check: Check): Preview | undefined {
     const plan = planPart(this.cluster.broker, check);
     return check.wantsPreview ? plan.preview() : undefined;
-  }
-
-  private get hasEnoughNodes(): boolean {
-    const { members, minInSync } = this.cluster.state.view;
-    return members.size >= minInSync;
   }
 
   private isUnused({ record }: VhostPart): boolean {

@@ -11,7 +11,7 @@ import { leaderWaitMs } from './leader-wait.js';
 const WATCH_MS = 3000;
 
 /** Whether work may be done again when it is not known how it ended, and whether it needs a commit. */
-export type Effect = 'reads' | 'repeatable' | 'once';
+type Effect = 'reads' | 'repeatable' | 'once';
 
 /** Nothing if the work was not begun. */
 type Attempt<T> = Outcome<T> | undefined;

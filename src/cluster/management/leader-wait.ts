@@ -9,7 +9,7 @@ const REJOIN_MS = 2000;
 export function mayOpenSoon({ broker, state: { view } }: Cluster, vhost: string): boolean {
   const id = broker.vhosts.get(vhost)?.record.id ?? '';
   const isNew = view.vhosts.get(id)?.isNew ?? !view.vhosts.has(id);
-  return (isNew ? view.members.size : view.candidatesFor(id).length) >= view.minInSync;
+  return isNew ? view.hasEnoughMembers : view.candidatesFor(id).length >= view.minInSync;
 }
 
 export function leaderWaitMs(cluster: Cluster, vhost: string): number {

@@ -17,7 +17,7 @@ export interface Share<Value> {
   detail?(indexes: number[]): object[];
 }
 
-export interface NodeShare<Value> {
+interface NodeShare<Value> {
   node: string;
   value: Value;
   detail(indexes: number[]): Promise<object[]>;

@@ -12,7 +12,7 @@ const INTERVAL_MS = 500;
 const SILENCE_MS = 1500;
 
 /** What a node says of itself twice a second. */
-export interface Heartbeat {
+interface Heartbeat {
   life: string;
   isLowOnDisk: boolean;
   reachesEtcd: boolean;

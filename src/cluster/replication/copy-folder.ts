@@ -1,9 +1,10 @@
+import { WATERMARK_SUFFIX } from '../../storage/level/commit-watermark.js';
 import { randomUUID } from 'node:crypto';
 import { access, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { VhostDatabase } from '../../storage/commits/vhost-database.js';
 import type { DataFolder } from '../../storage/folder/data-folder.js';
-import { durablePath, readIfThere, replaceFile, syncFolder, VHOSTS } from '../../storage/folder/folder-layout.js';
+import { durablePath, hasDatabase, readIfThere, replaceFile, syncFolder, VHOSTS } from '../../storage/folder/folder-layout.js';
 import type { StorageContext } from '../../storage/storage-context.js';
 import { CommitLog } from './commit-log.js';
 
@@ -79,7 +80,7 @@ export class CopyFolder {
   async recover(): Promise<void> {
     const { path } = this;
     if ((await this.readId('incoming')) && !(await this.readId('durable'))) {
-      for (const name of ['durable', 'durable.watermark', 'log']) await rm(join(path, name), GONE);
+      for (const name of ['durable', `durable${WATERMARK_SUFFIX}`, 'log']) await rm(join(path, name), GONE);
       await rename(join(path, 'incoming'), join(path, 'durable'));
     }
     await this.discardNew();
@@ -88,14 +89,14 @@ export class CopyFolder {
   async discardNew(): Promise<void> {
     // First, so that what a crash leaves of it is not taken for whole.
     await rm(this.idFile('incoming'), GONE);
-    for (const name of ['incoming', 'incoming.watermark']) await rm(join(this.path, name), GONE);
+    for (const name of ['incoming', `incoming${WATERMARK_SUFFIX}`]) await rm(join(this.path, name), GONE);
   }
 
   /** For one that is damaged or about to be replaced: it must never lead again. */
   async invalidate(): Promise<void> {
     await this.close();
     await rm(this.idFile('durable'), GONE);
-    if (await this.folder.hasDatabase(this.vhostId)) await syncFolder(join(this.path, 'durable'));
+    if (await hasDatabase(this.folder.path, this.vhostId)) await syncFolder(join(this.path, 'durable'));
   }
 
   async remove(): Promise<void> {

@@ -32,8 +32,7 @@ export interface FeedSource {
   /** Whether that copy should lead, and not be overwritten. */
   yieldsTo(node: string, progress: Progress): boolean;
   onProgress(hasChanged: boolean): void;
-  onReplaced(): void;
-  onDamage(error: unknown): void;
+  readonly events: { onReplaced(): void; onDamage(error: unknown): void };
 }
 
 /** Keeps one follower supplied: from the commit log if it can be, and otherwise with a whole new copy. */
@@ -101,7 +100,7 @@ export class FollowerFeed {
     while (!signal.aborted) {
       const error = await this.connect().catch((thrown) => thrown);
       if (signal.aborted) return;
-      if (isDamage(error)) source.onDamage(error);
+      if (isDamage(error)) source.events.onDamage(error);
       if (error && this.link)
         source.logger.warn({ follower: node, reason: messageOf(error) }, 'a follower is lost');
       this.link?.close();
@@ -122,7 +121,7 @@ export class FollowerFeed {
     );
     if (this.stopping.signal.aborted) return link.close();
     this.link = link;
-    if ('newerEpoch' in answer) return source.onReplaced();
+    if ('newerEpoch' in answer) return source.events.onReplaced();
     if (source.yieldsTo(node, answer)) return;
 
     const { log } = source.copy;
@@ -192,18 +191,17 @@ export class FollowerFeed {
     if (from.sequence > 0)
       this.source.logger.info({ follower: this.node }, 'a follower gets a whole new copy');
     link.send({ copyFrom: from, bytes: await vhostDb.level.size() } satisfies ControlMessage);
-    await vhostDb.writing;
-    const [lastKey] = await vhostDb.level.keys({ reverse: true, limit: 1 });
-    let range: { gt?: Buffer; lte: Buffer } | undefined = lastKey && { lte: lastKey };
-    while (range) {
+    const sentCommitsWritten = async (): Promise<void> => {
       await vhostDb.writing;
       if (vhostDb.position.sequence < this.sent) throw new Error('a write has failed');
-      const entries: [Buffer, Buffer][] = await vhostDb.level.someEntries(range, RECORDS_AT_ONCE);
-      const [gt] = entries.at(-1) ?? [];
-      range = gt && { ...range, gt };
-      if (gt) await link.sendFrames([encodeRecords(entries)]);
+    };
+    await sentCommitsWritten();
+    for await (const entries of vhostDb.level.batches(RECORDS_AT_ONCE)) {
+      await link.sendFrames([encodeRecords(entries)]);
       await this.sendUpTo(link, log.last.sequence);
+      await sentCommitsWritten();
     }
+    await this.sendUpTo(link, log.last.sequence);
     link.send({ isCopied: true } satisfies ControlMessage);
   }
 }

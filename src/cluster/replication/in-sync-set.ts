@@ -1,7 +1,7 @@
 import type { CopyRef, Placement } from '../state/records.js';
 import type { View } from '../state/view.js';
 
-export interface FollowerState {
+interface FollowerState {
   readonly node: string;
   readonly copy: string | undefined;
   readonly synced: number;

@@ -50,8 +50,9 @@ export class Leader {
   private vhost: Vhost | undefined;
   /** Those of `vhost`. Replication works on them below the engine. */
   private stores: VhostStores | undefined;
-  /** The way to stop a vhost that is still loading, and may wait for a commit that never comes. */
-  private opening: StorageContext | undefined;
+  /** Set while the vhost loads, which may wait for a commit that never comes. */
+  private opening: AbortController | undefined;
+  /** A planned step-down waits here while the vhost closes cleanly. */
   private pendingStepDown: StepDown | undefined;
   private readonly changed = new Condition();
   private lastWrite: unknown;
@@ -142,7 +143,7 @@ export class Leader {
   private async serve(): Promise<void> {
     if (!this.pendingStepDown) await this.open();
     while (!this.pendingStepDown) await this.changed.next();
-    if (this.stepDown || (await this.closeCleanly(this.pendingStepDown))) this.stepDownNow(this.pendingStepDown);
+    if (this.stepDown || (await this.closeCleanly(this.pendingStepDown)) === 'closed') this.stepDownNow(this.pendingStepDown);
     else this.pendingStepDown = undefined;
   }
 
@@ -158,7 +159,7 @@ export class Leader {
     this.stepDown = stepDown;
     this.replicator.stop();
     this.handover.stop();
-    this.opening?.onFailure(new Error(stepDown.reason));
+    this.opening?.abort(new Error(stepDown.reason));
     this.withdraw();
     this.logger[stepDown.isPlanned ? 'info' : 'warn'](
       { reason: stepDown.reason, err: stepDown.failure },
@@ -185,14 +186,15 @@ export class Leader {
     let transient: TransientState | undefined;
     let stores: VhostStores | undefined;
     const openStores = async (context: StorageContext) => {
-      this.opening = context;
       this.isOpeningWithSpill = this.spills.hasTransientState;
       transient = await this.spills.take();
       stores = await broker.folder.openStores(this.vhostId, vhostDb, context, this.replicator, transient?.spill);
       return stores;
     };
     const known = findRecord();
-    if (known) this.vhost = await Vhost.open(known, openStores, broker, (failure) => this.fail(failure));
+    this.opening = new AbortController();
+    const onDown = (failure: unknown) => this.fail(failure);
+    if (known) this.vhost = await Vhost.open(known, openStores, broker, onDown, this.opening.signal);
     this.stores = stores;
     this.opening = undefined;
     // It may have been changed or deleted meanwhile.
@@ -217,10 +219,10 @@ export class Leader {
    * Clients get their last confirms, and the followers the last commit, with which redeliveries are exact.
    * Gives false if the successor has failed to take the transient messages, so that the term has to go on.
    */
-  private async closeCleanly({ sender }: StepDown): Promise<boolean> {
+  private async closeCleanly({ sender }: StepDown): Promise<'closed' | 'handover-failed'> {
     const { vhost, replicator, spills } = this;
     if (vhost?.isRunning) for (const finish of this.node.broker.beforeHandover) await finish(vhost);
-    if (!vhost?.isRunning) return true;
+    if (!vhost?.isRunning) return 'closed';
     const clients = [...vhost.clients.values()];
     const awaitingConsumers = this.awaitedConsumers?.names() ?? [];
     vhost.stopQueues();
@@ -235,7 +237,7 @@ export class Leader {
       () => replicator.isAllCommitted || !replicator.hasEnoughCopies || this.stepDown !== undefined,
       HANDOVER_MS,
     );
-    if (!sender || !spill) return true;
+    if (!sender || !spill) return 'closed';
 
     const transient = { position: this.copy.log.last, spill, awaitingConsumers };
     const feed = replicator.feeds.get(sender.successor);
@@ -248,7 +250,7 @@ export class Leader {
     } catch (error) {
       spills.keep(transient);
       this.handover.callOff(sender, error);
-      return false;
+      return 'handover-failed';
     }
     this.isHandedOver = true;
     spills.discard(transient);
@@ -256,7 +258,7 @@ export class Leader {
       { successor: sender.successor, ...transientCounts(vhost.topology) },
       'transient messages and non-durable queues are handed over',
     );
-    return true;
+    return 'closed';
   }
 
   private blockReason(): BlockReason | undefined {

@@ -170,13 +170,15 @@ export class Replica {
     this.askEtcd(new Promise((resolve) => this.inTurn(() => this.campaign().finally(() => resolve(undefined)))));
   }
 
-  private ticksBeforeCampaign({ founder, isNew, replicas, leader, successor }: Placement): number {
+  /** Nodes campaign one after another, best first, so that they seldom race. */
+  private ticksBeforeCampaign({ founder, isNew, leader, successor }: Placement): number {
     const { name, state } = this.node;
     if (founder === name) return 0;
-    const rank = (isNew ? replicas : state.view.candidatesFor(this.vhostId)).indexOf(name);
+    const rank = state.view.candidatesFor(this.vhostId, isNew ? 'replicas' : 'in-sync').indexOf(name);
     if (rank < 0) return Number.POSITIVE_INFINITY;
+    if (founder && state.view.members.has(founder)) return rank * Ticks.candidate + Ticks.lateFounder;
     const isHandedToOther = rank > 0 && !leader && successor !== undefined && state.view.isActive(successor);
-    return rank * Ticks.candidate + (isNew ? Ticks.lateFounder : isHandedToOther ? Ticks.lateSuccessor : 0);
+    return rank * Ticks.candidate + (isHandedToOther ? Ticks.lateSuccessor : 0);
   }
 
   private async campaign(): Promise<void> {

@@ -13,7 +13,7 @@ import type { LocalNode } from '../local-node.js';
 /** A follower that lacks less than this is waited for, so that it can catch up whatever the load. */
 const JOINING_BYTES = 32 * 1024 * 1024;
 
-export interface ReplicatorEvents {
+interface ReplicatorEvents {
   onChange(): void;
   /** An in-sync copy has commits that this one lacks. */
   onBetterCopy(node: string): void;
@@ -43,7 +43,7 @@ export class Replicator implements Replication, FeedSource {
     readonly copy: VhostCopy,
     placement: Placement,
     readonly logger: Logger,
-    private readonly events: ReplicatorEvents,
+    readonly events: ReplicatorEvents,
   ) {
     this.epoch = request.epoch;
     this.peers = node.peers;
@@ -117,14 +117,6 @@ export class Replicator implements Replication, FeedSource {
     this.advance();
     if (hasChanged || this.inSync.isAnyJoining) this.events.onChange();
     this.progressed.notify();
-  }
-
-  onReplaced(): void {
-    this.events.onReplaced();
-  }
-
-  onDamage(error: unknown): void {
-    this.events.onDamage(error);
   }
 
   private advance(): void {

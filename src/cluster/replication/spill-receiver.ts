@@ -1,4 +1,3 @@
-import { rm } from 'node:fs/promises';
 import type { Logger } from 'pino';
 import { messageOf } from '../../base/errors.js';
 import { WorkLimiter } from '../../base/work-limiter.js';
@@ -22,7 +21,7 @@ export interface TransientState {
   readonly awaitingConsumers: string[];
 }
 
-export interface ReceiverHost {
+interface ReceiverHost {
   /** Of this node's copy. */
   position(): CommitPosition | undefined;
   /** Throws if this node would not lead after that leader. */
@@ -40,9 +39,7 @@ export class SpillReceiver {
     private readonly disk: DiskAlarm,
     private readonly logger: Logger,
     private readonly host: ReceiverHost,
-  ) {
-    this.inTurn(() => rm(path, { recursive: true, force: true }));
-  }
+  ) {}
 
   get hasTransientState(): boolean {
     const { database, definitions = [] } = this.transient?.spill ?? {};
@@ -86,7 +83,9 @@ export class SpillReceiver {
 
   /** In the background, since the next leader waits for this node to follow. */
   discard(transient: TransientState | undefined): void {
-    this.inTurn(() => discardSpill(transient?.spill.database));
+    void this.turns
+      .run(() => discardSpill(transient?.spill.database))
+      .catch((err) => this.logger.error({ err }, 'a spill was not deleted'));
   }
 
   close(): Promise<void> {
@@ -129,9 +128,5 @@ export class SpillReceiver {
     const { transient } = this;
     this.transient = undefined;
     return transient;
-  }
-
-  private inTurn(work: () => Promise<void>): void {
-    void this.turns.run(work).catch((err) => this.logger.error({ err }, 'a spill was not deleted'));
   }
 }

@@ -101,14 +101,9 @@ export class SpillSender {
 
   /** Returns the bytes that it has sent. Scratch sheets, which come last, are made anew by whoever needs them. */
   private async sendAll(database: Database): Promise<number> {
-    const [lte] = await database.keys({ lt: allOf(KeyKind.scratch).gte, reverse: true, limit: 1 });
     let bytes = 0;
-    for (let range: { gt?: Buffer; lte: Buffer } | undefined = lte && { lte }; range; ) {
-      const entries: [Buffer, Buffer][] = await database.someEntries(range, RECORDS_AT_ONCE);
-      const [gt] = entries.at(-1) ?? [];
-      range = gt && { ...range, gt };
-      if (gt) bytes += await this.sendRecords(entries);
-    }
+    for await (const entries of database.batches(RECORDS_AT_ONCE, allOf(KeyKind.scratch).gte))
+      bytes += await this.sendRecords(entries);
     return bytes;
   }
 

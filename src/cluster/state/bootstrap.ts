@@ -10,7 +10,7 @@ import {
   NOT_JOINED,
   writeClusterMark,
 } from '../../storage/folder/cluster-mark.js';
-import { VHOSTS } from '../../storage/folder/folder-layout.js';
+import { hasDatabase, VHOSTS } from '../../storage/folder/folder-layout.js';
 import { batchesOf } from '../etcd/batches.js';
 import { writesOf } from './catalog-layout.js';
 import type { ClusterRecord, Placement } from './records.js';
@@ -83,7 +83,7 @@ function withCopies(record: ClusterRecord, settings: ClusterSettings): ClusterRe
 async function assertHasAllData({ folder, vhosts }: Broker): Promise<void> {
   const missing = [];
   for (const { name, record } of vhosts.values())
-    if (!(await folder.hasDatabase(record.id)))
+    if (!(await hasDatabase(folder.path, record.id)))
       missing.push(`${JSON.stringify(name)} (${VHOSTS}/${record.id})`);
   if (missing.length > 0)
     throw refusal(

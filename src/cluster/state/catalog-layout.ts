@@ -1,5 +1,5 @@
 // How users and vhosts are laid out as keys in etcd. See docs/storage-format.md.
-import type { CatalogChange } from '../../storage/folder/catalog.js';
+import { type CatalogChange, recordKey } from '../../storage/folder/catalog.js';
 import { BATCH_BYTES } from '../etcd/batches.js';
 import type { Write } from '../etcd/etcd.js';
 
@@ -16,10 +16,6 @@ export type CatalogValues = ReadonlyMap<string, object>;
 /** A value under `staged/<id>/`. */
 export interface StagedBatch {
   readonly writes: readonly Write[];
-}
-
-export function recordKey({ kind, name }: CatalogChange): string {
-  return `${kind}:${name}`;
 }
 
 export function stagedFolder(changeId: string): string {

@@ -54,18 +54,11 @@ export class Plan {
   fill(vhostIds: Iterable<string>): this {
     for (const id of vhostIds) {
       const known = this.placements.get(id) ?? { epoch: 0, replicas: [], inSync: [], isNew: true };
-      const placement = { ...known, replicas: this.replicasFor(id, known) };
-      const isUnfounded =
-        known.isNew && !this.view.leaderOf(id) && !this.view.members.has(known.founder ?? '');
-      const isAble = (node: string) => this.active.includes(node) && node !== known.resigned;
-      const founder = isUnfounded && this.leads.least(placement.replicas.filter(isAble));
-      if (founder) this.leads.move(nextLeaderOf(known), founder);
-      this.placements.set(
-        id,
-        founder
-          ? { epoch: known.epoch, replicas: placement.replicas, inSync: [], isNew: true, founder }
-          : placement,
-      );
+      const replicas = this.replicasFor(id, known);
+      // Only once. If the founder fails, the vhost's other nodes campaign by themselves.
+      const founder = this.placements.has(id) ? undefined : this.leads.least(replicas);
+      this.leads.add(founder);
+      this.placements.set(id, { ...known, replicas, ...(founder && { founder }) });
     }
     return this;
   }

@@ -3,10 +3,10 @@ import { BrokerError, messageOf, preconditionFailed } from '../../base/errors.js
 import { WorkLimiter } from '../../base/work-limiter.js';
 import { type Broker, type Drafted, differences } from '../../broker/broker.js';
 import { CatalogDraft } from '../../broker/catalog-draft.js';
-import type { CatalogChange, CatalogKind } from '../../storage/folder/catalog.js';
+import { type CatalogChange, recordKey, recordsOfKind } from '../../storage/folder/catalog.js';
 import { type ClusterMark, writeClusterMark } from '../../storage/folder/cluster-mark.js';
 import { isBadRequest, isWriteRefusal, reasonOf } from '../etcd/errors.js';
-import { CATALOG, recordKey, writesOf } from './catalog-layout.js';
+import { CATALOG, writesOf } from './catalog-layout.js';
 import { CatalogReader } from './catalog-reader.js';
 import { CatalogWriter } from './catalog-writer.js';
 import { advanceMark } from './revision-watermark.js';
@@ -46,7 +46,8 @@ export class EtcdCatalog {
     const mark = advanceMark(this.mark, view);
     if (this.reader.revision === 0 || mark.catalogSequence > this.mark.catalogSequence) {
       await this.reader.readAt(view);
-      this.broker.adopt(new CatalogDraft(this.all('user'), this.all('vhost')));
+      const { records } = this.reader;
+      this.broker.adopt(new CatalogDraft(recordsOfKind(records, 'user'), recordsOfKind(records, 'vhost')));
     } else if (isDeepStrictEqual(mark, this.mark)) return;
     this.mark = mark;
     if (this.copying.waiting === 0) void this.copying.run(() => this.copyToFolder());
@@ -72,11 +73,6 @@ export class EtcdCatalog {
     );
   }
 
-  private all<T>(kind: CatalogKind): Map<string, T> {
-    const found = [...this.reader.records].filter(([key]) => key.startsWith(`${kind}:`));
-    return new Map(found.map(([key, record]) => [key.slice(kind.length + 1), record as T]));
-  }
-
   private async copyToFolder(): Promise<void> {
     const { folder, context } = this.broker;
     const { records } = this.reader;
@@ -85,7 +81,7 @@ export class EtcdCatalog {
       const stored = new Map(
         folder.catalog.list<{ name: string }>(kind).map((record) => [record.name, record]),
       );
-      return differences(kind, stored, this.all(kind));
+      return differences(kind, stored, recordsOfKind(records, kind));
     });
     try {
       await writeClusterMark(folder.path, this.mark);

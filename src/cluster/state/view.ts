@@ -7,6 +7,8 @@ export class View {
   readonly nodes: ReadonlyMap<string, NodeRecord>;
   readonly members: ReadonlyMap<string, MemberRecord>;
   readonly vhosts: ReadonlyMap<string, Placement>;
+  readonly cluster: ClusterRecord | undefined;
+  readonly catalogSequence: number;
   private readonly entries: Map<string, Entry>;
 
   /** @param unleased nodes that count as members although their entries have ended */
@@ -29,12 +31,14 @@ export class View {
     this.catalogSequence = all('catalog').get('version')?.sequence ?? 0;
   }
 
-  readonly cluster: ClusterRecord | undefined;
-  readonly catalogSequence: number;
-
   get minInSync(): number {
     const { cluster } = this;
     return cluster ? Math.min(cluster.minInSync, cluster.replicas) : Number.POSITIVE_INFINITY;
+  }
+
+  /** Whether enough nodes are running to open a new vhost. */
+  get hasEnoughMembers(): boolean {
+    return this.members.size >= this.minInSync;
   }
 
   /** The id of the catalog's last change, if some of that may still be staged. */
@@ -78,20 +82,17 @@ export class View {
   }
 
   /** The running nodes that are in sync, best first. Ties differ by vhost, so that a dead node's are spread. */
-  candidatesFor(vhostId: string): string[] {
+  candidatesFor(vhostId: string, among: 'in-sync' | 'replicas' = 'in-sync'): string[] {
     const { inSync = [], replicas = [], successor, resigned, leader } = this.vhosts.get(vhostId) ?? {};
     const rankOf = (node: string): number => {
       if (node === successor) return 0;
       // A leader that has crashed and is back has no commit log.
-      return node === resigned || node === leader?.node
-        ? 3
-        : this.isActive(node) && replicas.includes(node)
-          ? 1
-          : 2;
+      if (node === resigned || node === leader?.node) return 3;
+      return this.isActive(node) && replicas.includes(node) ? 1 : 2;
     };
     // CRCs of texts that differ in one place are alike, until a multiplication mixes their bits.
     const tieOf = (node: string) => Math.imul(crc32(node + vhostId), 0x9e3779b1);
-    return [...new Set(inSync.map(({ node }) => node))]
+    return [...new Set(among === 'replicas' ? replicas : inSync.map(({ node }) => node))]
       .filter((node) => this.members.has(node))
       .sort((a, b) => rankOf(a) - rankOf(b) || tieOf(a) - tieOf(b));
   }

@@ -6,7 +6,11 @@ export class LogIds {
 
   take(size: number): number {
     const id = this.next;
-    this.next += Math.ceil(size / BYTES_PER_LOG_ID);
+    this.next = logIdAfter(id, size);
     return id;
   }
+}
+
+export function logIdAfter(id: number, size: number): number {
+  return id + Math.ceil(size / BYTES_PER_LOG_ID);
 }

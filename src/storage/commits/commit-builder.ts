@@ -21,7 +21,7 @@ const CHECKPOINT_AFTER = {
 
 export type CommitKind = 'journal' | 'checkpoint' | 'final';
 
-export interface BuiltCommit {
+interface BuiltCommit {
   commit: Commit;
   written: StoredRecord[];
 }

@@ -14,7 +14,7 @@ export interface JournalEntry {
   changes: RecordChange[];
 }
 
-export interface RecordChange {
+interface RecordChange {
   key: Buffer;
   /** The record's new length, or zero if it is deleted. */
   length: number;

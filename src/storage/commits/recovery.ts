@@ -1,4 +1,4 @@
-import { LogIds } from '../bodies/log-ids.js';
+import { logIdAfter } from '../bodies/log-ids.js';
 import { DamagedDataError, jsonPut, sealedPut } from '../level/checksum.js';
 import type { Garbage } from '../level/compactor.js';
 import { deletion, type Operation } from '../level/database.js';
@@ -22,7 +22,8 @@ export interface Recovered {
  */
 export async function replayJournal(vhostDb: VhostDatabase, epoch = vhostDb.position.epoch): Promise<Recovered> {
   const database = vhostDb.level;
-  const { state, journalKeys } = await vhostDb.readJournal();
+  const { state: checkpoint, journalKeys } = await vhostDb.readJournal();
+  const state = { ...checkpoint };
 
   const records = new Map<string, Buffer | undefined>();
   const garbage: Garbage[] = [];
@@ -38,9 +39,7 @@ export async function replayJournal(vhostDb: VhostDatabase, epoch = vhostDb.posi
       const before = () => (records.has(name) ? records.get(name) : database.findSync(change.key));
       records.set(name, applyChange(change, before));
     }
-    const ids = new LogIds(idOf(key));
-    ids.take(bytes.length);
-    state.nextLogId = ids.next;
+    state.nextLogId = logIdAfter(idOf(key), bytes.length);
     garbage.push({ key, size: bytes.length });
   }
 

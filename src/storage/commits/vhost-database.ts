@@ -14,6 +14,12 @@ import {
 import { decodeJournalEntry } from './journal.js';
 import { deleteOldJournal } from './old-journal.js';
 
+interface Journal {
+  /** Of the last checkpoint. */
+  state: CheckpointState;
+  journalKeys: Buffer[];
+}
+
 /** A vhost's durable database as a taker of commits: it writes them, and gives back the disk that they free. */
 export class VhostDatabase {
   /** Of the last commit that is written. */
@@ -25,6 +31,8 @@ export class VhostDatabase {
 
   private readonly compactor: Compactor;
   private journalStart = 0;
+  /** As `open` found it, until the first write. */
+  private journalAtOpen: Journal | undefined;
   /** From before the start. It waits for the first write, since a damaged database must be left as it is. */
   private oldGarbage: Garbage[] = [];
 
@@ -53,10 +61,10 @@ export class VhostDatabase {
     return this.reader.blockingReads;
   }
 
-  /** The last checkpoint, and the keys of the journal since. */
-  async readJournal(): Promise<{ state: CheckpointState; journalKeys: Buffer[] }> {
+  async readJournal(): Promise<Journal> {
+    if (this.journalAtOpen) return this.journalAtOpen;
     const stored = this.level.findSync(STATE_KEY);
-    const state = stored ? parseJson<CheckpointState>(stored) : { ...FIRST_STATE };
+    const state = stored ? parseJson<CheckpointState>(stored) : FIRST_STATE;
     const keys = await this.level.keys({
       ...allOf(KeyKind.log),
       gte: logKey(state.nextLogId, LogKind.block),
@@ -71,6 +79,7 @@ export class VhostDatabase {
 
   /** In one atomic write. */
   async write(commits: readonly Commit[]): Promise<void> {
+    this.journalAtOpen = undefined;
     const { epoch, sequence, operations } = commits.at(-1) as Commit;
     const all = commits.length === 1 ? operations : commits.flatMap((commit) => commit.operations);
     const written = this.context.syncTimes.measure(this.level.write(all, this.sync));
@@ -92,7 +101,8 @@ export class VhostDatabase {
   }
 
   private async findPosition(): Promise<void> {
-    const { state, journalKeys } = await this.readJournal();
+    this.journalAtOpen = await this.readJournal();
+    const { state, journalKeys } = this.journalAtOpen;
     const lastKey = journalKeys.at(-1);
     const { epoch, sequence } = lastKey ? decodeJournalEntry(this.level.readSync(lastKey)) : state;
     this.watermark.assertReached(sequence);

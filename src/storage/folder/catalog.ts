@@ -3,7 +3,7 @@ import { CommitWatermark } from '../level/commit-watermark.js';
 import { Database, deletion, type Operation } from '../level/database.js';
 
 /** A deleted vhost is listed until its folder is gone. */
-export type CatalogKind = 'user' | 'vhost' | 'deleted-vhost';
+type CatalogKind = 'user' | 'vhost' | 'deleted-vhost';
 
 export interface CatalogChange {
   kind: CatalogKind;
@@ -19,6 +19,16 @@ export interface CatalogState {
 }
 
 export const CATALOG_STATE_KEY = Buffer.from('state');
+
+export function recordKey({ kind, name }: Pick<CatalogChange, 'kind' | 'name'>): string {
+  return `${kind}:${name}`;
+}
+
+/** Picks one kind from records by `recordKey`, and gives them by name. */
+export function recordsOfKind<T>(records: ReadonlyMap<string, object>, kind: CatalogKind): Map<string, T> {
+  const found = [...records].filter(([key]) => key.startsWith(`${kind}:`));
+  return new Map(found.map(([key, record]) => [key.slice(kind.length + 1), record as T]));
+}
 
 export function catalogPuts(entries: ReadonlyMap<string, object>, sequence: number): Put[] {
   const state: CatalogState = { sequence, count: entries.size };
@@ -50,7 +60,7 @@ export class Catalog {
   }
 
   list<T>(kind: CatalogKind): T[] {
-    return [...this.entries].filter(([key]) => key.startsWith(`${kind}:`)).map(([, record]) => record as T);
+    return [...recordsOfKind<T>(this.entries, kind).values()];
   }
 
   /** Writes all the changes or none. One call at a time. */
@@ -59,7 +69,7 @@ export class Catalog {
     if (this.database.hasFailed) await this.reopen();
     const entries = new Map(this.entries);
     const operations = changes.map(({ kind, name, record }): Operation => {
-      const key = `${kind}:${name}`;
+      const key = recordKey({ kind, name });
       if (record) entries.set(key, record);
       else entries.delete(key);
       return record ? jsonPut(Buffer.from(key), record) : deletion(Buffer.from(key));

@@ -1,4 +1,4 @@
-import { mkdir, mkdtemp, readdir, rm } from 'node:fs/promises';
+import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { codeOf, messageOf, StartupError } from '../../base/errors.js';
@@ -10,8 +10,7 @@ import {
   CATALOG,
   durablePath,
   FORMAT_VERSION,
-  noneIfMissing,
-  readFormat,
+hasDatabase,   readFormat,
   syncFolder,
   VHOSTS,
   writeFormat,
@@ -66,7 +65,7 @@ export class DataFolder {
   }
 
   async openVhost(id: string, isNew: boolean, context: StorageContext): Promise<VhostStores> {
-    if (!isNew && !(await this.hasDatabase(id)))
+    if (!isNew && !(await hasDatabase(this.path, id)))
       throw new DamagedDataError(`its folder ${durablePath(id)} is missing or empty`);
     const vhostDb = await this.openDatabase(durablePath(id), context);
     try {
@@ -75,10 +74,6 @@ export class DataFolder {
       await vhostDb.close();
       throw error;
     }
-  }
-
-  async hasDatabase(id: string): Promise<boolean> {
-    return (await readdir(join(this.path, durablePath(id))).catch(noneIfMissing)).length > 0;
   }
 
   /** @param place within a vhost's folder */

@@ -1,5 +1,5 @@
 // Where things are in a data folder. See docs/storage-format.md.
-import { open, readFile, rename, writeFile } from 'node:fs/promises';
+import { open, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf } from '../../base/errors.js';
 
@@ -13,6 +13,10 @@ export const VHOSTS = 'vhosts';
 
 export function durablePath(vhostId: string): string {
   return `${VHOSTS}/${vhostId}/durable`;
+}
+
+export async function hasDatabase(folder: string, vhostId: string): Promise<boolean> {
+  return (await readdir(join(folder, durablePath(vhostId))).catch(noneIfMissing)).length > 0;
 }
 
 /** Gives nothing if the folder is not a data folder, and refuses one of a format that cannot be read. */

@@ -4,6 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DamagedDataError } from './checksum.js';
 import { Database } from './database.js';
 
+/** The name on disk is older than the class's. */
+export const WATERMARK_SUFFIX = '.witness';
 const WIDTH = 16;
 /** Written by version 0.1.0 after LevelDB had deleted a damaged log. */
 const DAMAGED = 'damaged';
@@ -22,25 +24,30 @@ export class CommitWatermark {
   private constructor(
     private readonly file: string,
     readonly seen: number,
-    readonly sawDamage: boolean,
+    readonly earlierDamage: string | undefined,
   ) {}
 
   static async of(databasePath: string): Promise<CommitWatermark> {
-    const file = `${databasePath}.witness`;
+    const file = databasePath + WATERMARK_SUFFIX;
     const text = await readFile(file, 'latin1').catch(() => '');
-    return new CommitWatermark(file, Number(text) || 0, text.startsWith(DAMAGED));
+    const damage = text.startsWith(DAMAGED) ? 'a part of the log was unreadable at an earlier start' : undefined;
+    return new CommitWatermark(file, Number(text) || 0, damage);
   }
 
   static async open(path: string): Promise<{ database: Database; watermark: CommitWatermark }> {
     const watermark = await CommitWatermark.of(path);
-    if (watermark.sawDamage)
-      throw new DamagedDataError('a part of the log was unreadable at an earlier start');
+    if (watermark.earlierDamage) throw new DamagedDataError(watermark.earlierDamage);
     return { database: await Database.open(path), watermark };
   }
 
+  /** Says which commits a database at this sequence number has lost, if any. */
+  missingAfter(sequence: number): string | undefined {
+    return sequence < this.seen ? `commits ${sequence + 1} to ${this.seen} are missing` : undefined;
+  }
+
   assertReached(sequence: number): void {
-    if (sequence < this.seen)
-      throw new DamagedDataError(`commits ${sequence + 1} to ${this.seen} are missing`);
+    const missing = this.missingAfter(sequence);
+    if (missing) throw new DamagedDataError(missing);
   }
 
   note(sequence: number): void {

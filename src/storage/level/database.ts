@@ -10,7 +10,8 @@ export function deletion(key: Buffer): Operation {
   return { type: 'del', key };
 }
 
-export type Entries = AsyncIterable<[key: Buffer, value: Buffer]> & { close(): Promise<void> };
+type Entry = [key: Buffer, value: Buffer];
+export type Entries = AsyncIterable<Entry> & { close(): Promise<void> };
 
 /** What `level` has on Node but leaves out of its types, which also cover browsers. */
 interface NodeLevel extends Level<Buffer, Buffer> {
@@ -73,7 +74,7 @@ export class Database {
   }
 
   /** All records that LevelDB can reach, not verified. It reports an unreadable table only at the end. */
-  async *scan(onError: (error: unknown) => void): AsyncGenerator<[key: Buffer, value: Buffer]> {
+  async *scan(onError: (error: unknown) => void): AsyncGenerator<Entry> {
     const iterator = this.level.iterator();
     try {
       // One at a time, since the last batch is lost with that report.
@@ -113,19 +114,21 @@ export class Database {
     return this.level.keys(range).all();
   }
 
-  async entries(range: Partial<KeyRange>): Promise<[key: Buffer, value: Buffer][]> {
+  async entries(range: Partial<KeyRange>): Promise<Entry[]> {
     const entries = await this.level.iterator(range).all();
     return entries.map(([key, value]) => [key, verified(key, value)]);
   }
 
-  /** The first of a range, to about this size. */
-  async someEntries(
-    range: { gt?: Buffer; lte: Buffer },
-    bytes: number,
-  ): Promise<[key: Buffer, value: Buffer][]> {
-    const iterator = this.level.iterator({ ...range, highWaterMarkBytes: bytes } as object);
-    const entries = await iterator.nextv(MOST_ENTRIES).finally(() => iterator.close());
-    return entries.map(([key, value]) => [key, verified(key, value)]);
+  /** Walks the keys that are below `lt` now, in batches of about `bytes`. It holds no snapshot between batches. */
+  async *batches(bytes: number, lt = AFTER_ALL_KEYS): AsyncGenerator<Entry[]> {
+    const [lte] = await this.keys({ lt, reverse: true, limit: 1 });
+    for (let gt: Buffer = UNUSED_KEY; lte; ) {
+      const iterator = this.level.iterator({ gt, lte, highWaterMarkBytes: bytes } as object);
+      const entries = await iterator.nextv(MOST_ENTRIES).finally(() => iterator.close());
+      if (entries.length === 0) return;
+      [gt] = entries.at(-1) as Entry;
+      yield entries.map(([key, value]) => [key, verified(key, value)]);
+    }
   }
 
   /** Atomic, and one at a time: LevelDB applies writes that overlap in any order, and none may follow one that failed. */

@@ -11,7 +11,7 @@ const FragmentType = { whole: 1, first: 2, middle: 3, last: 4 } as const;
 const RECORD_HEAD_SIZE = 16;
 const CHECKSUM_MASK = 0xa282ead8;
 
-export interface LogFile {
+interface LogFile {
   /** The start of each whole record before the first flaw. */
   recordHeads: Buffer[];
   /** It has bytes that belong to no whole record. */
