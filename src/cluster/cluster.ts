@@ -33,7 +33,10 @@ const COMPLAIN_EVERY = 20;
 
 type Accept = (stream: Duplex, client: Forwarded) => void;
 
-/** A broker's membership of a cluster. It wires the parts, and drives them at each tick and each change in etcd. */
+/**
+ * A broker as a node of a cluster. It creates the parts, and has them review their work at each tick and change
+ * in etcd.
+ */
 export class Cluster implements LocalNode, SharedCatalog {
   readonly name: string;
   readonly life = randomUUID();
@@ -96,7 +99,7 @@ export class Cluster implements LocalNode, SharedCatalog {
         accept,
       );
       await retryUntilDone(broker, cancelled, async () => {
-        // Anew at each try, since etcd may have compacted the revision of the last.
+        // Read again at each try, since etcd may have compacted the revision of the last one.
         await cluster.catalog.catchUp(await state.refresh());
         return true;
       });
@@ -131,7 +134,7 @@ export class Cluster implements LocalNode, SharedCatalog {
     return [...this.state.view.members.keys()].filter((node) => node !== this.name);
   }
 
-  /** It resolves once the other nodes know of the change too, and a new vhost has a leader, unless they take too long. */
+  /** Changes users or vhosts. It waits, for a limited time, until all nodes know and a new vhost has a leader. */
   async change<T>(draft: () => Drafted<T>): Promise<T> {
     const { state, broker } = this;
     const known = new Set(Array.from(broker.vhosts.values(), ({ record }) => record.id));
@@ -159,7 +162,7 @@ export class Cluster implements LocalNode, SharedCatalog {
     const { state } = this;
     if (!this.ticker) return;
     this.isStopping = true;
-    // So that a node which stops at the same time does not choose this one.
+    // Marks this node as draining, so that one which stops at the same time does not hand over to it.
     if (state.isWritable && state.view.isActive(this.name))
       await within(
         RENEW_MS,
@@ -200,7 +203,7 @@ export class Cluster implements LocalNode, SharedCatalog {
   }
 }
 
-/** Tries until `work` gives something. Only what a retry cannot mend is thrown. */
+/** Retries until `work` gives a value. It throws only errors that a retry cannot mend. */
 async function retryUntilDone<T>(
   { context }: Broker,
   cancelled: AbortSignal,
@@ -208,7 +211,7 @@ async function retryUntilDone<T>(
 ): Promise<T> {
   for (let tries = 0; ; tries++) {
     cancelled.throwIfAborted();
-    let reason = 'another node is founding the cluster';
+    let reason = 'another node is bootstrapping the cluster';
     const result = await work().catch((cause) => {
       if (cause instanceof StartupError) throw cause;
       reason = messageOf(cause);

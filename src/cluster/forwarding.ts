@@ -10,7 +10,7 @@ const LEAVING = 'leaving';
 /** How long a node that has been named the leader gets to open the vhost, before the caller looks again. */
 const OPENING_MS = 500;
 const RETRY_MS = 50;
-/** For the last confirms of a leader that has handed over. */
+/** How long a tunnel to a replaced leader stays open, so that the leader's last confirms reach the client. */
 const LAST_CONFIRMS_MS = 300;
 
 interface Request {
@@ -20,7 +20,7 @@ interface Request {
   from?: string;
 }
 
-/** Carries clients to the leaders of their vhosts, each over a connection of its own. */
+/** Proxies each client to the leader of its vhost, through a tunnel of its own. */
 export class Forwarding implements Forwarder {
   private readonly tunnels = new Map<Duplex, { vhostId: string; epoch: number }>();
   /** The clients that other nodes have forwarded to this one, each with that node's life. */
@@ -32,7 +32,7 @@ export class Forwarding implements Forwarder {
   ) {
     node.peers.serve<Request>(SERVICE, async ({ request, link, answer }) => {
       await this.whenOpenHere(request.vhost);
-      // Nothing would tell the client's connection that it has closed.
+      // A connection made on a closed link would never get its close event.
       if (link.isClosed) return;
       answer(true);
       const { client, from } = request;
@@ -75,8 +75,8 @@ export class Forwarding implements Forwarder {
   }
 
   /**
-   * Tries `reach` with the vhost's leader until it succeeds, which takes it through a failover.
-   * Gives nothing if the vhost is open on this node by then, or does not exist.
+   * Calls `reach` with the vhost's leader until it succeeds, also across a failover. Gives nothing if the vhost
+   * is open on this node by then, or does not exist.
    */
   async withLeader<T>(
     name: string,
@@ -102,19 +102,19 @@ export class Forwarding implements Forwarder {
     return undefined;
   }
 
-  /** Tells the leaders that the clients which this node is about to close have not failed. */
+  /** Tells the leaders that this node is stopping, so that its clients' disconnections do not count as failures. */
   async announceStop(others: readonly string[]): Promise<void> {
     const { peers, life } = this.node;
     if (this.count > 0) await Promise.allSettled(others.map((node) => peers.ask(node, LEAVING, { life })));
   }
 
-  /** For the leader's side of `withLeader`. */
+  /** The leader's side of `withLeader`: waits briefly for the vhost to open here, and throws if it does not. */
   async whenOpenHere(vhost: string): Promise<void> {
     if (!(await this.node.state.changed.until(() => this.isOpenHere(vhost), OPENING_MS)))
       throw new BrokerError('CONNECTION_FORCED', 'the vhost is not open here');
   }
 
-  /** A leader that is paused or cut off cannot close its clients itself. */
+  /** Closes the tunnels to leaders that have been replaced. One that hangs or is cut off cannot do that itself. */
   review(): void {
     for (const [stream, { vhostId, epoch }] of this.tunnels) {
       if (this.node.state.view.vhosts.get(vhostId)?.epoch === epoch) continue;

@@ -10,7 +10,7 @@ import type { View } from './state/view.js';
 export class Operations {
   constructor(private readonly state: SharedState) {}
 
-  /** Its leaders hand over, and it takes no more until it is resumed or started again. */
+  /** The node hands its vhosts over, and leads none until it is resumed or started again. */
   drain(node: string): Promise<void> {
     return this.setState(node, 'draining', (view) => {
       if (view.nodes.get(node)?.state === 'removed') throw preconditionFailed(`${node} has been removed`);
@@ -21,7 +21,7 @@ export class Operations {
     return this.setState(node, 'active');
   }
 
-  /** Its copies are made again on other nodes. It is forgotten once it is stopped and no vhost needs it. */
+  /** The node's copies are rebuilt elsewhere. It leaves etcd once it has stopped and no vhost needs its copy. */
   remove(node: string): Promise<void> {
     return this.setState(node, 'removed', ({ nodes, minInSync }) => {
       const left = [...nodes].filter(([name, { state }]) => name !== node && state !== 'removed').length;
@@ -43,7 +43,7 @@ export class Operations {
     }
   }
 
-  /** For a vhost whose in-sync copies are all lost. What this node lacks is then gone for good. */
+  /** Lets a node lead a vhost whose in-sync copies are all lost. Commits that its copy lacks are gone for good. */
   async promote(vhostId: string, node: string): Promise<void> {
     await this.state.refresh().catch(unavailable);
     await this.state

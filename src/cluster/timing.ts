@@ -18,13 +18,13 @@ export const Ticks = {
   firstAnswers: 10,
   /** A leader whose own write takes this long steps down. */
   stuckDisk: 50,
-  /** So does one that etcd hears and the followers do not, this long after the leases of dead followers would have ended. */
+  /** A leader that reaches etcd but not its followers steps down this long after dead ones' leases would have ended. */
   isolated: 15,
-  /** Between one candidate's bid for a vhost and the next one's. */
+  /** Between one candidate's campaign for a vhost and the next one's. */
   candidate: 4,
-  /** The other nodes of a new vhost leave it to its founder for this long. */
+  /** A new vhost's other replicas wait this long for a founder that is running. */
   lateFounder: 50,
-  /** And those of a vhost that was handed over leave it to the successor, which alone has its transient messages. */
+  /** After a handover, the others wait this long for the successor, which alone has the transient messages. */
   lateSuccessor: 40,
   /** Before a handover that has failed is tried again with the same node. It doubles with each failure. */
   afterFailedHandover: 20,
@@ -32,9 +32,9 @@ export const Ticks = {
   waitForSuccessor: 30,
   /** After a handover, an auto-delete queue that is not durable waits this long for a consumer. */
   returningConsumer: 600,
-  /** More for a leader that has lost its lease but still answers, as all do after an outage of etcd. */
+  /** Candidates wait this much longer if the leader lost its lease but sends heartbeats, as after an outage of etcd. */
   answeringLeader: 15,
-  /** A node does not bid for this long after its storage has failed. */
+  /** A node does not follow or campaign for this long after its storage has failed. */
   afterFailure: 20,
 };
 

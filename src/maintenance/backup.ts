@@ -18,7 +18,7 @@ export function streamBackup(broker: Broker): Promise<Readable> {
     await Promise.all(vhosts.map((vhost) => vhost.engine.whileRunning(vhost.engine.barrier())));
     const down = vhosts.find((vhost) => !vhost.isRunning);
     if (down) throw down.downError();
-    // Taken in one step.
+    // All snapshots are taken in one synchronous step, so they agree with the catalog.
     return backupOf(broker.folder.catalog.toPuts(), vhosts.map(snapshotOf));
   });
 }

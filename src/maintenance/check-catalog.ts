@@ -28,7 +28,7 @@ export async function checkCatalog(folder: string, copy?: NewDatabase): Promise<
   await checkWatermark(path, state.sequence, report);
   if (entries.size !== state.count) report(`it has ${entries.size} of its ${state.count} entries`);
 
-  // Beside a sound catalog, a folder that is not listed is one that a crash left before its vhost was made.
+  // If the catalog is sound, an unlisted folder is one that a crash left while its vhost was being created.
   const listed = new Set(Array.from(entries.values(), ({ id }) => id));
   for (const id of problems.length > 0 ? await readdir(join(folder, VHOSTS)).catch(() => []) : []) {
     if (listed.has(id)) continue;

@@ -12,7 +12,7 @@ import { VhostRecords } from './vhost-records.js';
 
 export interface VhostFindings {
   queues: number;
-  /** Those that are readable. */
+  /** The messages that are readable. */
   messages: number;
   problems: string[];
 }

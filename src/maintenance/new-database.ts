@@ -7,7 +7,7 @@ import { Database, type Operation } from '../storage/level/database.js';
 
 const BATCH_BYTES = 4 * 1024 * 1024;
 
-/** A database that is filled beside its place, and moved there only when it is whole. */
+/** A database that is built in `<path>.new`, and renamed to its path only when it is complete. */
 export class NewDatabase {
   private batch: Operation[] = [];
   private batchBytes = 0;
@@ -36,7 +36,7 @@ export class NewDatabase {
     await NewDatabase.finishInstall(this.path);
   }
 
-  /** Also for a repair that was killed after it had moved the old database away. */
+  /** Renames the new database into place. It also completes a repair that was killed just before that step. */
   static async finishInstall(path: string): Promise<void> {
     if (existsSync(path) || !existsSync(`${path}.new`)) return;
     await (await CommitWatermark.of(path)).forget();
@@ -44,7 +44,7 @@ export class NewDatabase {
     await syncFolder(dirname(path));
   }
 
-  /** Does nothing to one that is installed. */
+  /** Does nothing after `install`. */
   async discard(): Promise<void> {
     await this.database.close();
     await rm(this.database.path, { recursive: true, force: true });

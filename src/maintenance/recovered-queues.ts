@@ -5,7 +5,7 @@ import { FieldValue } from '../message/field-value.js';
 import { FORMAT_VERSION } from '../storage/folder/folder-layout.js';
 
 /**
- * The queues that a repair makes for messages whose own has no definition.
+ * The queues that a repair makes for messages whose queue has lost its definition.
  * @param lettersId for a second queue, if there are held dead letters: they can leave only by dead-lettering
  */
 export function recoveredQueues(id: number, lettersId: number | undefined): StoredQueue[] {

@@ -15,7 +15,7 @@ export async function restoreBackup(file: string, folder: string): Promise<void>
 
   let database: NewDatabase | undefined;
   try {
-    // If this process is killed, no broker takes what it leaves for whole.
+    // No broker opens a folder with this format, so a restore that is killed cannot pass for a complete one.
     await writeFormat(folder, 'unfinished restore');
     await mkdir(join(folder, VHOSTS));
     for await (const item of readBackup(file)) {

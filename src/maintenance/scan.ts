@@ -42,7 +42,7 @@ async function openCopy(path: string, copy: string, report: (problem: string) =>
   await mkdir(copy, { recursive: true });
   const files = await readdir(path).catch(noneIfMissing);
   await assertRoomToCopy(path, files, copy);
-  // Not links: with a damaged MANIFEST, LevelDB uses a table's number again and overwrites it.
+  // Copies, not hard links: with a damaged MANIFEST, LevelDB reuses a table's number and overwrites the file.
   for (const name of files) await copyFile(join(path, name), join(copy, name), constants.COPYFILE_FICLONE);
   try {
     return await Database.open(copy);

@@ -17,9 +17,9 @@ import {
 import type { VhostRecords } from './vhost-records.js';
 
 interface SalvagedTrack {
-  /** Absent if it could not be read. */
+  /** The stored summary, unless it could not be read. */
   stored: TrackSummary | undefined;
-  /** Of the messages that are sound. */
+  /** A summary of the messages that are readable. */
   rebuilt: TrackSummary;
   /** Messages whose row is there but whose body is not. */
   unreadable: number;
@@ -34,7 +34,7 @@ export class TrackSalvage {
   readonly tracks = new Map<number, SalvagedTrack>();
   private readonly pages: Put[] = [];
   private readonly kept: References = new Map();
-  /** With those that are purged but not yet released, as the stored usages count them. */
+  /** Also counts the rows that are purged but not yet swept, as the stored usages do. */
   private readonly all: References = new Map();
 
   constructor(private readonly records: VhostRecords) {
@@ -70,7 +70,7 @@ export class TrackSalvage {
     return [...new Set([...stored.keys(), ...this.all.keys()])].filter((id) => !isRight(id)).length;
   }
 
-  /** What makes a copy of the sound blocks a whole index. */
+  /** The pages, summaries and usages to write beside the readable blocks, and deletions of unused blocks. */
   *operations(): Generator<Operation> {
     yield* this.pages;
     for (const [id, { rebuilt }] of this.tracks)
@@ -117,7 +117,7 @@ export class TrackSalvage {
       rebuilt.bytes += page.bodySize(position);
       rebuilt.storedBytes += page.size(position) + STORAGE_OVERHEAD;
       rebuilt.lastOrder = Math.max(rebuilt.lastOrder, page.order(position));
-      // With no promise about their order, a start looks at when each falls due.
+      // Marked as unsorted, so that the next start reads each row's due time.
       if (isSideTrack || page.ttl(position) !== NO_TTL) rebuilt.dues = UNSORTED;
       // Holes are allowed only below the cursor, so every message counts as one that was put back.
       rebuilt.cursor = rebuilt.tail = rebuilt.redeliverBelow = end;

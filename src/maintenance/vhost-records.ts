@@ -58,7 +58,7 @@ export class VhostRecords {
     return names.map((name) => [Buffer.from(name, 'latin1'), this.records.get(name) as Buffer]);
   }
 
-  /** It goes on past a gap: each row is later checked against its block. */
+  /** Applies a journal entry even after a gap, since each row is later checked against its block. */
   private apply({ sequence, recordCount, changes }: JournalEntry): void {
     if (sequence !== this.state.sequence + 1)
       this.report(`commits ${this.state.sequence + 1} to ${sequence - 1} are missing`);
@@ -72,7 +72,7 @@ export class VhostRecords {
   }
 }
 
-/** For when its state is lost. Older journal entries may still be there, and each checkpoint leaves a gap among them. */
+/** Infers the last checkpoint's number if its state is lost. A checkpoint is a gap in the journal's numbers. */
 function lastCheckpoint(journal: readonly JournalEntry[], watermark: number): number {
   if (watermark > (journal.at(-1)?.sequence ?? 0)) return watermark;
   const first = journal.findLast(({ sequence }, index) => journal[index - 1]?.sequence !== sequence - 1);

@@ -28,7 +28,7 @@ import { recoverTracks } from './index/track-recovery.js';
 
 /** A journal that has not grown to a checkpoint's size gets one after this long, to free its garbage. */
 const CHECKPOINT_DELAY_MS = 2000;
-/** In limits of unflushed bytes. */
+/** These two are multiples of `unflushed.limit`. */
 const PERIOD_ENDS_AT = 2;
 const CONGESTED_AT = { plain: 2, whileDeferred: 2 * PERIOD_ENDS_AT + 1 };
 
@@ -45,7 +45,7 @@ export class DurableStore extends Store implements Committer {
   private changedAt = 0;
   private readonly lateWrites = new Set<() => void>();
   private definitionChanges: Operation[] = [];
-  /** Old versions of thinned blocks, which the next commit makes dead. */
+  /** The old versions of repacked blocks, which the next commit overwrites. */
   private readonly overwritten: Garbage[] = [];
   private nextKind: CommitKind = 'journal';
   private readonly summaries: SummaryTable = new SummaryTable(this, this.tracks);
@@ -66,7 +66,7 @@ export class DurableStore extends Store implements Committer {
     this.checkpointTimer = new Timer(context.clock, () => this.checkpoint());
   }
 
-  /** The ledger stays its caller's to close. */
+  /** Recovers the store from the database, which the caller has to close after the store. */
   static async open(
     vhostDb: VhostDatabase,
     context: StorageContext,
@@ -85,7 +85,7 @@ export class DurableStore extends Store implements Committer {
     }
   }
 
-  /** One with nothing in it and no disk. */
+  /** A store with no contents and no database, for a vhost that is not open here. */
   static empty(context: StorageContext): DurableStore {
     return new DurableStore(undefined, context, FIRST_STATE);
   }
@@ -106,14 +106,14 @@ export class DurableStore extends Store implements Committer {
   }
 
   /**
-   * A leader that has been replaced finds that out only from its followers. After this call, whoever waits
-   * until all is saved waits for their answer to a commit, even if that commit is empty.
+   * A leader learns that it has been replaced only from its followers. After this call, `commits` is not idle
+   * until they have accepted another commit, even an empty one.
    */
   requireLeadershipCheck(): void {
     this.needsLeadershipCheck = this.isReplicated;
   }
 
-  /** The one of its kind that was there at the start. Ask before `takeDefinitions`. */
+  /** The definition of this kind that was stored at the start. Call it before `takeDefinitions`. */
   recoveredDefinition<T extends { kind: string }>(kind: T['kind']): T | undefined {
     return (this.recoveredDefinitions as T[]).find((definition) => definition.kind === kind);
   }
@@ -124,7 +124,7 @@ export class DurableStore extends Store implements Committer {
 
   /**
    * An undefined value removes the definition.
-   * @param changesOften must be the same each time for one name
+   * @param changesOften writes it through the journal; it must be the same each time for one name
    */
   writeDefinition(name: string, value: object | undefined, changesOften = false): void {
     const key = definitionKey(name);
@@ -137,7 +137,7 @@ export class DurableStore extends Store implements Committer {
     this.commits.soon();
   }
 
-  /** For a definition that changes with every message: `write` is called once, as the next commit is cut. */
+  /** For a definition that changes with every message: `write` is called once, just before the next commit. */
   beforeCommit(write: () => void): void {
     this.lateWrites.add(write);
     this.noteChangeTime();
@@ -186,7 +186,7 @@ export class DurableStore extends Store implements Committer {
     else this.commits.soon();
   }
 
-  /** The commit writes them like any others. */
+  /** Cold blocks need no early write here, since the next commit writes all blocks. */
   protected onCold(): void {}
 
   protected onRecordsChanged(): void {
@@ -201,7 +201,7 @@ export class DurableStore extends Store implements Committer {
     const definitions = await database.entries(allOf(KeyKind.definition));
     const tracks = await recoverTracks(database, this, wasClean);
     const found = definitions.length + tracks.length;
-    // Before anything is swept: messages whose queue is not found are taken for those of a deleted one.
+    // Checked before any purge: the tracks of a queue whose definition is lost would pass for a deleted queue's.
     if (found !== state.recordCount)
       throw new DamagedDataError(`${found} of ${state.recordCount} definitions and summaries are there`);
     for (const [key] of definitions) this.definitionNames.add(key.toString('latin1'));
@@ -250,7 +250,7 @@ export class DurableStore extends Store implements Committer {
     return this.builder.sequence;
   }
 
-  /** The other nodes sync it while this one does. */
+  /** Ships first, so that the followers sync the commit at the same time as this node. */
   private write(commit: Commit): Promise<void> | undefined {
     this.replication?.ship(commit);
     return this.vhostDb?.write([commit]);

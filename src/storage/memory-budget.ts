@@ -1,6 +1,6 @@
 import { type Scheduler, Task } from '../base/scheduler.js';
 
-/** Shedding starts below the limit, so that publishers are held only when the disk cannot keep up. */
+/** Eviction starts below the limit, so that publishers are blocked only when the disk cannot keep up. */
 const START_SHEDDING = 7 / 8;
 const SHED_DOWN_TO = 3 / 4;
 
@@ -48,7 +48,7 @@ export class MemoryBudget {
     if (this.waiters.length > 0) this.scheduler.schedule(this.shedding);
   }
 
-  /** Call when a write has made more memory free to go. Nothing is shed in the middle of a step. */
+  /** Call when a write has made records evictable. Eviction runs as a task, never in the middle of a step. */
   review(): void {
     if (this.used > this.highWater) this.scheduler.schedule(this.shedding);
   }

@@ -19,11 +19,11 @@ import { encodeSummary } from './index/track-summary.js';
 
 const LARGEST_WRITE = 4 * 1024 * 1024;
 const DELETION_DELAY_MS = 250;
-/** In budgets. Nearly all of a longer backlog is on disk, so its start gains little from staying in memory. */
+/** A multiple of the budget. Nearly all of a longer backlog is on disk, so caching its head gains little. */
 const LONG_BACKLOG = 1.25;
 const MOST_COLD_WAITING = 128;
 
-/** All that a stopped spill store had, for another to go on with. Whoever holds it has to open or discard it. */
+/** The contents of a stopped spill store, for a handover. Its owner must pass it to `open` or discard it. */
 export interface SealedSpill {
   /** Absent if there are no messages. */
   readonly database: Database | undefined;
@@ -42,10 +42,10 @@ export async function discardSpill(database: Database | undefined): Promise<void
  * it go unsynced to a database of their own, which is made on first use and removed at the end.
  */
 export class SpillStore extends Store {
-  /** All that the budget has pushed to disk so far. */
+  /** The total size of the records that have been written to disk. */
   spilledBytes = 0;
   readonly scratch: Scratch = new Scratch(this);
-  /** Hears of each write once it is done, so that a copy of the database can be kept up to date. */
+  /** Called after each write, so that a handover can keep its copy of the database up to date. */
   onWritten: ((operations: readonly Operation[]) => void) | undefined;
 
   private disk: { database: Database; compactor: Compactor } | undefined;
@@ -85,7 +85,7 @@ export class SpillStore extends Store {
     }
   }
 
-  /** Nothing until the first write. */
+  /** Undefined until the first write. */
   get openedDatabase(): Database | undefined {
     return this.disk?.database;
   }
@@ -136,7 +136,7 @@ export class SpillStore extends Store {
 
   /** Stops the store and gives its database away. The queues must have been stopped. */
   async seal(definitions: unknown[]): Promise<SealedSpill> {
-    // No summary can say that scattered positions are purged.
+    // A summary can record purged ranges but not purged sets, so those have to be swept first.
     while (!this.isClosed && [...this.tracks].some((track) => track.purgedSets)) await nextTurn();
     this.stop();
     this.deletionTimer.cancel();
@@ -180,7 +180,7 @@ export class SpillStore extends Store {
     if (!this.isStopped) this.deletionTimer.fireBy(this.context.clock.now() + DELETION_DELAY_MS);
   }
 
-  /** The survivors stay in memory until the budget pushes them out again. */
+  /** Deletes the old block. The repacked one stays in memory until the budget evicts it. */
   protected onRepacked(block: Block, freedBytes: number): void {
     this.cache.addGarbage({ key: block.key, size: freedBytes });
     block.isStored = false;
@@ -189,7 +189,7 @@ export class SpillStore extends Store {
   private async load(database: Database): Promise<void> {
     this.openDisk(database);
     const tracks = await recoverTracks(database, this, true);
-    // They would be out of date at the next seal.
+    // A running spill does not update summaries, so these would be out of date at the next `seal`.
     await database.write(
       tracks.map(({ id }) => deletion(summaryKey(id))),
       false,
@@ -221,7 +221,7 @@ export class SpillStore extends Store {
     if (this.isClosed) throw new Error('the spill is closed');
   }
 
-  /** Packs only what was already unflushed last time: what is newer will mostly be settled without a copy. */
+  /** Packs only the messages from before this period. Most newer ones will be acked without being copied. */
   private packOld(): void {
     if (this.isStopped) return;
     if (this.unflushed.newBytes > this.unflushed.limit * 2) {

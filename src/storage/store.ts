@@ -32,7 +32,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   protected recoveredDefinitions: unknown[] = [];
 
   private readonly sweeper: PurgeSweeper;
-  /** Reading a backlog leaves as much again in evicted buffers that wait to be collected. */
+  /** Caps the cache while a backlog is read, since evicted buffers take as much again until they are collected. */
   private readonly readLimit: number;
   private readonly trimming = new Task(() => this.cache.shed(this.cache.bytes - (this.readLimit * 7) / 8));
 
@@ -53,7 +53,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   protected abstract onUnflushed(isOverLimit: boolean): void;
   protected abstract onCold(blocks: StoredRecord[]): void;
   protected abstract onRecordsChanged(): void;
-  /** The database holds a larger version of this block. */
+  /** The block has been repacked, and the database still has the larger version. */
   protected abstract onRepacked(block: Block, freedBytes: number): void;
   abstract noteChanged(track: StoredTrack): void;
   abstract packAll(): void;
@@ -77,7 +77,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     return [...this.tracks];
   }
 
-  /** The definitions that were there at the start. They are given once. */
+  /** The definitions that were stored at the start. A second call gives none. */
   takeDefinitions<T>(): T[] {
     return this.recoveredDefinitions.splice(0) as T[];
   }
@@ -152,13 +152,16 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     this.unflushed.release(this.unflushed.bytes);
   }
 
-  /** Caching the end of a backlog would only push out its start, and leave each block to a full garbage collection. */
+  /**
+   * Whether the track's new blocks should skip the cache: the tail of a backlog would only evict its head, and
+   * would be freed only by a full garbage collection.
+   */
   private isCold(track: StoredTrack): boolean {
     const { isFollowed } = track.hints;
     const isIdle = !track.wasTakenFrom;
     track.wasTakenFrom = track.hints.isFollowed = false;
     if (isFollowed) return false;
-    // What is written in any case gains less from the cache.
+    // Durable messages are written in any case, so caching them saves less.
     const room = this.isDurable ? this.budgetLimit / 4 : this.budgetLimit;
     return this.storedBytes > room && (isIdle || track.readyBytes > this.budgetLimit / 2);
   }

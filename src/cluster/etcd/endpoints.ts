@@ -12,7 +12,7 @@ const CHANNEL_OPTIONS = {
   'grpc.enable_http_proxy': 0,
   'grpc.enable_channelz': 0,
   'grpc.max_receive_message_length': -1,
-  // Or a new client would take over the dead connection of the last.
+  // Otherwise a new client would reuse the dead connection of the previous one.
   'grpc.use_local_subchannel_pool': 1,
 };
 
@@ -88,7 +88,7 @@ export class Endpoints {
     this.drop();
   }
 
-  /** A token ends when it expires, and a JWT also at each change of etcd's users or roles. */
+  /** Logs in again and retries once if the token is stale: it expires, and a JWT also ends when etcd's roles change. */
   private use<T>(work: Work<T>): Promise<T> {
     return this.useOnce(work).catch((error) =>
       isStaleLogin(error) ? this.useOnce(work) : Promise.reject(error),
@@ -104,7 +104,8 @@ export class Endpoints {
       metadata = await connection.metadata;
       return await work(connection.client, metadata);
     } catch (error) {
-      // Every member would refuse it, and a new connection costs etcd a password check.
+      // Keep the connection after a refused write: every member would refuse it, and a login costs a password
+      // check.
       if (this.current === connection && !(metadata && isWriteRefusal(error))) this.drop();
       throw error;
     }

@@ -32,7 +32,7 @@ export function isDenied(error: unknown): boolean {
   return codeOf(error) === status.PERMISSION_DENIED;
 }
 
-/** It is about the state of etcd, so every other write would be refused too. */
+/** etcd is full or the login lacks rights, so other writes would be refused too. */
 export function isWriteRefusal(error: unknown): boolean {
   return isOutOfSpace(error) || isDenied(error);
 }

@@ -5,7 +5,7 @@ import { CHANGED_AT, Methods } from './messages.js';
 
 const CALL_MS = 2000;
 const REVOKE_MS = 1000;
-/** So that other members can be tried before a lease ends. */
+/** A renewal times out after a third of the lease, so that other etcd members can be tried in time. */
 const RENEWALS_PER_LEASE = 3;
 /** No key has changed at this revision. */
 const NEVER = -1;
@@ -126,8 +126,8 @@ export class Etcd {
   }
 
   /**
-   * False if it has ended. Each renewal has a stream of its own, since `etcd grpc-proxy` goes on renewing
-   * for an open one, even if this node hangs.
+   * False if the lease has ended. Each renewal has its own stream, since `etcd grpc-proxy` keeps renewing for an
+   * open stream even if this node hangs.
    */
   async renewLease({ id, seconds }: Lease): Promise<boolean> {
     const timeoutMs = (seconds * 1000) / RENEWALS_PER_LEASE;

@@ -12,7 +12,7 @@ const CHECK_MS = 2000;
 const STEP_BYTES = 64 * 1024;
 /** In an etcd with no other keys, nobody needs the history. */
 const OWN_ETCD_BYTES = 1024 * 1024;
-/** In multiples of the tally that is due. By default that is a quarter of etcd's default quota. */
+/** Large writes stop at this multiple of `dueBytes`, which by default is a quarter of etcd's default quota. */
 const MOST_OVERDUE = 4;
 const ADVICE = 'give etcd --auto-compaction-retention';
 
@@ -23,14 +23,14 @@ interface Tally {
 }
 
 /**
- * By default etcd keeps every old value until it is full. Compaction drops those of all its users, so it is
- * done only for what this cluster has written, and only up to the start of the tally: newer history stays,
- * and an etcd that is compacted by others needs nothing.
+ * Compacts etcd's history, which by default grows until etcd is full. A compaction drops the history of every
+ * program that uses that etcd. So the nodes keep a tally of the bytes that they write, compact only when it is
+ * large, and only up to the revision at which it began.
  */
 export class HistoryCompactor {
   /** A compaction is overdue, and the login may not ask for one. */
   isDenied = false;
-  /** A start counts as a step, for what the last run had not yet added. */
+  /** Each start adds one step, to cover the writes that the last run had not yet added to the tally. */
   private talliedBytes = -STEP_BYTES;
   private readonly turns = new WorkLimiter(1);
 
@@ -45,12 +45,12 @@ export class HistoryCompactor {
     while (this.dueBytes > 0 && !stopped.aborted) {
       await pause(CHECK_MS, stopped);
       const hasWork = this.untalliedBytes >= STEP_BYTES || this.isDenied;
-      // The next turn tries again, and an etcd that is away has an alarm of its own.
+      // A failure is retried in the next round, and an unreachable etcd raises its own alarm.
       if (hasWork && isWritable()) await this.turns.run(() => this.addToTally()).catch(() => {});
     }
   }
 
-  /** Where nothing compacts, large writes are stopped, so that the space that is left goes to failovers. */
+  /** Refuses a large write while a compaction is overdue and denied, to keep etcd's last space for failovers. */
   async admit(writes: readonly Write[]): Promise<void> {
     if (this.dueBytes === 0 || JSON.stringify(writes).length < STEP_BYTES) return;
     const mostBytes = this.dueBytes * MOST_OVERDUE;
@@ -94,7 +94,7 @@ export class HistoryCompactor {
   /** False if etcd denies it. */
   private async compact(revision: number): Promise<boolean> {
     try {
-      // It fails if others have compacted past it, which a login that may not compact has to learn this way.
+      // This read fails if someone else has compacted past the revision. It needs no right to compact.
       await this.etcd.read(FOLDER, { revision, countOnly: true });
       await this.etcd.compact(revision);
       this.logger.info({ revision }, "etcd's history was compacted");

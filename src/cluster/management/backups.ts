@@ -53,7 +53,7 @@ export class Backups {
     };
   }
 
-  /** What a cluster has confirmed is written on the leader, so there is nothing to wait for. */
+  /** A cluster confirms only what the leader has written, so no commit has to be awaited first. */
   private takeHere(name: string): VhostSnapshot {
     const vhost = this.cluster.broker.vhosts.get(name);
     if (!vhost?.isRunning) throw vhost?.downError() ?? deleted(name);
@@ -76,7 +76,7 @@ async function send({ entries }: VhostSnapshot, link: Link): Promise<void> {
     [batch, size] = [[], 0];
   }
   await link.sendFrames([encodeRecords(batch)]);
-  // The reader closes, since it may come to this vhost much later.
+  // The receiver closes the link, since it may read this vhost's records much later.
   link.send({ isWhole: true });
   link.detach().resume();
 }

@@ -4,6 +4,7 @@ import type { Replicator } from '../replication/replicator.js';
 import { holdersOf } from '../state/records.js';
 import { within } from '../timing.js';
 
+/** The name that nodes of every version know it by. */
 const SERVICE = 'survey';
 const REFRESH_MS = 500;
 
@@ -23,7 +24,7 @@ interface OwnReport {
   leads: LeaderStatus[];
 }
 
-/** How the cluster stands: what etcd says, with what each node says of itself. */
+/** The cluster's status for the API: the state in etcd, joined with each node's report on itself. */
 export class ClusterStatus {
   constructor(private readonly cluster: Cluster) {
     cluster.peers.answer(SERVICE, () => this.own());
@@ -125,7 +126,7 @@ function followersOf({ feeds, inSync, copy: { log } }: Replicator): FollowerRepo
     state,
     in_sync: healthy.includes(node),
     lag_commits: copy === undefined ? null : log.last.sequence - synced,
-    // The log may no longer have all that one which is away lacks.
+    // Unknown for a disconnected follower, since the log may have dropped commits that it lacks.
     lag_bytes: state === 'following' ? log.bytesAfter(synced) : null,
   })).sort((a, b) => (a.node < b.node ? -1 : 1));
 }

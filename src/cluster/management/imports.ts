@@ -38,8 +38,8 @@ export class Imports implements Leaders {
   }
 
   /**
-   * For a node's start, which the other nodes may be waiting for: a vhost gets its part whenever it has a leader.
-   * @param onWaiting hears that this may take long
+   * For an import at start, when other nodes may not be up yet: it waits for each vhost's leader without limit.
+   * @param onWaiting is called when this may take long
    */
   patient(onWaiting: () => void): Leaders {
     const { cluster } = this;

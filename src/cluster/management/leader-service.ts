@@ -7,16 +7,16 @@ import { answerOf, type Outcome } from '../peers/peers.js';
 import { TICK_MS } from '../timing.js';
 import { leaderWaitMs } from './leader-wait.js';
 
-/** How often work that waits for a commit looks whether one can still come. */
+/** How often a request that waits for a commit checks whether the vhost can still commit. */
 const WATCH_MS = 3000;
 
-/** Whether work may be done again when it is not known how it ended, and whether it needs a commit. */
+/** `reads` needs no commit. If the leader is lost meanwhile, `repeatable` is retried and `once` fails. */
 type Effect = 'reads' | 'repeatable' | 'once';
 
 /** Nothing if the work was not begun. */
 type Attempt<T> = Outcome<T> | undefined;
 
-/** Keeps a refusal of the work apart from a failure to reach the node. */
+/** Turns an error into a value, so that the caller can tell it from a failure to reach the node. */
 export async function outcomeOf<T>({ broker }: Cluster, work: () => Promise<T>): Promise<Outcome<T>> {
   try {
     return { answer: await work() };
@@ -34,7 +34,8 @@ export class LeaderService<Request, Answer> {
     private readonly service: string,
     private readonly work: (request: Request) => Promise<Answer>,
   ) {
-    // The request follows the greeting's answer, so a caller that got none knows that nothing was done.
+    // The request is sent only after the greeting is answered, so a caller with no answer knows that nothing was
+    // done.
     cluster.peers.serve<[string, Effect]>(service, async ({ request: [vhost, effect], link, answer }) => {
       await cluster.forwarding.whenOpenHere(vhost);
       answer(true);
@@ -43,7 +44,7 @@ export class LeaderService<Request, Answer> {
     });
   }
 
-  /** Throws CONNECTION_FORCED if no leader has seen it through in time. */
+  /** Throws CONNECTION_FORCED if no leader has completed the request in time. */
   async call(vhost: string, effect: Effect, request: Request): Promise<Answer> {
     const greet = async (leader: string) =>
       (await this.cluster.peers.open(leader, this.service, [vhost, effect])).link;

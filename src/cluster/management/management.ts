@@ -8,7 +8,7 @@ import { Imports } from './imports.js';
 import { LeaderService } from './leader-service.js';
 import { ClusterStatus } from './cluster-status.js';
 
-/** When etcd goes away for all, each node has noticed and said so by now. */
+/** If etcd is down for all nodes, their heartbeats all say so after this long. */
 const ALONE_MS = 5000;
 
 /** A cluster as the management API uses it. The API imports only its type, so a single node loads none of this. */
@@ -36,7 +36,7 @@ export class Management {
     return new ScatterGather(this.node, service, share);
   }
 
-  /** Under the names that RabbitMQ gives a quorum queue's. */
+  /** The vhost's leader and copies, under the field names that RabbitMQ uses for a quorum queue. */
   copiesOf({ record: { id } }: Vhost) {
     const { view } = this.node.state;
     const placement = view.vhosts.get(id);
@@ -62,7 +62,7 @@ export class Management {
     return this.node.heartbeats.isTrueOfAny(({ isLowOnDisk }) => isLowOnDisk);
   }
 
-  /** @param silent the nodes that have just not answered */
+  /** @param silent the nodes that did not answer this request */
   alarms(vhosts: readonly Vhost[], silent: readonly string[]): ClusterAlarms {
     const { view, isReachable, refusal } = this.node.state;
     const isDown = (node: string) => !view.members.has(node) || silent.includes(node);

@@ -8,10 +8,10 @@ import { outcomeOf } from './leader-service.js';
 import { mayOpenSoon } from './leader-wait.js';
 
 const ANSWER_MS = 2500;
-/** A handover takes less, so it leaves no gap in a list. */
+/** How long to wait for a vhost with no leader. A handover takes less, so it leaves no gap in a list. */
 const HANDOVER_MS = 1000;
 
-/** What one node has of an answer. `detail` gives more of it, once the asker knows which parts it needs. */
+/** One node's part of an answer. `detail` gives chosen items in full, such as those on one page of a list. */
 export interface Share<Value> {
   value: Value;
   detail?(indexes: number[]): object[];
@@ -24,11 +24,11 @@ interface NodeShare<Value> {
 }
 
 export interface Gathered<Value> {
-  /** This node's is the first. A node can have several. */
+  /** This node's share is the first. A node can have several. */
   shares: NodeShare<Value>[];
-  /** The vhosts for which no leader has answered. The last share is then that of their stand-ins. */
+  /** The vhosts for which no leader has answered. The last share then has this node's placeholders for them. */
   missing: string[];
-  /** The nodes that were asked in vain. */
+  /** The nodes that did not answer. */
   silent: string[];
 }
 
@@ -49,7 +49,7 @@ interface Covering<Value> {
   outcome: Outcome<Value>;
 }
 
-/** Asks each leader about its own vhosts. The asker deals them out, so none is counted twice in a failover. */
+/** Asks each leader about its vhosts and joins the answers. Each vhost goes to one node, so none counts twice. */
 export class ScatterGather<Request> {
   constructor(
     private readonly cluster: Cluster,

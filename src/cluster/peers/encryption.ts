@@ -7,7 +7,7 @@ const TLS = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256' } as cons
 const SOCKET_OPTIONS = { noDelay: true, keepAlive: true, keepAliveInitialDelay: 5000 };
 const HANDSHAKE_MS = 5000;
 
-/** Slow, since a recorded handshake lets its holder try guesses. With the id in it, no other cluster has the key. */
+/** scrypt slows down guessing the secret from a recorded handshake. The id makes the key unique to the cluster. */
 export function deriveKey(secret: string, clusterId: string): Promise<Buffer> {
   return promisify<string, string, number, Buffer>(scrypt)(secret, `leveret cluster ${clusterId}`, 32);
 }

@@ -6,9 +6,10 @@ import type { SharedState } from '../state/shared-state.js';
 import { pause, RETRY_MS, within } from '../timing.js';
 import type { Peers } from './peers.js';
 
+/** The name that nodes of every version know it by. */
 const SERVICE = 'pulse';
 const INTERVAL_MS = 500;
-/** Two such waits in a row, since the first may end because this node itself was busy. */
+/** A node is silent after two such waits in a row, since the first may end because this node was busy. */
 const SILENCE_MS = 1500;
 
 /** What a node says of itself twice a second. */
@@ -18,17 +19,17 @@ interface Heartbeat {
   reachesEtcd: boolean;
   isRefusedByEtcd: boolean;
   catalogSequence: number;
-  /** Of the users that have limits. */
+  /** The connections and channels of the users that have limits. */
   usage: [user: string, usage: Usage][];
-  /** For the node that takes over its vhosts. Version 0.2.0 sends none. */
+  /** Lets a node that takes over a vhost continue the vhost's clock. Version 0.2.0 sends none. */
   time?: TimeReading;
 }
 
-/** Listens to every other node, and drops all connections with one that falls silent. */
+/** Exchanges heartbeats with every other node, and drops all connections with one that falls silent. */
 export class Heartbeats {
-  /** Of the nodes that are heard now. */
+  /** The last heartbeat of each node that is not silent. */
   readonly latest = new Map<string, Heartbeat & { heardAt: number }>();
-  /** The latest that any node has ever told of. */
+  /** The highest catalog version in any heartbeat so far. */
   catalogSequence = 0;
   private readonly watched = new Set<string>();
 
@@ -60,7 +61,7 @@ export class Heartbeats {
     return [...this.latest.values()].some(fact);
   }
 
-  /** Within the last two beats. */
+  /** Whether that process has sent a heartbeat within the last two intervals. */
   isHeard(node: string, life: string): boolean {
     const beat = this.latest.get(node);
     return beat?.life === life && performance.now() - beat.heardAt < 2 * INTERVAL_MS;
@@ -87,7 +88,8 @@ export class Heartbeats {
   }
 
   private async listenTo(node: string): Promise<never> {
-    // With no pulse to fall silent, these would stay. Those from the node stay, as it may be cut off one way only.
+    // If the node cannot be called, earlier calls to it are dead too, and no silence would ever close them. Calls
+    // from it are kept, as it may be cut off in one direction only.
     const earlier = this.peers.callsTo(node);
     const { link } = await this.peers.open(node, SERVICE, {}).catch((error) => {
       for (const socket of earlier) socket.destroy();

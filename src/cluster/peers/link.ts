@@ -5,7 +5,7 @@ import { Condition } from '../../base/condition.js';
 export const FRAME_HEAD_SIZE = 5;
 export const FrameKind = { json: 0, commit: 1, records: 2 } as const;
 
-/** A stream buffers as much as it was once asked for. */
+/** A Node stream keeps its buffer as large as the largest read, so larger frames are read in parts. */
 const LARGEST_READ = 4 * 1024 * 1024;
 
 /** Fills in the head, for which `frame` has left room. */
@@ -53,7 +53,7 @@ export class Link {
     return parseJsonFrame(await this.read());
   }
 
-  /** With its head. */
+  /** The next frame, including its head. */
   async read(): Promise<Buffer> {
     const size = this.sizeFrom(await this.take(FRAME_HEAD_SIZE));
     if (size <= LARGEST_READ) return this.take(size);

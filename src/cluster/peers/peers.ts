@@ -67,7 +67,7 @@ export class Peers {
     return this.listener.port;
   }
 
-  /** What `serve` throws before it answers is thrown to the caller. The link is then its own to close. */
+  /** Registers a service. An error before its answer goes to the caller. After answering, it must close the link. */
   serve<Request>(service: string, serve: (call: Call<Request>) => Promise<void>): void {
     this.services.set(service, serve);
   }
@@ -110,13 +110,13 @@ export class Peers {
     return answer;
   }
 
-  /** A client must not wait out a call to a leader that has been replaced meanwhile. */
+  /** Fails the unanswered calls to nodes that have left, so that a client does not wait for their timeout. */
   review(): void {
     for (const [socket, node] of this.unanswered)
       if (!this.state.view.members.has(node)) socket.destroy(new Error(`node ${node} is not running`));
   }
 
-  /** TCP would take minutes to find out. */
+  /** For a node that has fallen silent. TCP would take minutes to find that out. */
   dropConnectionsWith(node: string): void {
     for (const [socket, its] of this.sockets) if (its === node) socket.destroy();
   }

@@ -18,7 +18,7 @@ export class AwaitedConsumers {
     this.queues = new Set(names.map(vhost.topology.findQueue));
   }
 
-  /** For the next handover. Call it while the queues still have their consumers. */
+  /** The queues that the next leader should keep. Call it while they still have their consumers. */
   names(): string[] {
     return transientQueues(this.vhost.topology)
       .filter(

@@ -14,7 +14,7 @@ interface Segment {
   readonly last: number;
   readonly size: number;
   readonly checksum: number;
-  /** Until the file is written. */
+  /** Kept in memory until the file is written. */
   frames?: Buffer[];
 }
 
@@ -26,11 +26,11 @@ interface Index {
 }
 
 /**
- * The latest commits, for a copy that is behind. While all keep up, that is a few frames in memory. Only
- * what an absent copy needs goes to disk, unsynced, and it outlasts a clean stop but not a crash.
+ * The latest commits, from which a follower catches up. While all keep up, that is a few frames in memory. Those
+ * that only an absent follower needs go to unsynced files, which outlast a clean stop but not a crash.
  */
 export class CommitLog {
-  /** It has every commit after this one. */
+  /** The log has every commit after this sequence number. */
   base = 0;
   last!: CommitPosition;
 
@@ -71,14 +71,14 @@ export class CommitLog {
     return isWithin && this.epochs.findLast((start) => start.sequence <= sequence)?.epoch === epoch;
   }
 
-  /** Roughly. */
+  /** An upper bound, since it counts whole segments. */
   bytesAfter(sequence: number): number {
     let bytes = sizeOf(this.tailAfter(sequence));
     for (const { last, size } of this.segments) if (last > sequence) bytes += size;
     return bytes;
   }
 
-  /** The next frames, of which there must be some, and the number of their last. */
+  /** Some of the frames after `sequence`, of which there must be one, and the sequence number of the last. */
   async readAfter(sequence: number): Promise<{ frames: Buffer[]; last: number }> {
     if (sequence < this.base) throw new Error('it has fallen out of the commit log');
     const segment = this.segments.find(({ last }) => last > sequence);
@@ -149,7 +149,7 @@ export class CommitLog {
       );
       segment.frames = undefined;
     };
-    // Whoever needed it gets a whole new copy.
+    // If the write fails, a follower that needs this segment gets a whole new copy.
     void this.files.run(() => write().catch(() => this.dropUpTo(segment.last)));
   }
 

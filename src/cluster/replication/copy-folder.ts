@@ -18,7 +18,7 @@ export interface VhostCopy {
   readonly log: CommitLog;
 }
 
-/** Where this node keeps its copy of a vhost. The database stays open while the node leads and follows in turn. */
+/** This node's copy of a vhost on disk. Its database stays open while the node leads and follows in turn. */
 export class CopyFolder {
   copy: VhostCopy | undefined;
   private readonly path: string;
@@ -31,7 +31,7 @@ export class CopyFolder {
     this.path = join(folder.path, VHOSTS, vhostId);
   }
 
-  /** Whether a cluster has made it. Any other folder may be data that only a repair can name. */
+  /** Whether replication made the vhost's folder. Any other may hold data that a repair can recover, so it stays. */
   static async isClusterMade(folder: DataFolder, vhostId: string): Promise<boolean> {
     const signs = [join('durable', ID_FILE), 'incoming'];
     const found = await Promise.allSettled(
@@ -40,14 +40,14 @@ export class CopyFolder {
     return found.some(({ status }) => status === 'fulfilled');
   }
 
-  /** A database with no id is not a copy, and is left until a whole one replaces it. */
+  /** Gives nothing for a database with no id. That is not trusted, and stays until a new copy replaces it. */
   async open(): Promise<VhostCopy | undefined> {
     if (this.copy) return this.copy;
     const id = await this.readId('durable');
     return id ? this.openAs(id) : undefined;
   }
 
-  /** Makes a copy of whatever is here, even nothing. */
+  /** For a founder: gives an id to whatever database is here, or to a new empty one. */
   async openOrCreate(): Promise<VhostCopy> {
     const known = await this.open();
     if (known) return known;
@@ -56,18 +56,18 @@ export class CopyFolder {
     return copy;
   }
 
-  /** Resolves when the disk answers, which it does not while all threads hang on it. */
+  /** Resolves when the disk answers a read. It does not while all of libuv's threads hang on the disk. */
   async probe(): Promise<void> {
     await this.readId('durable');
   }
 
-  /** The old copy stays until `install`. */
+  /** Opens an empty database to receive a new copy. The old copy stays until `install`. */
   async beginNew(): Promise<VhostDatabase> {
     await this.discardNew();
     return this.folder.openDatabase(join(VHOSTS, this.vhostId, 'incoming'), this.context);
   }
 
-  /** The new one must be whole, and closed. */
+  /** Replaces the old copy with the new one, which must be complete and closed. */
   async install(): Promise<VhostCopy> {
     const id = randomUUID();
     await this.writeId('incoming', id);
@@ -76,7 +76,7 @@ export class CopyFolder {
     return this.openAs(id);
   }
 
-  /** Ends an install that has given up the old copy, so that a crash never leaves neither. Any other is undone. */
+  /** Completes an `install` that has already invalidated the old copy, and discards any other new copy. */
   async recover(): Promise<void> {
     const { path } = this;
     if ((await this.readId('incoming')) && !(await this.readId('durable'))) {
@@ -87,12 +87,12 @@ export class CopyFolder {
   }
 
   async discardNew(): Promise<void> {
-    // First, so that what a crash leaves of it is not taken for whole.
+    // The id goes first, so that a crash cannot leave a half-deleted database that passes for complete.
     await rm(this.idFile('incoming'), GONE);
     for (const name of ['incoming', `incoming${WATERMARK_SUFFIX}`]) await rm(join(this.path, name), GONE);
   }
 
-  /** For one that is damaged or about to be replaced: it must never lead again. */
+  /** Removes the id of a copy that is damaged or about to be replaced, so that it can never lead again. */
   async invalidate(): Promise<void> {
     await this.close();
     await rm(this.idFile('durable'), GONE);

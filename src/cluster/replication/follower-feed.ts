@@ -17,7 +17,7 @@ import {
 } from './frames.js';
 
 const RECORDS_AT_ONCE = 2 * 1024 * 1024;
-/** A follower hears what its log may drop after this much, and at each tick. */
+/** A follower is told how far it may trim its commit log after this many bytes, and at each tick. */
 const TRIM_NOTICE_BYTES = 256 * 1024;
 /** A follower opens its database before it answers. */
 const ANSWER_MS = 5000;
@@ -29,21 +29,21 @@ export interface FeedSource {
   readonly peers: Peers;
   readonly logger: Logger;
   readonly committed: number;
-  /** Whether that copy should lead, and not be overwritten. */
+  /** Steps down and gives true if that follower's copy is ahead, and so should lead and not be overwritten. */
   yieldsTo(node: string, progress: Progress): boolean;
   onProgress(hasChanged: boolean): void;
   readonly events: { onReplaced(): void; onDamage(error: unknown): void };
 }
 
-/** Keeps one follower supplied: from the commit log if it can be, and otherwise with a whole new copy. */
+/** The leader's link to one follower. It sends commits from the log if that reaches back, or else a new copy. */
 export class FollowerFeed {
   state: 'connecting' | 'down' | 'copying' | 'following' = 'connecting';
-  /** The follower's copy, once it is known to have this leader's history up to `synced`. */
+  /** The id of the follower's copy, once that is known to have this leader's history up to `synced`. */
   copy: string | undefined;
   synced = -1;
-  /** The log should keep what comes after this. */
+  /** The commit log should keep the commits after this one for the follower. */
   needsAfter: number;
-  /** For how long it has not been connected. */
+  /** For how long the follower has not been connected. */
   ticksAway = 0;
 
   private ticksLate = 0;
@@ -68,7 +68,10 @@ export class FollowerFeed {
     return this.state === 'following' && this.ticksLate < Ticks.lateFollower;
   }
 
-  /** For how long it has given no sign of life while etcd had it as running. A connection to it can outlast that by seconds. */
+  /**
+   * For how long the follower has not answered although etcd lists it as running. Lateness counts too, since a
+   * dead link takes seconds to close.
+   */
   get ticksSilent(): number {
     return this.link ? 0 : Math.min(Math.max(this.ticksAway, this.ticksLate), this.ticksOfLife);
   }
@@ -77,7 +80,7 @@ export class FollowerFeed {
     this.news.notify();
   }
 
-  /** @param life the follower's, if it runs */
+  /** @param life of the follower's process, if etcd lists it as running */
   tick(life: string | undefined): void {
     const { log } = this.source.copy;
     this.ticksOfLife = life !== undefined && life === this.life ? this.ticksOfLife + 1 : 0;

@@ -9,7 +9,7 @@ import { decodeCommit, decodeRecords, type FollowRequest, type ControlMessage, t
 /** A copy of this size may come from the disk's reserve, so that a node which is low on disk can still help to drain. */
 const SMALL_COPY = 8 * 1024 * 1024;
 
-/** Writes what one leader sends, and says how far it has synced. */
+/** Writes the commits or the new copy that one leader sends, and reports how far it has synced. */
 export class Follower {
   private readonly link: Link;
   /** A new copy that is not yet whole. */
@@ -102,7 +102,7 @@ export class Follower {
   }
 }
 
-/** One that cannot fit would block the node's other vhosts, and then fail their writes. */
+/** A copy that does not fit would raise the disk alarm for the node's other vhosts, and then fail their writes. */
 export async function assertRoomForCopy(disk: DiskAlarm, needed: number, written: number): Promise<void> {
   if (written + needed <= SMALL_COPY) return;
   const room = await disk.room();

@@ -15,7 +15,7 @@ export interface FollowRequest {
 
 /** A follower says this at the start, and after each write. */
 export interface Progress extends CommitPosition {
-  /** Absent while it has no whole copy. */
+  /** The id of its copy. Absent while it has no complete one. */
   copy?: string;
   /** In its last term as the leader it could not reach its followers. */
   wasIsolated?: boolean;
@@ -35,7 +35,7 @@ export interface HandoverRequest extends FollowRequest {
   bytes: number;
 }
 
-/** It follows the last records of a handover. */
+/** The last frame of a handover, after all records. */
 export interface HandoverEnd {
   position: CommitPosition;
   hasMessages: boolean;

@@ -10,18 +10,18 @@ import type { LocalNode } from '../local-node.js';
 import type { Replicator } from './replicator.js';
 import { SpillSender } from './spill-sender.js';
 
-/** A node that is stopping does not wait for a successor to get better. */
+/** A node that is stopping tries each successor this often, with no backoff. */
 const MOST_TRIES_WHEN_STOPPING = 2;
 const MOST_DOUBLINGS = 4;
 
 interface FailedAttempts {
   readonly count: number;
   readonly retryAtTick: number;
-  /** Its version cannot take transient messages. */
+  /** The successor's version cannot take transient messages. */
   readonly isTooOld: boolean;
 }
 
-/** Decides when a leader gives way, and to whom, and has its transient messages sent to that node first. */
+/** Decides when a leader steps down by plan, and for whom, and first sends that node the transient messages. */
 export class Handover {
   sender: SpillSender | undefined;
 
@@ -39,8 +39,9 @@ export class Handover {
   ) {}
 
   /**
-   * Gives the reason to end the term, once it is time to.
-   * @param isCarrying the vhost is about to open with transient messages, which only an open vhost can pass on
+   * Gives the step-down once it is time for it.
+   * @param hasIncomingSpill the vhost is about to open with transient messages, which only an open vhost can
+   * pass on
    */
   review(
     placement: Placement,
@@ -96,7 +97,7 @@ export class Handover {
     const { name, state, isStopping } = this.node;
     const { replicator } = this;
     const { view } = state;
-    // One whose copy is moving leads on until the node that it moves to has caught up.
+    // A leader whose copy is being moved to another node leads on until that node has caught up.
     const isUnplaced =
       !replicas.includes(name) && !(wanted && view.isActive(wanted) && replicas.includes(wanted));
     const mustGo = isStopping || isUnplaced || (view.nodes.get(name)?.state ?? 'active') !== 'active';

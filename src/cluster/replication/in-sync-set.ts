@@ -15,9 +15,9 @@ interface FollowerState {
 export class InSyncSet {
   /** The followers that etcd is known to list. */
   listed: readonly CopyRef[];
-  /** By copy: those, and any that it may list or soon will. */
+  /** By the copy's id: the listed followers, and any that etcd may list already or soon will. */
   private awaited: Map<string, CopyRef>;
-  /** A proposal is out, or has had no answer. */
+  /** A proposal has been sent to etcd and has had no answer, so etcd may list other followers than `listed`. */
   isUnsure = false;
 
   constructor(
@@ -42,21 +42,21 @@ export class InSyncSet {
     return [...this.awaited.values()].some((ref) => !this.followerOf(ref)?.isHealthy);
   }
 
-  /** The last commit that all have synced, or -1. */
+  /** The last commit that all awaited followers have synced, or -1 with fewer than `minimum` listed copies. */
   syncedByAll(shipped: number, minimum: number): number {
     let synced = this.listed.length + 1 >= minimum ? shipped : -1;
     for (const ref of this.awaited.values()) synced = Math.min(synced, this.followerOf(ref)?.synced ?? -1);
     return synced;
   }
 
-  /** From now on commits wait for it, which lets it catch up. */
+  /** From now on commits wait for this follower, which lets it catch up under any load. */
   await(ref: CopyRef): void {
     this.awaited.set(ref.copy, ref);
   }
 
   /**
-   * The followers that etcd should list, or nothing if it need not be written.
-   * @param committed what a copy must have to be listed
+   * The followers that etcd should list, or nothing if no write is needed.
+   * @param committed the last commit that a follower must have synced to be added
    */
   proposal(committed: number, { replicas }: Placement, view: View): CopyRef[] | undefined {
     const awaited = [...this.awaited.values()];
@@ -68,7 +68,7 @@ export class InSyncSet {
     const staying = fit.filter(({ node }) => replicas.includes(node));
     const running = replicas.filter((node) => node !== this.own.node && view.members.has(node));
     const isEnough = (followers: CopyRef[]): boolean => followers.length + 1 >= view.minInSync;
-    // Below the minimum nobody is dropped: nothing is confirmed, so all stay able to lead.
+    // Below the minimum no follower is dropped. Nothing is confirmed then, so all of them stay fit to lead.
     const unshrunk = awaited.filter((ref) => this.isListed(ref) || isFit(ref));
     const wanted =
       isEnough(staying) && staying.length >= running.length ? staying : isEnough(fit) ? fit : unshrunk;

@@ -26,15 +26,15 @@ const HANDOVER_MS = 1000;
 /** Long enough to drop a late follower. A message that is stored and not confirmed would be published again. */
 const LAST_CONFIRMS_MS = Ticks.lateFollower * TICK_MS + HANDOVER_MS;
 
-/** Why a term ended. */
+/** Why and how a leader steps down. */
 export interface StepDown {
   readonly reason: string;
   readonly successor?: string;
   /** Nothing is wrong, so the vhost is closed as at a clean stop. */
   readonly isPlanned?: boolean;
-  /** It has sent the successor most of the transient messages. */
+  /** The transfer that has sent the successor most of the transient messages. */
   readonly sender?: SpillSender;
-  /** Why a planned end has no sender. */
+  /** Why transient messages are lost, for a planned step-down with no sender. */
   readonly loss?: string;
   readonly isIsolated?: boolean;
   readonly failure?: unknown;
@@ -48,7 +48,7 @@ export class Leader {
   stepDown: StepDown | undefined;
 
   private vhost: Vhost | undefined;
-  /** Those of `vhost`. Replication works on them below the engine. */
+  /** The stores of `vhost`. Replication uses them directly, not through the engine. */
   private stores: VhostStores | undefined;
   /** Set while the vhost loads, which may wait for a commit that never comes. */
   private opening: AbortController | undefined;
@@ -129,7 +129,7 @@ export class Leader {
     return this.node.state.view.vhosts.get(this.vhostId)?.isNew === true;
   }
 
-  /** Before any client comes: from now on the vhost must not be founded again. */
+  /** Clears `isNew` in etcd before any client is served, so that no node can start the vhost empty again. */
   private markAsUsed(): void {
     if (this.isMarking) return;
     this.isMarking = true;
@@ -153,7 +153,7 @@ export class Leader {
     this.changed.notify();
   }
 
-  /** From here on, nothing more is confirmed. */
+  /** Ends the term for clients: from here on, nothing more is confirmed. */
   private stepDownNow(stepDown: StepDown): void {
     if (this.stepDown) return;
     this.stepDown = stepDown;
@@ -197,7 +197,7 @@ export class Leader {
     if (known) this.vhost = await Vhost.open(known, openStores, broker, onDown, this.opening.signal);
     this.stores = stores;
     this.opening = undefined;
-    // It may have been changed or deleted meanwhile.
+    // The vhost's record may have been changed or deleted while it loaded.
     const record = findRecord();
     if (this.stepDown || !record || !this.vhost) {
       this.withdraw();
@@ -216,8 +216,8 @@ export class Leader {
   }
 
   /**
-   * Clients get their last confirms, and the followers the last commit, with which redeliveries are exact.
-   * Gives false if the successor has failed to take the transient messages, so that the term has to go on.
+   * Clients get their last confirms, and the followers the final commit, which makes redelivery flags exact. If
+   * the successor fails to take the transient messages, the term goes on and the vhost is opened again.
    */
   private async closeCleanly({ sender }: StepDown): Promise<'closed' | 'handover-failed'> {
     const { vhost, replicator, spills } = this;

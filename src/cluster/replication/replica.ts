@@ -12,7 +12,7 @@ import { Leader, type StepDown } from './leader.js';
 import type { LocalNode } from '../local-node.js';
 import { SpillReceiver } from './spill-receiver.js';
 
-/** This node's part in one vhost. It follows, bids and leads in turn, and each turn ends before the next begins. */
+/** This node's part in one vhost. It follows, campaigns or leads, and each role ends before the next begins. */
 export class Replica {
   leader: Leader | undefined;
 
@@ -20,9 +20,9 @@ export class Replica {
   private readonly spills: SpillReceiver;
   private readonly turns = new WorkLimiter(1);
   private followed: Link | undefined;
-  /** The latest that any leader has come with, this node included. Older ones are refused. */
+  /** The highest epoch of any leader seen, including this node. Leaders of lower epochs are refused. */
   private epoch = 0;
-  /** The last term of this node's, once it is over. */
+  /** This node's last term as the leader, once it is over. */
   private ended: { epoch: number; stepDown: StepDown } | undefined;
   private isAskingEtcd = false;
   private ticksLeaderless = 0;
@@ -110,7 +110,7 @@ export class Replica {
     return this.node.state.view.vhosts.get(this.vhostId);
   }
 
-  /** After a failure the database is opened anew, from its last whole commit. */
+  /** Runs one role after another. A failure closes the database, which reopens at its last whole commit. */
   private inTurn(work: () => Promise<void>): void {
     void this.turns.run(() =>
       work().catch(async (err) => {
@@ -166,7 +166,7 @@ export class Replica {
     if (this.ticksLeaderless < this.ticksBeforeCampaign(placement) + (isAnswering ? Ticks.answeringLeader : 0))
       return;
     this.followed?.close();
-    // In its turn and after a probe, so that a node whose disk is stuck never bids.
+    // It waits for the last role to end and then probes the disk, so a node whose disk is stuck never campaigns.
     this.askEtcd(new Promise((resolve) => this.inTurn(() => this.campaign().finally(() => resolve(undefined)))));
   }
 

@@ -23,7 +23,7 @@ export class Replicas {
     );
   }
 
-  /** Takes up the copies that are there, so that those of vhosts which went meanwhile are deleted. */
+  /** Makes a replica for each copy on disk, so that `review` deletes those that are no longer placed here. */
   async load(): Promise<void> {
     const { folder } = this.node.broker;
     for (const id of await readdir(join(folder.path, VHOSTS)).catch(noneIfMissing))
@@ -44,7 +44,7 @@ export class Replicas {
     };
     for (const id of ids) if (!this.all.has(id) && !this.removals.has(id) && isPlacedHere(id)) this.add(id);
     for (const [id, replica] of this.all) {
-      // One that is in the catalog and has no placement yet is left alone.
+      // Undefined means that the vhost exists and has no placement yet, and then its copy is kept.
       if (isPlacedHere(id) === false) this.remove(id, replica);
       else replica.review();
     }

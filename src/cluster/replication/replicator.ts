@@ -31,7 +31,7 @@ export class Replicator implements Replication, FeedSource {
   readonly inSync: InSyncSet;
   readonly progressed = new Condition();
 
-  /** An earlier leader may have confirmed all of these. */
+  /** The last commit from before this term. An earlier leader may have confirmed all commits up to it. */
   private readonly inherited: number;
   private mostLogBytes = LARGEST_LOG;
   private isWritingSet = false;
@@ -77,7 +77,7 @@ export class Replicator implements Replication, FeedSource {
     for (const [name, feed] of feeds) if (!followers.includes(name) && feeds.delete(name)) feed.stop();
     this.advance();
 
-    // A proposal may have landed with its answer lost, so a follower that seems listed can be without a feed.
+    // etcd may have taken a proposal whose answer was lost, so a follower in `listed` can have no feed.
     const isAwaitedAnswer = (feed: FollowerFeed | undefined) =>
       feed?.state === 'connecting' && feed.ticksAway < Ticks.firstAnswers;
     if (
@@ -107,7 +107,8 @@ export class Replicator implements Replication, FeedSource {
   yieldsTo(name: string, progress: Progress): boolean {
     const { last } = this.copy.log;
     const isAhead = (progress.epoch - last.epoch || progress.sequence - last.sequence) > 0;
-    // What it has more was never confirmed. If it can be called but cannot call, the lead would go back and forth.
+    // The follower's extra commits were never confirmed, so yielding is optional. Do not yield to a node that could
+    // not reach its followers, or the lead would go back and forth.
     const yields = isAhead && !progress.wasIsolated && this.inSync.isListed(progress);
     if (yields) this.events.onBetterCopy(name);
     return yields;
@@ -136,7 +137,10 @@ export class Replicator implements Replication, FeedSource {
     log.trim(keepAfter, this.committed, this.mostLogBytes);
   }
 
-  /** Fenced by the epoch: a leader that has been replaced can drop nobody, and so can confirm nothing. */
+  /**
+   * Writes the in-sync set, fenced by the epoch. A replaced leader thus cannot drop the follower that took over,
+   * which refuses its commits, and so it can confirm nothing.
+   */
   private async writeSet(placement: Placement): Promise<void> {
     const { node, inSync } = this;
     const followers = inSync.proposal(Math.max(this.committed, this.inherited), placement, node.state.view);

@@ -12,9 +12,9 @@ import { decodeRecords, type HandoverEnd, type HandoverRequest } from './frames.
 
 const TAKEN: Outcome<true> = { answer: true };
 
-/** What goes from one leader to the next beside the commits. */
+/** The transient messages and non-durable queues that a leader hands to its successor. */
 export interface TransientState {
-  /** Of the last commit. With a copy at any other, a message that has moved would be in two places or in none. */
+  /** The last commit. Beside any other, a message that moved between the stores would be in both or in neither. */
   readonly position: CommitPosition;
   readonly spill: SealedSpill;
   /** The auto-delete queues whose consumers a handover has closed. */
@@ -22,13 +22,13 @@ export interface TransientState {
 }
 
 interface ReceiverHost {
-  /** Of this node's copy. */
+  /** The last commit of this node's copy. */
   position(): CommitPosition | undefined;
   /** Throws if this node would not lead after that leader. */
   assertWilling(request: HandoverRequest): void;
 }
 
-/** Has the folder of a vhost's spill while the vhost is not open here, and fills it with what a leader hands over. */
+/** Owns a vhost's spill folder while the vhost is not open here, and fills it with what a leader hands over. */
 export class SpillReceiver {
   private readonly turns = new WorkLimiter(1);
   private link: Link | undefined;
@@ -69,12 +69,12 @@ export class SpillReceiver {
     this.transient = transient;
   }
 
-  /** Once the copy has a later commit, some leader has gone on without what is held here. */
+  /** Discards the received state once the copy has a later commit, since some leader has gone on without it. */
   review(): void {
     if (this.transient && !this.fits(this.transient)) this.discard(this.release());
   }
 
-  /** For a leader that opens the vhost. The folder is then its own, and empty unless something is given. */
+  /** Gives the spill folder, and any received state, to a leader that is opening the vhost. */
   take(): Promise<TransientState | undefined> {
     this.link?.close();
     this.review();

@@ -14,9 +14,9 @@ import type { LocalNode } from '../local-node.js';
 import type { TransientState } from './spill-receiver.js';
 
 const RECORDS_AT_ONCE = 2 * 1024 * 1024;
-/** So much may be left to send while the vhost is closed. */
+/** At most about this much is left to send after the vhost has closed. */
 const SMALL_REST = 2 * 1024 * 1024;
-/** With publishers held, only a loop of dead letters can keep the rest large. */
+/** With publishers blocked, only a loop of dead letters can keep the rest large. */
 const MOST_PASSES_BLOCKED = 2;
 const ANSWER_MS = 10_000;
 const DELETED = Buffer.alloc(0);
@@ -27,7 +27,7 @@ const DELETED = Buffer.alloc(0);
  * so a slow successor never holds up the spill.
  */
 export class SpillSender {
-  /** The backlog grows nearly as fast as it is sent, so publishers have to wait. */
+  /** The backlog grows nearly as fast as it is sent, so publishers have to be blocked. */
   isOutpaced = false;
 
   private link: Link | undefined;
@@ -58,7 +58,7 @@ export class SpillSender {
     await this.exchange((link) => link.send(end), 0);
   }
 
-  /** The successor deletes what it has, unless that is whole. */
+  /** The successor then deletes what it has received, unless the transfer was complete. */
   close(): void {
     this.isCancelled = true;
     if (this.spill.onWritten === this.noteWritten) this.spill.onWritten = undefined;
@@ -99,7 +99,7 @@ export class SpillSender {
     }
   }
 
-  /** Returns the bytes that it has sent. Scratch sheets, which come last, are made anew by whoever needs them. */
+  /** Returns the bytes sent. It leaves out scratch pages, whose keys sort last: the successor rebuilds them. */
   private async sendAll(database: Database): Promise<number> {
     let bytes = 0;
     for await (const entries of database.batches(RECORDS_AT_ONCE, allOf(KeyKind.scratch).gte))
@@ -130,7 +130,7 @@ export class SpillSender {
     return frame.length;
   }
 
-  /** Sends a frame, and reads the successor's answers until no more than so many frames lack one. */
+  /** Sends a frame, and reads the successor's answers until at most `mostUnanswered` frames lack one. */
   private async exchange(send: ((link: Link) => unknown) | undefined, mostUnanswered: number): Promise<void> {
     this.assertWanted();
     const link = this.link as Link;

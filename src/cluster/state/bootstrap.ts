@@ -1,4 +1,4 @@
-// Whether a data folder and an etcd belong together, and the making of a new cluster from the first folder.
+// Checks that a data folder and an etcd belong together, and bootstraps a new cluster from the first node's folder.
 import { randomUUID } from 'node:crypto';
 import { StartupError } from '../../base/errors.js';
 import type { Broker } from '../../broker/broker.js';
@@ -20,7 +20,7 @@ function refusal(message: string): StartupError {
   return new StartupError('CLUSTER_REFUSED', message);
 }
 
-/** Gives nothing while another node is founding the cluster. It can be cut short at any point, and run again. */
+/** Gives nothing while another node is bootstrapping. It is safe to interrupt at any point and run again. */
 export async function bootstrapOrJoin(
   broker: Broker,
   state: SharedState,
@@ -60,7 +60,7 @@ export async function bootstrapOrJoin(
   return mark;
 }
 
-/** Only for a node that has been let in, since fewer replicas delete copies. */
+/** Stores this node's replica settings. Call it only after joining, since fewer replicas delete copies. */
 export async function setCopies(state: SharedState, settings: ClusterSettings): Promise<void> {
   await state.update('cluster', 'settings', (known) => {
     const wanted = known && withCopies(known, settings);
@@ -79,7 +79,7 @@ function withCopies(record: ClusterRecord, settings: ClusterSettings): ClusterRe
   return { ...record, replicas, minInSync };
 }
 
-/** A vhost would start empty, while its only data may be on a node of the last cluster, which has to be wiped to join. */
+/** A vhost with no database here would start empty, and the node that has its data must be wiped to join. */
 async function assertHasAllData({ folder, vhosts }: Broker): Promise<void> {
   const missing = [];
   for (const { name, record } of vhosts.values())

@@ -11,9 +11,9 @@ const READ_MS = { first: 4000, longest: 128_000 };
 /** Follows the catalog in etcd: the keys under `catalog/`, with the batches of the last change that are still staged. */
 export class CatalogReader {
   values: CatalogValues = new Map();
-  /** By `recordKey`. What has not changed stays the same object, which is how connections and sessions tell. */
+  /** By `recordKey`. An unchanged record stays the same object, since connections compare users by identity. */
   records: CatalogValues = new Map();
-  /** Of the last read, or 0. */
+  /** etcd's revision at the last read, or 0. */
   revision = 0;
 
   private unstaged: CatalogValues = new Map();

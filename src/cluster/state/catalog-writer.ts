@@ -11,7 +11,7 @@ import type { View } from './view.js';
 
 const VERSION = stateKey('catalog', 'version');
 const LOCK = stateKey('locks', 'catalog');
-/** Long enough for a node that is busy with a large import. Changes wait this long for one that has died. */
+/** Long enough for a node that is busy with a large import. If it dies, other changes wait this long. */
 const LOCK_SECONDS = 10;
 const RENEW_LOCK_MS = 1000;
 const LOOK_AGAIN_MS = 1000;
@@ -25,7 +25,7 @@ const UNSTAGE_MS = 60_000;
  */
 export class CatalogWriter {
   private readonly id = randomUUID();
-  /** Staging takes long, and would never end among small changes from other nodes. */
+  /** Taken for staging, which is slow and would otherwise lose every race against other nodes' small changes. */
   private lock: { lease: Lease; released: AbortController } | undefined;
 
   constructor(
@@ -109,7 +109,8 @@ export class CatalogWriter {
     try {
       return await state.transact(unchangedSince(view), [...writes, version]);
     } catch (error) {
-      // An answer can be lost, and etcd reports no space for the write that it has just filled itself with.
+      // The write may have succeeded: its answer can be lost, and etcd also reports an error for the write that
+      // fills it.
       const now = await state.refresh().catch(() => view);
       if (now.find('catalog', 'version').record?.id === id) return true;
       throw error;

@@ -6,7 +6,7 @@ import type { View } from './view.js';
 
 const WRITES_AT_ONCE = 50;
 
-/** Writes each placement that is still as the view had it. Tells whether all were. */
+/** Writes the placements in batches, each only if none of its vhosts has changed since the view. True if all were. */
 export async function writePlacements(
   state: SharedState,
   view: View,
@@ -27,7 +27,10 @@ export async function writePlacements(
   return areAllMade;
 }
 
-/** Places new vhosts and forgets what is gone. Any node could; it is left to the first by name, to save them racing. */
+/**
+ * Places new vhosts, and removes deleted vhosts and nodes from etcd. Only the first node by name does, to avoid
+ * races.
+ */
 export class Coordinator {
   private doneRevision = 0;
   private isBusy = false;

@@ -21,7 +21,7 @@ export class Membership {
     private readonly logger: Logger,
   ) {}
 
-  /** A drain lasts until the node is started again. */
+  /** Registers the node, and ends a drain from its last run. */
   async join(record: MemberRecord): Promise<void> {
     const { state, name } = this;
     if (!this.isNameFree(record)) {
@@ -54,7 +54,7 @@ export class Membership {
     }
   }
 
-  /** Otherwise the others wait for the lease to end. */
+  /** Revokes the lease, so that the other nodes need not wait for it to end. */
   async leave(): Promise<void> {
     if (this.lease) await this.state.etcd.revokeLease(this.lease).catch(() => {});
   }

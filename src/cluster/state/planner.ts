@@ -82,11 +82,11 @@ export class Plan {
 
   private replicasFor(id: string, placement: Placement): string[] {
     const wanted = this.view.cluster?.replicas ?? 1;
-    // With no leader, any copy may be the last one, even if it is not in sync.
+    // With no leader no copy is dropped: any may turn out to be the last one, even if it is not in sync.
     const mayLose = placement.isNew || this.view.leaderOf(id);
     const replicas = mayLose ? this.keptOf(placement, wanted) : [...placement.replicas];
     for (const node of placement.replicas) if (!replicas.includes(node)) this.copies.add(node, -1);
-    // Among equals, those that lead least, since the first leader is one of them.
+    // Among nodes with equally many copies, prefer those that lead least, since one will be the first leader.
     const spare = this.active.toSorted((a, b) => this.leads.of(a) - this.leads.of(b));
     while (replicas.length < wanted) {
       const node = this.copies.least(spare.filter((each) => !replicas.includes(each)));

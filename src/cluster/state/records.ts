@@ -5,7 +5,7 @@ export interface ClusterRecord {
   /** False while the first node is still copying its users and vhosts in. */
   readonly isReady: boolean;
   readonly replicas: number;
-  /** It may be above `replicas`, which is then the minimum, so that it holds again when those are raised. */
+  /** If it is above `replicas`, that is the minimum in effect. This value applies again when replicas are added. */
   readonly minInSync: number;
 }
 
@@ -16,7 +16,7 @@ export interface NodeRecord {
 
 /** A running node, for as long as its lease lasts. */
 export interface MemberRecord {
-  /** New at each start. */
+  /** The incarnation id of the node's process, new at each start. */
   readonly life: string;
   readonly host: string;
   readonly port: number;
@@ -39,11 +39,11 @@ export interface Placement {
   readonly inSync: readonly CopyRef[];
   /** Who should lead next. The leader hands over once that node is in sync. */
   readonly successor?: string;
-  /** The last leader, if it gave up. It is the last choice. */
+  /** The last leader, if it stepped down. It is the last choice for the next one. */
   readonly resigned?: string;
-  /** While none is in sync, this node may lead with whatever it has. */
+  /** The first leader: while no copy is in sync, this node may lead with whatever data it has. */
   readonly founder?: string;
-  /** It has never been open, so any node can found it. */
+  /** The vhost has never been open, so any of its replicas may start it empty. */
   readonly isNew?: boolean;
 }
 
@@ -54,7 +54,7 @@ export interface Records {
   catalog: { readonly sequence: number; readonly id?: string; readonly isStaged?: boolean };
   /** Under the name `catalog` and a lease, while the change of that id is being staged. */
   locks: { readonly id: string };
-  /** By node. Only the revision of its last change matters. */
+  /** Revision watermarks by node, under their stored name. Only the revision of the last write matters. */
   witnesses: object;
   nodes: NodeRecord;
   members: MemberRecord;

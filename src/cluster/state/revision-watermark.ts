@@ -1,11 +1,12 @@
-// How a node tells that etcd has gone back. An old in-sync set would let a stale copy lead, and overwrite the others.
+// Detects an etcd that was restored from a backup. Its old in-sync sets would let a stale copy lead, and overwrite
+// the others.
 import { StartupError } from '../../base/errors.js';
 import type { ClusterMark } from '../../storage/folder/cluster-mark.js';
 import { pause, RETRY_MS } from '../timing.js';
 import type { SharedState } from './shared-state.js';
 import type { View } from './view.js';
 
-/** Throws if the view lacks a change that the mark has seen. */
+/** Gives the mark as of this view. Throws if the view lacks a change that the mark has seen. */
 export function advanceMark(mark: ClusterMark, view: View): ClusterMark {
   if (view.cluster?.id !== mark.cluster)
     throw new StartupError('CLUSTER_REFUSED', 'etcd no longer has this cluster');

@@ -41,7 +41,7 @@ export class EtcdCatalog {
     }
   }
 
-  /** Gives the broker the catalog of this view. It refuses one that would take data away wrongly. */
+  /** Gives the broker the users and vhosts of this view. Throws if etcd has lost changes, which would delete data. */
   async catchUp(view: View): Promise<void> {
     const mark = advanceMark(this.mark, view);
     if (this.reader.revision === 0 || mark.catalogSequence > this.mark.catalogSequence) {

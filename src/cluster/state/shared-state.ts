@@ -10,7 +10,7 @@ import { View } from './view.js';
 import { WriteAlarm } from './write-alarm.js';
 
 const FOLDER = 'state/';
-/** The watch is the quick way. This one also shows that etcd is still there. */
+/** Changes arrive through the watch. Polling backs it up, and shows that etcd is still reachable. */
 const POLL_MS = 1000;
 
 export function stateKey(kind: keyof Records, name: string): string {
@@ -20,12 +20,12 @@ export function stateKey(kind: keyof Records, name: string): string {
 /** This node's view of etcd, kept current. */
 export class SharedState {
   view = new View(0, []);
-  /** Rung when the view changes, and when a vhost opens here. */
+  /** Notified when the view changes, and when a vhost opens here. */
   readonly changed = new Condition();
   /** Runs before a view becomes the current one, and may refuse it. */
   prepare: (view: View) => Promise<void> = async () => {};
   onChange = (): void => {};
-  /** Whether that process is this one, or is heard by it. */
+  /** Whether that process is this one, or sends heartbeats to it. */
   isRunning = (_node: string, _life: string): boolean => false;
   /** How long etcd takes to find that a node has died. */
   leaseMs = LEASE_SECONDS * 1000;
@@ -99,7 +99,7 @@ export class SharedState {
     );
   }
 
-  /** The view has its outcome by the time that it resolves. */
+  /** `Etcd.transact`, followed by a refresh, so that the view shows the outcome. */
   async transact(unchanged: Record<string, number>, writes: readonly Write[]): Promise<boolean> {
     const hasSucceeded = await this.etcd.transact(unchanged, writes).catch((error) => {
       this.writeAlarm.onFailedWrite(error);

@@ -47,7 +47,7 @@ export class View {
     return record?.isStaged ? record.id : undefined;
   }
 
-  /** Those that last ran release 0.2, which wrote no witness and cannot read a staged change. */
+  /** The nodes that last ran release 0.2, which wrote no revision watermark and cannot read a staged change. */
   get outdatedNodes(): string[] {
     return [...this.nodes]
       .filter(([name, { state }]) => state !== 'removed' || this.members.has(name))
@@ -76,12 +76,12 @@ export class View {
     return leader && this.members.get(leader.node)?.life === leader.life ? leader.node : undefined;
   }
 
-  /** It runs, and may be given more. */
+  /** Whether the node is running, and is neither draining nor removed. */
   isActive(node: string): boolean {
     return this.members.has(node) && this.nodes.get(node)?.state === 'active';
   }
 
-  /** The running nodes that are in sync, best first. Ties differ by vhost, so that a dead node's are spread. */
+  /** The running nodes that could lead, best first. Ties differ by vhost, to spread a dead node's vhosts. */
   candidatesFor(vhostId: string, among: 'in-sync' | 'replicas' = 'in-sync'): string[] {
     const { inSync = [], replicas = [], successor, resigned, leader } = this.vhosts.get(vhostId) ?? {};
     const rankOf = (node: string): number => {

@@ -5,7 +5,7 @@ import type { Etcd } from '../etcd/etcd.js';
 
 const PROBE_MS = 2000;
 const PROBE_MS_WHEN_FAILING = 500;
-/** Fewer could be an election among etcd's members. */
+/** Fewer failed probes could be due to an election among etcd's members. */
 const MOST_FAILURES = 3;
 /** A login can have other rights in each folder. */
 const PROBED_KEYS = ['catalog/probe', 'state/members/probe', 'state/vhosts/probe'];
@@ -51,7 +51,7 @@ export class WriteAlarm {
       this.reason = undefined;
       this.failures = 0;
     } catch (error) {
-      // If reads fail too, etcd is away, which has an alarm of its own.
+      // If reads fail too, etcd is unreachable, which is another alarm.
       this.failures = await this.read().then(
         () => this.failures + 1,
         () => 0,

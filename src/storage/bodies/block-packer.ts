@@ -8,7 +8,7 @@ import { BlockUsage } from './block-usage.js';
 /** Large enough to hide the cost of a key, and small enough that reading one message stays cheap. */
 export const BLOCK_SIZE = 64 * 1024;
 
-/** From this size a block takes no further queue, since each of them has to read all of it. */
+/** A block of this size takes no further track, since each track that shares it has to read all of it. */
 const SHARED_BLOCK_SIZE = BLOCK_SIZE / 4;
 
 class OpenBlock {
@@ -25,7 +25,7 @@ class OpenBlock {
   ) {}
 }
 
-/** One pass of packing. A message added for several queues is stored once. */
+/** Packs unflushed messages into new blocks, in one pass. A message in several queues is stored once. */
 export class BlockPacker {
   isCold = false;
   private codec = 0;
@@ -35,7 +35,7 @@ export class BlockPacker {
 
   constructor(private readonly store: BlockStore) {}
 
-  /** @param isCold whether the messages that are added next will wait long */
+  /** @param isCold whether the track's messages will not be read soon, and so need not stay cached */
   beginTrack(isCold: boolean, { codec, outlivesOthers }: StorageHints): void {
     this.isCold = isCold;
     const isOtherKind = codec !== this.codec || outlivesOthers !== this.outlivesOthers;

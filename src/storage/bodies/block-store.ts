@@ -8,14 +8,14 @@ import { BLOCK_SIZE } from './block-packer.js';
 import { BlockUsage } from './block-usage.js';
 import type { LogIds } from './log-ids.js';
 
-/** A block that is being drained is sparse for a moment, and is better left to empty. */
+/** A block that consumers are draining is sparse for a moment, and will be deleted without a repack. */
 const REPACK_DELAY_MS = 1000;
 
-/** Message bodies by block and slot. Deletes a block that nothing refers to, and thins one that is mostly dead. */
+/** Message bodies by block and slot. Deletes a block that no row refers to, and repacks a sparse one. */
 export class BlockStore {
   private readonly blocks: RecordTable<Block>;
   private readonly usages: RecordTable<BlockUsage>;
-  /** Each sparse block with the time at which to thin it, earliest first. */
+  /** The id of each sparse block with the time at which to repack it, earliest first. */
   private readonly sparse = new Map<number, number>();
   private readonly timer: Timer;
   private isRepacking = false;
@@ -53,9 +53,9 @@ export class BlockStore {
     return this.blocks.load(id);
   }
 
-  /** @param bytes about how much of these blocks is wanted */
+  /** @param bytes about how many bytes of these blocks the reader needs */
   loadAhead(wanted: ReadonlySet<number>, bytes: number): void {
-    // What is on its way is not in the budget yet.
+    // Blocks that are still loading are not charged to the budget yet, so they have a limit of their own.
     const mostBytes = Math.max(bytes, wanted.size * BLOCK_SIZE);
     if (this.bytesLoading > this.context.budget.limit / 16) return;
     this.bytesLoading += mostBytes;
@@ -104,7 +104,7 @@ export class BlockStore {
     this.isRepacking = false;
   }
 
-  /** Rewrites a block under its own id, so that no reference to it has to change. */
+  /** Rewrites a block with only its live messages. It keeps its id and slots, so no row has to change. */
   private repack(id: number): void {
     const usage = this.usages.get(id);
     const block = this.blocks.get(id);

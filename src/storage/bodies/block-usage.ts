@@ -8,7 +8,7 @@ const SLOT_SIZE = 8;
 const SMALLEST_WORTH_REPACKING = 4096;
 const SPARSE_SHARE = 1 / 4;
 
-/** How many queues still refer to each message of a block. Kept apart, so that settling never reads bodies. */
+/** The reference count of each slot of a block. It is a record of its own, so that an ack reads no body. */
 export class BlockUsage extends StoredRecord {
   storedBytes = 0;
   liveBytes = 0;

@@ -53,7 +53,7 @@ export class Block extends StoredRecord {
     return this.chunk.view.getUint8(CODEC_AT);
   }
 
-  /** As `packedSize` gave them, and zero for an emptied slot. */
+  /** The `packedSize` of each slot's message, or zero for a slot that a repack has emptied. */
   slotSizes(): Uint32Array {
     const { view } = this.chunk;
     return Uint32Array.from({ length: view.getUint16(COUNT_AT, true) }, (_, slot) => {

@@ -1,4 +1,4 @@
-// A block is compressed only on its way to the disk. In memory its codec byte says how it is to be.
+// A block is compressed only on disk. In memory it is plain, and its codec byte says which codec to use.
 import { promisify } from 'node:util';
 import zlib from 'node:zlib';
 import { WorkLimiter } from '../../base/work-limiter.js';
@@ -7,14 +7,14 @@ import type { Operation } from '../level/database.js';
 import { isBlockKey } from '../level/keys.js';
 import { CODEC_AT } from './block.js';
 
-/** By their number in a block. */
+/** In the order of their numbers in a block's codec byte. */
 export const CODEC_NAMES = ['none', 'deflate', 'brotli'] as const;
 
 const IS_COMPRESSED = 0x80;
 const HEAD_SIZE = CODEC_AT + 1;
-/** Of the thread pool's four, so that reads and other vhosts' commits get by. */
+/** Of libuv's four threads, so that some are left for reads and for other vhosts' commits. */
 const THREADS = 2;
-/** With room for a whole block, a call goes to its thread once. */
+/** With an output buffer that fits a whole block, zlib needs one trip to the thread pool. */
 const OUTPUT = { chunkSize: 80 * 1024 };
 
 const CODECS = [
@@ -35,7 +35,7 @@ const CODECS = [
   },
 ];
 
-/** Compresses, in place, the blocks that ask for it and gain by it. Gives nothing if none asks. */
+/** Compresses in place the blocks that have a codec, if that shrinks them. Gives nothing if none has one. */
 export function compressBlocks(operations: Operation[]): Promise<unknown> | undefined {
   const asks = (operation: Operation): operation is Put =>
     operation.type === 'put' && isBlockKey(operation.key) && operation.value[CODEC_AT] !== 0;

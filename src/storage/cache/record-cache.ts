@@ -11,7 +11,7 @@ export class RecordCache {
   bytes = 0;
   readonly dirty = new Set<StoredRecord>();
 
-  /** Oldest first. One that was used since it was last passed gets a second round. */
+  /** Oldest first. Eviction gives a second chance to a record that was used since it last came by. */
   private readonly resident = new Set<StoredRecord>();
   private changed: StoredRecord[] = [];
   private garbage: Garbage[] = [];

@@ -32,7 +32,7 @@ export class RecordTable<R extends StoredRecord> implements RecordOwner {
     return record;
   }
 
-  /** Waits for the disk if it has to. Where a miss is likely, `load` first. */
+  /** Blocks the event loop on a cache miss. Where a miss is likely, call `load` first. */
   get(id: number): R {
     return this.peek(id) ?? this.admitStored(id, this.source.readSync(this.keyOf(id)));
   }
@@ -47,7 +47,7 @@ export class RecordTable<R extends StoredRecord> implements RecordOwner {
     return this.loads?.get(id) ?? this.loadAll([id], false);
   }
 
-  /** The same for several. `areClose` is as for `Database.read`. */
+  /** `load` for several records. `areClose` is as for `Database.read`. */
   async loadAhead(ids: readonly number[], areClose: boolean): Promise<void> {
     const missing = ids.filter((id) => !this.isResidentOrLoading(id));
     if (missing.length > 0) await this.loadAll(missing, areClose && missing.length > 1);
@@ -88,7 +88,7 @@ export class RecordTable<R extends StoredRecord> implements RecordOwner {
     if (this.latest === record) this.latest = undefined;
   }
 
-  /** Tells whether the disk knows of the record. */
+  /** Drops the cached record. Returns whether the database or the journal has a version of it. */
   private dropCopy(id: number): boolean {
     this.loads?.delete(id);
     const record = this.records.get(id);

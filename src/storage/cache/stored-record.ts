@@ -12,7 +12,7 @@ export interface RecordOwner {
   forget(record: StoredRecord): void;
 }
 
-/** The in-memory copy of one database value, in its stored layout: the checksum's room comes first. */
+/** The cached copy of one database value, in its stored layout, which starts with room for the checksum. */
 export class StoredRecord {
   owner!: RecordOwner;
   /** The database lacks this version. */
@@ -21,7 +21,7 @@ export class StoredRecord {
   isStored = false;
   isResident = true;
   wasUsed = false;
-  /** It will not be read soon, so unless it is, it leaves memory once it is written. */
+  /** It is unlikely to be read soon, so it leaves the cache once it is written, unless it was used meanwhile. */
   isCold = false;
   writesInFlight = 0;
   /** The bytes charged to the memory budget. */

@@ -32,14 +32,14 @@ interface BuiltCommit {
  * deletions and ends the journal.
  */
 export class CommitBuilder {
-  /** For the next commit to state. */
+  /** The number of definitions and summaries, which the next commit stores. */
   recordCount = 0;
-  /** Of the last that was built. */
+  /** The number of the last commit that was built. */
   sequence: number;
 
   private readonly epoch: number;
   private garbage: Garbage[] = [];
-  /** The latest of each key, as the next commit has to journal and the next checkpoint to write them. */
+  /** The latest operation on each key of `addThroughJournal`, for the next commit and the next checkpoint. */
   private readonly toJournal = new Map<string, Operation>();
   private readonly toCheckpoint = new Map<string, Operation>();
   private since = nothingSinceCheckpoint();
@@ -66,7 +66,7 @@ export class CommitBuilder {
 
   /**
    * @param direct operations that bypass the cache
-   * @param isProof it is made even if nothing has changed
+   * @param evenIfEmpty makes a commit although nothing has changed, for a leadership check
    * @param uncompacted earlier garbage that still takes disk
    */
   build(

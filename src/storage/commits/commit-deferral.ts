@@ -4,18 +4,19 @@ import type { StorageContext } from '../storage-context.js';
 import type { UnflushedMessages } from '../tracks/unflushed-messages.js';
 import type { GroupCommit } from './group-commit.js';
 
-/** A message is written if it outlasts a whole period, and so within two. */
+/** A message is written if it stays unacked for a whole period, and so at most two periods after it came. */
 const PERIOD_MS = 5;
-/** About a sync on a fast disk. Confirms that each wait longer for an ack are better served by a commit. */
+/** About the time of a sync on a fast disk. If acks take longer per confirm, a commit confirms sooner. */
 const WORTH_WAITING_MS = 0.5;
 const BYTES_WRITTEN_PER_MS = 512 * 1024;
 const PAUSE_MS = { shortest: 1, longest: 30_000 };
-/** With these, deferral lasts only while six periods in seven go well. */
+/** How the pause changes after a period. It stays short only while six periods in seven were worth it. */
 const PAUSE_FACTOR = { afterLoss: 2, afterWin: 0.9 };
 
 /**
- * Defers commits while consumers keep up, so that a message which is acked within moments is
- * confirmed on that ack and never written. When waiting does not pay, it stops for ever longer pauses.
+ * Defers commits while consumers keep up, so that a message which is acked within moments is confirmed on that
+ * ack and never written. Each period, it compares the time that confirms waited for acks with the time that
+ * writing would have taken. If waiting was slower, it switches off for a pause that doubles each time.
  */
 export class CommitDeferral {
   private period = 1;
@@ -43,13 +44,13 @@ export class CommitDeferral {
     return this.context.clock.now() >= this.pausedUntil;
   }
 
-  /** Sees to it that new unflushed messages are settled or written in time. */
+  /** Arranges a review, which commits the new unflushed messages unless they are settled in time. */
   watch(isPeriodFull: boolean): void {
     if (isPeriodFull) this.context.scheduler.schedule(this.reviewing);
     else this.reviewLater();
   }
 
-  /** A confirm waits for acks. Returns the ticket for `acknowledged`. */
+  /** Counts a confirm that waits for acks. Returns the ticket to pass to `acknowledged`. */
   expectAcks(size: number): number {
     this.worthMs += WORTH_WAITING_MS + size / BYTES_WRITTEN_PER_MS;
     if (this.newWaiting++ + this.oldWaiting === 0) this.waitingSince = performance.now();
@@ -64,7 +65,7 @@ export class CommitDeferral {
     if (this.newWaiting + this.oldWaiting === 0) this.countWait();
   }
 
-  /** A commit takes all that was waiting, or the store closes. */
+  /** Forgets the waiting confirms and voids their tickets, when a commit covers them or the store closes. */
   reset(): void {
     this.period += 2;
     this.newWaiting = this.oldWaiting = this.waitedMs = this.worthMs = 0;
@@ -77,7 +78,7 @@ export class CommitDeferral {
     this.waitingSince = now;
   }
 
-  /** For a store whose every confirm must wait for its commit. */
+  /** For good: from now on no commit is deferred. */
   switchOff(): void {
     this.pausedUntil = Number.POSITIVE_INFINITY;
   }
@@ -92,7 +93,7 @@ export class CommitDeferral {
     if (this.newWaiting + this.oldWaiting > 0) this.countWait();
     const isQuiet = this.worthMs === 0;
     const wasWorthIt = this.oldWaiting === 0 && this.waitedMs <= this.worthMs && !this.unflushed.hasOld;
-    // What is left over covers the confirms that wait on into the next period.
+    // Unused allowance is kept for the confirms that still wait in the next period.
     this.worthMs = this.newWaiting > 0 ? Math.min(this.worthMs - this.waitedMs, PERIOD_MS) : 0;
     this.waitedMs = 0;
     if (!wasWorthIt) this.pausedUntil = this.context.clock.now() + this.pauseMs;

@@ -1,7 +1,7 @@
 import { condense, type Garbage } from '../level/compactor.js';
 import type { Operation } from '../level/database.js';
 
-/** Each leader of a vhost has an epoch of its own, so two databases at the same position hold the same. */
+/** Each leader of a vhost has its own epoch, so two databases at the same position hold the same data. */
 export interface CommitPosition {
   readonly epoch: number;
   readonly sequence: number;
@@ -10,7 +10,7 @@ export interface CommitPosition {
 /** One atomic change of a vhost's durable state. Applying commits in sequence reproduces its database. */
 export interface Commit extends CommitPosition {
   readonly operations: Operation[];
-  /** What it makes dead, with the journal that it ends. */
+  /** The keys that it deletes or replaces, for compaction. A checkpoint adds the journal entries that it ends. */
   readonly garbage: Garbage[];
   /** For a checkpoint, the log id at which the next journal starts. */
   readonly journalStart?: number;
@@ -31,7 +31,7 @@ export interface CheckpointState {
   epoch: number;
   sequence: number;
   nextLogId: number;
-  /** How many definitions and summaries there are. Nothing refers to those, so only this shows that one is lost. */
+  /** The number of definitions and summaries. No record refers to them, so only this shows a lost one. */
   recordCount: number;
   /** Whether the summaries' cursors are exact, as they are after a clean stop. */
   isClean: boolean;

@@ -6,7 +6,7 @@ import type { Replication } from './commit.js';
 
 /** How long a change may stay unwritten when nobody is waiting for it. */
 const UNAWAITED_DELAY_MS = 10;
-/** Channels come and go while a round is deferred, and each leaves a callback. */
+/** Each channel leaves a callback, and channels may come and go without end while a commit is deferred. */
 const MOST_WAITERS_DEFERRED = 10_000;
 
 /** Commits that a leader may have written beyond those that its followers have. */
@@ -19,20 +19,21 @@ interface WrittenRound {
 }
 
 export interface Committer {
-  /** Whether every unflushed message came after every other change, so that a commit may end before them. */
+  /** Whether all unflushed messages came after all other changes, so that a commit can leave them out. */
   readonly mayLeaveUnflushed: boolean;
   /** Whether a commit is needed although nothing may have changed. */
   readonly needsLeadershipCheck: boolean;
-  /** Writes what has changed. Resolves with the last commit's number, when that is on this disk. */
+  /** Writes what has changed. Resolves with the commit's sequence number once it is synced on this node. */
   commit(leavesUnflushed: boolean, isAwaited: boolean): Promise<number>;
 }
 
 /**
- * Keeps one commit in flight, holding all that happened during the one before. A commit is cut
- * between steps of the event loop, so whatever one synchronous step changes is atomic.
+ * Keeps one commit in flight, with all the changes made during the one before. A commit is built between steps
+ * of the event loop, so whatever one synchronous step changes is atomic. A round is the time between two
+ * commits.
  */
 export class GroupCommit {
-  /** Identifies the commit that will hold a change made now. */
+  /** The current round. A change made now is durable once `durableRound` has reached this number. */
   round = 1;
   /** The last round that is durable. */
   durableRound = 0;
@@ -40,10 +41,10 @@ export class GroupCommit {
   inFlight: Promise<void> | undefined;
 
   private waiters: (() => void)[] = [];
-  /** On this disk, and not yet on the other nodes'. */
+  /** Rounds that are synced on this node, and not yet on its followers. */
   private readonly written = new Deque<WrittenRound>();
   private isWanted = false;
-  /** Changes that nobody awaits have had their delay. */
+  /** The timer for changes that nobody waits for has fired. */
   private isDue = false;
   private hasDeferred = false;
   private isStopped = false;
@@ -78,12 +79,12 @@ export class GroupCommit {
     this.now();
   }
 
-  /** The same, for a caller that sees to it that a commit comes. */
+  /** Like `afterCommit`, but does not ask for a commit. The caller must do that, or defer it. */
   afterRound(callback: () => void): void {
     if (this.waiters.push(callback) >= MOST_WAITERS_DEFERRED) this.now();
   }
 
-  /** There are changes for which no commit is asked yet. */
+  /** Notes that there are changes whose commit `CommitDeferral` will ask for later. */
   defer(): void {
     this.hasDeferred = true;
   }
@@ -109,7 +110,8 @@ export class GroupCommit {
   private start(): void {
     if (this.inFlight || this.isStopped || !(this.isWanted || this.isDue)) return;
     if (this.waitsForFollowers()) return;
-    // Otherwise the acks of what one commit wrote would make the next write more, without end.
+    // A commit that nobody awaits leaves deferred messages out. If it wrote them, their acks would need another
+    // commit, which would write the next messages, and deferral would never resume.
     const leavesUnflushed = this.isDeferred && this.committer.mayLeaveUnflushed;
     const waiters = leavesUnflushed ? [] : this.waiters.splice(0);
     const round = leavesUnflushed ? this.durableRound : this.round++;
@@ -121,20 +123,23 @@ export class GroupCommit {
         this.endRounds();
       })
       .catch(this.context.onFailure);
-    // Only now: building the commit changes records too, and those are in it.
+    // Reset after the call: building the commit changes records and so asks for a commit, which this one is.
     this.isWanted = this.isDue = false;
     this.hasDeferred = leavesUnflushed;
     this.timer.cancel();
   }
 
-  /** A commit goes out behind another only after a delay, in which it grows, and what is acked need not be sent. */
+  /**
+   * While followers lack a commit, the next one waits a little: it grows, and messages acked meanwhile are never
+   * sent.
+   */
   private waitsForFollowers(): boolean {
     if (this.written.length === 0) return false;
     if (!this.isDue) this.timer.fireBy(this.context.clock.now() + UNAWAITED_DELAY_MS);
     return !this.isDue || this.written.length >= MOST_UNREPLICATED;
   }
 
-  /** The one step that declares commits durable. */
+  /** The only place that declares a commit durable: when it is synced here and on every in-sync follower. */
   private endRounds(): void {
     const { written } = this;
     const committed = this.replication?.committed ?? Number.POSITIVE_INFINITY;

@@ -15,25 +15,25 @@ import { decodeJournalEntry } from './journal.js';
 import { deleteOldJournal } from './old-journal.js';
 
 interface Journal {
-  /** Of the last checkpoint. */
+  /** As the last checkpoint wrote it. The keys are those of the journal entries since. */
   state: CheckpointState;
   journalKeys: Buffer[];
 }
 
-/** A vhost's durable database as a taker of commits: it writes them, and gives back the disk that they free. */
+/** A vhost's durable LevelDB. It writes commits, a leader's own or a follower's, and compacts what they delete. */
 export class VhostDatabase {
-  /** Of the last commit that is written. */
+  /** The position of the last commit that is written. */
   position: CommitPosition = FIRST_STATE;
-  /** The store that reads from it, to which compaction gives way. */
+  /** The open store, if there is one. Compaction waits while that makes many blocking reads. */
   reader = { blockingReads: 0 };
-  /** Ends with the latest write, and never fails. */
+  /** Resolves when the latest write has ended, even if that failed. */
   writing: Promise<unknown> | undefined;
 
   private readonly compactor: Compactor;
   private journalStart = 0;
   /** As `open` found it, until the first write. */
   private journalAtOpen: Journal | undefined;
-  /** From before the start. It waits for the first write, since a damaged database must be left as it is. */
+  /** Garbage from before the start. It is compacted only after a write, so a damaged database stays as it is. */
   private oldGarbage: Garbage[] = [];
 
   private constructor(
@@ -72,12 +72,12 @@ export class VhostDatabase {
     return { state, journalKeys: keys.filter(isJournalKey) };
   }
 
-  /** What is dead and still takes disk. */
+  /** The deleted records that still take disk. */
   uncompacted(): Garbage[] {
     return [...this.oldGarbage, ...this.compactor.pending()];
   }
 
-  /** In one atomic write. */
+  /** Writes all the commits in one atomic batch. */
   async write(commits: readonly Commit[]): Promise<void> {
     this.journalAtOpen = undefined;
     const { epoch, sequence, operations } = commits.at(-1) as Commit;

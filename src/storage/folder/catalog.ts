@@ -12,7 +12,7 @@ export interface CatalogChange {
   record: object | undefined;
 }
 
-/** Written with every change, so that a lost change or a lost entry shows. */
+/** Written with every change, so that a start can tell that a change or an entry has been lost. */
 export interface CatalogState {
   sequence: number;
   count: number;
@@ -81,7 +81,7 @@ export class Catalog {
     this.watermark.note(state.sequence);
   }
 
-  /** Its records as they are stored. */
+  /** The catalog's records as they are stored, for a backup or a rewrite. */
   toPuts(): Put[] {
     return catalogPuts(this.entries, this.sequence);
   }
@@ -103,7 +103,7 @@ export class Catalog {
       throw new DamagedDataError(`the catalog has ${this.entries.size} of its ${count} entries`);
   }
 
-  /** A failed write may have landed all the same. It was refused to its caller, so it is undone. */
+  /** A failed write may be on disk all the same. Its caller was given an error, so this undoes it. */
   private async reopen(): Promise<void> {
     await this.database.close();
     this.database = await Database.open(this.database.path);

@@ -4,17 +4,17 @@ import { readIfThere, replaceFile, syncFolder } from './folder-layout.js';
 
 export const CLUSTER_FILE = 'cluster';
 
-/** In place of a catalog's number: the folder has claimed a cluster id that etcd may not have. */
+/** In place of `catalogSequence`: the node began to bootstrap a cluster, which etcd may not have yet. */
 export const NOT_JOINED = -1;
 
 export interface ClusterMark {
   readonly cluster: string;
   readonly node: string;
-  /** Of the latest catalog that the node has seen. An etcd that is behind it has lost changes. */
+  /** The latest version of the catalog that the node has seen. An etcd that is behind it has lost changes. */
   readonly catalogSequence: number;
-  /** The same for leaders and in-sync sets: etcd's revision at the latest change of one. */
+  /** etcd's revision at the latest change of a leader or an in-sync set that the node has seen. */
   readonly placedAt?: number;
-  /** The revision at which the node last wrote its watermark, a key that no other writes. */
+  /** etcd's revision at the last write of this node's revision watermark. The field keeps its stored name. */
   readonly witnessedAt?: number;
 }
 

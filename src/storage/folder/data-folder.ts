@@ -76,7 +76,7 @@ export class DataFolder {
     }
   }
 
-  /** @param place within a vhost's folder */
+  /** @param place the database's path within the data folder */
   async openDatabase(place: string, context: StorageContext): Promise<VhostDatabase> {
     const path = join(this.path, place);
     const vhostDb = await VhostDatabase.open(path, context, !this.isTemporary);
@@ -98,7 +98,7 @@ export class DataFolder {
     replication?: Replication,
     sealed?: SealedSpill,
   ): Promise<VhostStores> {
-    // Without its cause, which may be damage: the spill is thrown away, so opening the vhost again mends it.
+    // The cause is dropped, so that this never counts as damage: opening the vhost again starts a new spill.
     const asFailure = (error: unknown) => new Error(`the spill failed: ${messageOf(error)}`);
     const onFailure = (error: unknown) => context.onFailure(asFailure(error));
     const spill = await SpillStore.open(this.spillPath(id), { ...context, onFailure }, sealed).catch(
@@ -124,7 +124,7 @@ export class DataFolder {
     };
   }
 
-  /** Its stores must be closed. */
+  /** The vhost's stores must be closed. */
   async removeVhost(id: string): Promise<void> {
     await rm(join(this.path, VHOSTS, id), { recursive: true, force: true });
     await this.catalog.save([{ kind: 'deleted-vhost', name: id, record: undefined }]);

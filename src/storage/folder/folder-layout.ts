@@ -39,7 +39,7 @@ export function readIfThere(file: string): Promise<string | undefined> {
   });
 }
 
-/** After a crash it has the old text or the new. */
+/** Atomic: after a crash the file has either the old text or the new. */
 export async function replaceFile(file: string, text: string): Promise<void> {
   const draft = `${file}.${process.pid}`;
   await writeFile(draft, text, { flush: true });
@@ -53,7 +53,7 @@ export async function syncFolder(path: string): Promise<void> {
   await folder.sync().finally(() => folder.close());
 }
 
-/** For a listing that failed. */
+/** Catches the error of a `readdir`, and treats a missing folder as empty. */
 export function noneIfMissing(error: unknown): string[] {
   if (codeOf(error) === 'ENOENT') return [];
   throw error;

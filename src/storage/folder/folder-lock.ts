@@ -16,7 +16,7 @@ export async function lockFolder(folder: string): Promise<FolderLock> {
   const path = join(folder, 'lock');
   const lock = await Database.open(path).catch(async (error) => {
     if (codeOf(error.cause) === 'LEVEL_LOCKED') throw error;
-    // So nobody holds it. Its files are damaged, or the disk is full, perhaps of spill.
+    // No other broker holds the lock. Its files are damaged, or the disk is full, perhaps with old spills.
     const files = await readdir(path).catch((): string[] => []);
     for (const name of files) if (name !== 'LOCK') await rm(join(path, name), { force: true });
     await removeSpill(folder);

@@ -31,7 +31,7 @@ function rowOf(position: number): number {
   return position & (ROWS_PER_PAGE - 1);
 }
 
-/** The references at 256 consecutive positions of a track, with all that is needed to order and expire them. */
+/** The rows of 256 consecutive positions of a track. A row has a message's times, sizes, block and slot. */
 export class Page extends StoredRecord {
   liveCount = 0;
   /** Rows before this one were settled before the page was made, and take no room. */

@@ -14,7 +14,7 @@ export async function recoverTracks(
   const tracks: StoredTrack[] = [];
   for (const [key, value] of await database.entries(allOf(KeyKind.summary))) {
     const summary = decodeSummary(value);
-    // Deliveries are not written down, so after a crash any message may have had one.
+    // Deliveries are not stored, so after a crash any message may have been delivered.
     if (!wasClean) summary.redeliverBelow = summary.tail;
     const track = new StoredTrack(idOf(key), host, summary);
     track.hasStoredSummary = true;

@@ -27,10 +27,10 @@ export interface TrackSummary {
   openPage: number;
   count: number;
   bytes: number;
-  /** Whole messages with their index, and also those that are purged but not yet released. */
+  /** The size of the messages and their rows, including those that are purged but not yet swept. */
   storedBytes: number;
   lastOrder: number;
-  /** Purged positions whose references are still to be released. */
+  /** Purged positions whose rows and bodies are still to be freed. */
   purged: PositionRange[];
   dues: Dues | undefined;
 }
@@ -94,7 +94,7 @@ export function decodeSummary(bytes: Buffer): TrackSummary {
   for (const name of NUMBERS) summary[name] = reader.double();
   while (!reader.isDone) summary.purged.push({ from: reader.double(), to: reader.double() });
   if (hasDues) summary.dues = { latest: bytes.readDoubleBE(end), areInOrder: bytes.at(-1) === 1 };
-  // Only expiry moves the cursor far past what was delivered, and format 1 kept no other mark.
+  // Format 1 stored only the cursor. With no dues, no expiry has moved it, so it marks what was delivered.
   else summary.redeliverBelow = Math.max(summary.redeliverBelow, summary.cursor);
   return summary;
 }

@@ -9,7 +9,7 @@ export class DamagedDataError extends Error {
   override readonly name = 'DamagedDataError';
 }
 
-/** Whether trying again is of no use, as it may be after a full disk or an I/O error. */
+/** Whether stored data is damaged, so that a retry cannot help as it can after a full disk or an I/O error. */
 export function isDamage(error: unknown): boolean {
   if (!(error instanceof Error)) return false;
   return (

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DamagedDataError } from './checksum.js';
 import { Database } from './database.js';
 
-/** The name on disk is older than the class's. */
+/** Since version 0.1.0, the file of a watermark is its database's path with this suffix. */
 export const WATERMARK_SUFFIX = '.witness';
 const WIDTH = 16;
 /** Written by version 0.1.0 after LevelDB had deleted a damaged log. */
@@ -60,7 +60,7 @@ export class CommitWatermark {
     await this.writing;
   }
 
-  /** For a database that has been rebuilt. */
+  /** Removes the file, for a database that a repair or a restore has rebuilt. */
   forget(): Promise<void> {
     return rm(this.file, { force: true });
   }
@@ -68,7 +68,7 @@ export class CommitWatermark {
   private async catchUp(): Promise<void> {
     for (let written = 0; written !== this.latest; ) {
       written = this.latest;
-      // A watermark that lags is still true.
+      // A failed write only leaves the watermark behind, which is allowed.
       await this.write(String(written)).catch(() => {});
       await sleep(PAUSE_MS, undefined, { signal: this.closing.signal }).catch(() => {});
     }

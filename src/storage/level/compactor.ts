@@ -6,9 +6,9 @@ import { BYTES_PER_LOG_ID, idOf, KeyKind } from './keys.js';
 
 const MIB = 1024 * 1024;
 const LOG_IDS_PER_REGION = (16 * MIB) / BYTES_PER_LOG_ID;
-/** A pass also rewrites up to ten live tables on each level, so it waits for much garbage or a few seconds. */
+/** A compaction also rewrites up to ten live tables a level, so it waits for this much garbage or a delay. */
 const COMPACT_AT_ONCE = 1024 * MIB;
-/** Regions with less than this between them take one pass. */
+/** Regions with fewer bytes than this between them are compacted together. */
 const SMALL_GAP = 16 * MIB;
 const WORTH_COMPACTING = MIB / 2;
 const COMPACT_DELAY_MS = 3000;
@@ -32,8 +32,8 @@ interface Region {
 }
 
 /**
- * Gives disk back. LevelDB frees a deleted value only when later writes happen to push its
- * tombstone down to it, which for a drained queue is never.
+ * Compacts key ranges that are mostly deleted. By itself, LevelDB frees a deleted value only when later writes
+ * push its tombstone down to it, which for a drained queue is never.
  */
 export class Compactor {
   private readonly regions = new Map<number, Region>();
@@ -56,7 +56,7 @@ export class Compactor {
     this.timer = new Timer(context.clock, () => this.start());
   }
 
-  /** Call once the commit that makes them dead is durable. */
+  /** Call once the commit that deletes these keys is durable. */
   add(garbage: readonly Garbage[]): void {
     for (const item of garbage) {
       this.grown.add(addToRegion(this.regions, item));
@@ -65,7 +65,7 @@ export class Compactor {
     this.plan();
   }
 
-  /** What is not yet given back. A checkpoint saves it, so that a restart does not forget it. */
+  /** The ranges that are not yet compacted. A checkpoint stores them, so that a restart does not forget them. */
   pending(): Garbage[] {
     return [...this.regions.values(), ...this.compacting].flatMap(boundsOf);
   }
@@ -139,7 +139,7 @@ export class Compactor {
   }
 }
 
-/** The same ranges and sizes in two entries for each region. */
+/** Reduces garbage to two entries for each region: its first key with the dead bytes, and its last key. */
 export function condense(garbage: readonly Garbage[]): Garbage[] {
   const regions = new Map<number, Region>();
   for (const item of garbage) addToRegion(regions, item);
@@ -163,7 +163,7 @@ function addToRegion(regions: Map<number, Region>, { key, size }: Garbage): Regi
   return region;
 }
 
-/** The log is cut into stretches; each other kind of key is one region. */
+/** Log keys are divided into regions of 16 MiB. Each other kind of key is one region. */
 function regionOf(key: Buffer): number {
   return key[0] === KeyKind.log ? Math.floor(idOf(key) / LOG_IDS_PER_REGION) : -key.readUInt8();
 }

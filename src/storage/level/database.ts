@@ -151,7 +151,7 @@ export class Database {
     return this.level.approximateSize(first, last);
   }
 
-  /** Of its tables, which lack the latest few MiB. */
+  /** The size of its tables, which lack the latest few MiB of writes. */
   size(): Promise<number> {
     return this.bytesOnDisk(UNUSED_KEY, AFTER_ALL_KEYS);
   }
@@ -179,7 +179,7 @@ export class Database {
     const iterator = this.level.iterator(range);
     const values: Buffer[] = [];
     try {
-      // It keeps its last batch in native memory until it is collected, so that has to be an empty one.
+      // An iterator pins its last batch in native memory until it is collected, so end on an empty batch.
       for (let isDone = false; !isDone; ) {
         const entries = await iterator.nextv(Math.max(keys.length - values.length, 1));
         for (const [key, value] of entries) if (keys[values.length]?.equals(key)) values.push(value);

@@ -14,9 +14,9 @@ const CHECKSUM_MASK = 0xa282ead8;
 interface LogFile {
   /** The start of each whole record before the first flaw. */
   recordHeads: Buffer[];
-  /** It has bytes that belong to no whole record. */
+  /** The file has bytes that belong to no whole record. */
   isFlawed: boolean;
-  /** A record starts after the flaw, so that is more than a last write cut short. */
+  /** A record starts after the flaw, so the flaw is damage and not just a last write that was cut short. */
   goesOnAfterFlaw: boolean;
 }
 

@@ -19,7 +19,7 @@ const FULL = Math.floor(SLOTS * 0.85);
 export class HashIndex {
   size = 0;
 
-  /** The page for each run of `depth` leading bits. */
+  /** The id of the page for each value of a hash's `depth` leading bits. */
   private directory: number[] = [];
   private depth = 0;
   /** Secret, so that no client can choose keys that collide. */
@@ -133,7 +133,7 @@ function insert(page: DataView, hash: number, value: number): void {
   page.setUint16(COUNT_AT, page.getUint16(COUNT_AT) + 1);
 }
 
-/** Moves up the entries that a search would no longer reach across the hole. */
+/** Empties a slot, and shifts back the later entries that linear probing would no longer find. */
 function vacate(page: DataView, slot: number): void {
   let hole = slot;
   for (let next = after(hole); hashAt(page, next) !== 0; next = after(next)) {

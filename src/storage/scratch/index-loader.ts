@@ -3,10 +3,13 @@ import { LinkedList, LinkedLists } from './linked-lists.js';
 import type { Scratch } from './scratch.js';
 
 const PART_BITS = 8;
-/** A part's numbers are lined up this many at a time, so that they lie together. */
+/** A part's numbers go to its list this many at a time, so that they share scratch pages. */
 const BATCH = 256;
 
-/** Fills an index one part of the hashes after another. In any other order, one that outgrows memory reads a page for each key. */
+/**
+ * Bulk-loads a hash index, sorted by the hashes' leading bits. In any other order, an index that outgrows memory
+ * would read a page from disk for each key.
+ */
 export class IndexLoader {
   private readonly lists: LinkedLists;
   private readonly parts = Array.from({ length: 2 ** PART_BITS }, () => ({

@@ -5,7 +5,7 @@ const CELL_SIZE = 16;
 const CELLS = Math.floor((PAGE_SIZE - PAGE_START) / CELL_SIZE);
 const NO_CELL = 0;
 
-/** The two ends of a line. */
+/** The two ends of one list of `LinkedLists`. */
 export class LinkedList {
   first = NO_CELL;
   last = NO_CELL;
@@ -15,7 +15,7 @@ export class LinkedList {
   }
 }
 
-/** First-in, first-out lines of numbers, linked through shared pages, so that any line takes two words of memory. */
+/** First-in, first-out lists of numbers, whose cells are in scratch pages. A list takes two words of heap. */
 export class LinkedLists {
   /** For each page, the cells in use. */
   private readonly inUse = new Map<number, number>();
@@ -31,7 +31,7 @@ export class LinkedLists {
     list.last = cell;
   }
 
-  /** The line must not be empty. */
+  /** The list must not be empty. */
   peek({ first }: LinkedList): number {
     return this.scratch.read(pageOf(first)).getFloat64(offsetOf(first), true);
   }
@@ -49,7 +49,7 @@ export class LinkedLists {
     return value;
   }
 
-  /** No line of before may be used again. */
+  /** Frees all cells. No list from before the call may be used again. */
   clear(): void {
     for (const page of this.inUse.keys()) this.scratch.free(page);
     this.inUse.clear();

@@ -5,10 +5,10 @@ import { type RecordSource, RecordTable } from '../cache/record-table.js';
 import { StoredRecord } from '../cache/stored-record.js';
 
 export const PAGE_SIZE = 4096;
-/** What comes before it is not the user's. */
+/** A page's first usable byte, after its checksum. */
 export const PAGE_START = CHECKSUM_SIZE;
 
-/** Pages of bytes for indexes that a start can make again. They keep to the budget, and so may go to the spill. */
+/** Pages for indexes that a start can rebuild. They count towards the memory budget, and spill past it. */
 export class Scratch {
   private readonly pages: RecordTable<StoredRecord>;
   private lastId = 0;
@@ -23,7 +23,7 @@ export class Scratch {
     return this.lastId;
   }
 
-  /** The view is good until the end of the step. */
+  /** The view is valid until the end of this synchronous step, after which the page may be evicted. */
   read(id: number): DataView {
     return this.pages.get(id).chunk.view;
   }

@@ -25,7 +25,7 @@ class Bitmap {
   }
 }
 
-/** Positions of a track, in order, at a bit each where they lie close together. */
+/** A sorted set of a track's positions, as bitmaps of 256 positions each. */
 export class PositionSet {
   size = 0;
   /** Infinity while it is empty. */
@@ -113,7 +113,7 @@ export class PositionSet {
     return bitmap;
   }
 
-  /** Of the first stretch that ends after the position. */
+  /** The index of the first bitmap that ends after the position. */
   private indexOf(position: number): number {
     const { bitmaps } = this;
     const last = bitmaps[this.lastFound];

@@ -28,7 +28,7 @@ export class ReadAhead {
     private readonly budgetLimit: number,
   ) {}
 
-  /** The reader has come to `position`. Every ready position up to `end` has a row. */
+  /** The reader has come to `position`. Positions from `end` on are in memory, and need no loading. */
   advance(position: number, blockId: number, end: number): void {
     if (blockId !== this.currentBlock) this.enter(position, blockId, end);
   }

@@ -18,7 +18,7 @@ export interface TrackHost {
   readonly isDurable: boolean;
   readonly memoryUsed: number;
   readonly unflushed: UnflushedMessages;
-  /** The total of its tracks, which they keep up to date. */
+  /** The sum over the store's tracks, which they keep up to date. */
   storedBytes: number;
   openIndex(trackId: number, openPage: number): TrackIndex;
   noteChanged(track: StoredTrack): void;
@@ -39,7 +39,7 @@ export class StoredTrack implements Track {
   tail: number;
   lastOrder: number;
   readonly purged: PositionRange[];
-  /** Purged too, but only settling them says so on disk. */
+  /** Purged positions that form no range. A summary cannot record them, so `sweep` settles them one by one. */
   purgedSets: PositionSet[] | undefined = undefined;
   dues: Dues | undefined;
   redeliverBelow: number;
@@ -62,7 +62,7 @@ export class StoredTrack implements Track {
   private cursor: number;
   /** The ready positions below the cursor. */
   private readyBelowCursor: PositionSet | undefined;
-  /** The message objects from `attachedFrom` on, with holes where settled. */
+  /** The message objects that are still in memory, from position `attachedFrom` on, with holes where settled. */
   private readonly attached = new Deque<Message | undefined>();
   private attachedFrom: number;
   private packedUpTo: number;
@@ -156,7 +156,7 @@ export class StoredTrack implements Track {
     if (message) this.settleAttached(message, position, isAcknowledged);
     else this.settleDetached(position);
     if (position < this.packedUpTo) this.releaseRow(position);
-    // What was not acked may go on as another message, which no commit may then leave out.
+    // A message that was not acked may have moved to another track, and the next commit must include that move.
     else if (this.isRetired || !isAcknowledged) this.host.noteChanged(this);
   }
 
@@ -183,7 +183,7 @@ export class StoredTrack implements Track {
     this.purge();
   }
 
-  /** Releases up to `limit` purged positions, and returns how many of the limit are left. */
+  /** Frees up to `limit` purged positions, and returns how much of the limit is left. */
   sweep(limit: number): number {
     let left = limit;
     for (let range = this.purged[0]; range && left > 0; range = this.purged[0]) {
@@ -301,7 +301,7 @@ export class StoredTrack implements Track {
     return messages;
   }
 
-  /** Of the track without its unflushed messages. */
+  /** The summary of the packed messages alone. */
   summary(): TrackSummary {
     const { firstUnflushed: tail, lastOrder, purged, dues } = this;
     let { count, bytes, storedBytes } = this;
