@@ -70,12 +70,16 @@ export class Vhost {
     this.switchTracer();
   }
 
-  /** @param onDown hears of a storage failure, which has then stopped the vhost */
+  /**
+   * @param onDown hears of a storage failure, which has then stopped the vhost
+   * @param cancelled stops the loading, and the call then throws the signal's reason
+   */
   static async open(
     record: VhostRecord,
     openStores: (context: StorageContext) => Promise<VhostStores>,
     host: VhostHost,
     onDown: (error: unknown) => void,
+    cancelled?: AbortSignal,
   ): Promise<Vhost> {
     let vhost: Vhost | undefined;
     let failure: unknown;
@@ -89,6 +93,7 @@ export class Vhost {
       onDown(error);
       vhost.abandon(vhost.downError());
     };
+    cancelled?.addEventListener('abort', () => onFailure(cancelled.reason));
     const context = { ...host.context, clock: host.context.clock.fork(), onFailure };
     const opening = new Vhost(record, context, await openStores(context), host);
     try {

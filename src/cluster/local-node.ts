@@ -1,7 +1,7 @@
 import type { WorkLimiter } from '../base/work-limiter.js';
 import type { Broker } from '../broker/broker.js';
-import type { Peers } from './peers/peers.js';
 import type { Heartbeats } from './peers/heartbeats.js';
+import type { Peers } from './peers/peers.js';
 import type { SharedState } from './state/shared-state.js';
 
 /** What the parts of a cluster know of the node that they run on. */

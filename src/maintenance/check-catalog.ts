@@ -1,7 +1,12 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { newVhostRecord, type VhostRecord } from '../broker/vhost-record.js';
-import { CATALOG_STATE_KEY, type CatalogState, catalogPuts, recordsOfKind } from '../storage/folder/catalog.js';
+import {
+  CATALOG_STATE_KEY,
+  type CatalogState,
+  catalogPuts,
+  recordsOfKind,
+} from '../storage/folder/catalog.js';
 import { CATALOG, VHOSTS } from '../storage/folder/folder-layout.js';
 import { parseJson } from '../storage/level/checksum.js';
 import type { NewDatabase } from './new-database.js';

@@ -3,9 +3,6 @@ import { Role, roleOf } from '../engine/tracks/track-ids.js';
 import { NO_TTL } from '../message/message.js';
 import { ENTRY_OVERHEAD } from '../storage/bodies/block.js';
 import { BlockUsage } from '../storage/bodies/block-usage.js';
-import { type Put, sealedPut } from '../storage/level/checksum.js';
-import { deletion, type Operation } from '../storage/level/database.js';
-import { idOf, KeyKind, LogKind, logKey, pageNumberOf, summaryKey, usageKey } from '../storage/level/keys.js';
 import { Page, pageNumberAt, ROWS_PER_PAGE, STORAGE_OVERHEAD } from '../storage/index/page.js';
 import {
   decodeSummary,
@@ -14,6 +11,9 @@ import {
   type PositionRange,
   type TrackSummary,
 } from '../storage/index/track-summary.js';
+import { type Put, sealedPut } from '../storage/level/checksum.js';
+import { deletion, type Operation } from '../storage/level/database.js';
+import { idOf, KeyKind, LogKind, logKey, pageNumberOf, summaryKey, usageKey } from '../storage/level/keys.js';
 import type { VhostRecords } from './vhost-records.js';
 
 interface SalvagedTrack {

@@ -1,7 +1,7 @@
-import { logIdAfter } from '../storage/bodies/log-ids.js';
 import { Chunk } from '../base/chunk.js';
 import { Block } from '../storage/bodies/block.js';
 import { expandedSync } from '../storage/bodies/compression.js';
+import { logIdAfter } from '../storage/bodies/log-ids.js';
 import { type CheckpointState, FIRST_STATE } from '../storage/commits/commit.js';
 import { applyChange, decodeJournalEntry, type JournalEntry } from '../storage/commits/journal.js';
 import { parseJson } from '../storage/level/checksum.js';
@@ -85,5 +85,6 @@ export async function checkWatermark(
   report: (problem: string) => void,
 ): Promise<void> {
   const watermark = await CommitWatermark.of(path);
-  for (const problem of [watermark.earlierDamage, watermark.missingAfter(sequence)]) if (problem) report(problem);
+  for (const problem of [watermark.earlierDamage, watermark.missingAfter(sequence)])
+    if (problem) report(problem);
 }

@@ -1,4 +1,3 @@
-import { SummaryTable } from './index/summary-table.js';
 import { Timer } from '../base/timer.js';
 import type { Block } from './bodies/block.js';
 import { compressBlocks } from './bodies/compression.js';
@@ -8,8 +7,10 @@ import { CommitBuilder, type CommitKind } from './commits/commit-builder.js';
 import { CommitDeferral } from './commits/commit-deferral.js';
 import { type Committer, GroupCommit } from './commits/group-commit.js';
 import { LONGEST_JOURNALLED_KEY } from './commits/journal.js';
-import type { VhostDatabase } from './commits/vhost-database.js';
 import { type Recovered, replayJournal } from './commits/recovery.js';
+import type { VhostDatabase } from './commits/vhost-database.js';
+import { SummaryTable } from './index/summary-table.js';
+import { recoverTracks } from './index/track-recovery.js';
 import { DamagedDataError, jsonPut, parseJson } from './level/checksum.js';
 import type { Garbage } from './level/compactor.js';
 import {
@@ -24,7 +25,6 @@ import { allOf, definitionKey, KeyKind } from './level/keys.js';
 import type { StorageContext } from './storage-context.js';
 import { Store } from './store.js';
 import type { StoredTrack } from './tracks/stored-track.js';
-import { recoverTracks } from './index/track-recovery.js';
 
 /** A journal that has not grown to a checkpoint's size gets one after this long, to free its garbage. */
 const CHECKPOINT_DELAY_MS = 2000;

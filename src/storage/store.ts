@@ -1,21 +1,21 @@
-import { PurgeSweeper } from './tracks/purge-sweeper.js';
-import type { Track } from './tracks/track.js';
-import { UnflushedMessages } from './tracks/unflushed-messages.js';
 import { Task } from '../base/scheduler.js';
 import type { Block } from './bodies/block.js';
 import { BlockPacker } from './bodies/block-packer.js';
 import { BlockStore } from './bodies/block-store.js';
 import { expandBlocks, expandedSync } from './bodies/compression.js';
 import type { LogIds } from './bodies/log-ids.js';
-import type { Disk } from './level/database.js';
-import type { MemoryUser } from './memory-budget.js';
 import { RecordCache } from './cache/record-cache.js';
 import type { RecordSource } from './cache/record-table.js';
 import type { StoredRecord } from './cache/stored-record.js';
-import type { StorageContext } from './storage-context.js';
-import { StoredTrack, type TrackHost } from './tracks/stored-track.js';
 import { TrackIndex } from './index/track-index.js';
 import { emptySummary } from './index/track-summary.js';
+import type { Disk } from './level/database.js';
+import type { MemoryUser } from './memory-budget.js';
+import type { StorageContext } from './storage-context.js';
+import { PurgeSweeper } from './tracks/purge-sweeper.js';
+import { StoredTrack, type TrackHost } from './tracks/stored-track.js';
+import type { Track } from './tracks/track.js';
+import { UnflushedMessages } from './tracks/unflushed-messages.js';
 
 const LEAST_READ_LIMIT = 32 * 1024 * 1024;
 

@@ -3,8 +3,8 @@ import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Condition } from '../../src/base/condition.js';
 import { Forwarding } from '../../src/cluster/forwarding.js';
-import { Peers } from '../../src/cluster/peers/peers.js';
 import { Heartbeats } from '../../src/cluster/peers/heartbeats.js';
+import { Peers } from '../../src/cluster/peers/peers.js';
 import { until } from '../support/broker.js';
 
 const logger = pino({ level: 'silent' });

@@ -3,10 +3,10 @@ import type { ClusterAlarms } from '../../display/cluster.js';
 import type { Cluster } from '../cluster.js';
 import { holdersOf } from '../state/records.js';
 import { Backups } from './backups.js';
-import { ScatterGather, type Share } from './scatter-gather.js';
+import { ClusterStatus } from './cluster-status.js';
 import { Imports } from './imports.js';
 import { LeaderService } from './leader-service.js';
-import { ClusterStatus } from './cluster-status.js';
+import { ScatterGather, type Share } from './scatter-gather.js';
 
 /** If etcd is down for all nodes, their heartbeats all say so after this long. */
 const ALONE_MS = 5000;

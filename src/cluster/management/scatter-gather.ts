@@ -105,7 +105,9 @@ export class ScatterGather<Request> {
         assigned.delete(self);
         for (const name of own) missing.delete(name);
         if (isFirst || own.length > 0) await askHere(own);
-        const asked = await Promise.allSettled(Array.from(assigned, ([node, names]) => askThere(node, names)));
+        const asked = await Promise.allSettled(
+          Array.from(assigned, ([node, names]) => askThere(node, names)),
+        );
         for (const result of asked) if (result.status === 'rejected') throw result.reason;
         for (const name of missing) if (!broker.vhosts.has(name)) missing.delete(name);
         if (performance.now() > endsAt || ![...missing].some((name) => mayOpenSoon(this.cluster, name)))

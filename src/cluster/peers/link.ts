@@ -71,7 +71,10 @@ export class Link {
 
   /** Gives the socket over to another protocol, with the bytes that have not been read. */
   detach(): Duplex {
-    return this.socket.off('readable', this.onActivity).off('drain', this.onActivity).off('close', this.onActivity);
+    return this.socket
+      .off('readable', this.onActivity)
+      .off('drain', this.onActivity)
+      .off('close', this.onActivity);
   }
 
   /** Closes once what was sent has gone out. */

@@ -1,10 +1,17 @@
-import { WATERMARK_SUFFIX } from '../../storage/level/commit-watermark.js';
 import { randomUUID } from 'node:crypto';
 import { access, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { VhostDatabase } from '../../storage/commits/vhost-database.js';
 import type { DataFolder } from '../../storage/folder/data-folder.js';
-import { durablePath, hasDatabase, readIfThere, replaceFile, syncFolder, VHOSTS } from '../../storage/folder/folder-layout.js';
+import {
+  durablePath,
+  hasDatabase,
+  readIfThere,
+  replaceFile,
+  syncFolder,
+  VHOSTS,
+} from '../../storage/folder/folder-layout.js';
+import { WATERMARK_SUFFIX } from '../../storage/level/commit-watermark.js';
 import type { StorageContext } from '../../storage/storage-context.js';
 import { CommitLog } from './commit-log.js';
 

@@ -8,10 +8,10 @@ import type { Peers } from '../peers/peers.js';
 import { pause, RETRY_MS, Ticks } from '../timing.js';
 import type { VhostCopy } from './copy-folder.js';
 import {
+  type ControlMessage,
   encodeRecords,
   type FollowAnswer,
   type FollowRequest,
-  type ControlMessage,
   type Progress,
   REPLICATION,
 } from './frames.js';

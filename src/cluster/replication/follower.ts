@@ -3,8 +3,14 @@ import type { CommitPosition } from '../../storage/commits/commit.js';
 import type { VhostDatabase } from '../../storage/commits/vhost-database.js';
 import { FrameKind, kindOf, type Link, parseJsonFrame } from '../peers/link.js';
 import type { Call } from '../peers/peers.js';
-import type { VhostCopy, CopyFolder } from './copy-folder.js';
-import { decodeCommit, decodeRecords, type FollowRequest, type ControlMessage, type Progress } from './frames.js';
+import type { CopyFolder, VhostCopy } from './copy-folder.js';
+import {
+  type ControlMessage,
+  decodeCommit,
+  decodeRecords,
+  type FollowRequest,
+  type Progress,
+} from './frames.js';
 
 /** A copy of this size may come from the disk's reserve, so that a node which is low on disk can still help to drain. */
 const SMALL_COPY = 8 * 1024 * 1024;

@@ -3,10 +3,10 @@ import { BrokerError, messageOf } from '../../base/errors.js';
 import { transientQueues } from '../../broker/topology/transient-state.js';
 import type { Vhost } from '../../broker/vhost.js';
 import type { SpillStore } from '../../storage/spill-store.js';
+import type { LocalNode } from '../local-node.js';
 import type { Placement } from '../state/records.js';
 import { Ticks } from '../timing.js';
 import type { StepDown } from './leader.js';
-import type { LocalNode } from '../local-node.js';
 import type { Replicator } from './replicator.js';
 import { SpillSender } from './spill-sender.js';
 

@@ -9,15 +9,15 @@ import {
 import { Vhost } from '../../broker/vhost.js';
 import type { VhostStores } from '../../storage/folder/data-folder.js';
 import type { StorageContext } from '../../storage/storage-context.js';
+import type { LocalNode } from '../local-node.js';
 import type { Placement } from '../state/records.js';
 import { TICK_MS, Ticks, within } from '../timing.js';
 import { AwaitedConsumers } from './awaited-consumers.js';
 import { LARGEST_LOG } from './commit-log.js';
 import type { VhostCopy } from './copy-folder.js';
 import { Handover } from './handover.js';
-import type { LocalNode } from '../local-node.js';
 import { Replicator } from './replicator.js';
-import type { TransientState, SpillReceiver } from './spill-receiver.js';
+import type { SpillReceiver, TransientState } from './spill-receiver.js';
 import type { SpillSender } from './spill-sender.js';
 
 const SMALLEST_LOG = 64 * 1024 * 1024;
@@ -106,7 +106,8 @@ export class Leader {
       replicator.limitLog(node.broker.diskAlarm.isOn || this.isFollowerLowOnDisk ? 0 : worthwhile);
     }
     const hasIncomingSpill = this.isOpeningWithSpill || this.spills.hasTransientState;
-    const pendingStepDown = this.reasonToStepDown() ?? this.handover.review(placement, vhost, this.stores?.spill, hasIncomingSpill);
+    const pendingStepDown =
+      this.reasonToStepDown() ?? this.handover.review(placement, vhost, this.stores?.spill, hasIncomingSpill);
     if (pendingStepDown) this.end(pendingStepDown);
     this.changed.notify();
   }
@@ -143,7 +144,8 @@ export class Leader {
   private async serve(): Promise<void> {
     if (!this.pendingStepDown) await this.open();
     while (!this.pendingStepDown) await this.changed.next();
-    if (this.stepDown || (await this.closeCleanly(this.pendingStepDown)) === 'closed') this.stepDownNow(this.pendingStepDown);
+    if (this.stepDown || (await this.closeCleanly(this.pendingStepDown)) === 'closed')
+      this.stepDownNow(this.pendingStepDown);
     else this.pendingStepDown = undefined;
   }
 
@@ -188,7 +190,13 @@ export class Leader {
     const openStores = async (context: StorageContext) => {
       this.isOpeningWithSpill = this.spills.hasTransientState;
       transient = await this.spills.take();
-      stores = await broker.folder.openStores(this.vhostId, vhostDb, context, this.replicator, transient?.spill);
+      stores = await broker.folder.openStores(
+        this.vhostId,
+        vhostDb,
+        context,
+        this.replicator,
+        transient?.spill,
+      );
       return stores;
     };
     const known = findRecord();
@@ -269,7 +277,9 @@ export class Leader {
   }
 
   private get isFollowerLowOnDisk(): boolean {
-    return this.replicator.inSync.healthy.some(({ node }) => this.node.heartbeats.latest.get(node)?.isLowOnDisk);
+    return this.replicator.inSync.healthy.some(
+      ({ node }) => this.node.heartbeats.latest.get(node)?.isLowOnDisk,
+    );
   }
 
   private reasonToStepDown(): StepDown | undefined {

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { WorkLimiter } from '../../base/work-limiter.js';
 import { isDamage } from '../../storage/level/checksum.js';
+import type { LocalNode } from '../local-node.js';
 import type { Link } from '../peers/link.js';
 import type { Call } from '../peers/peers.js';
 import type { Placement } from '../state/records.js';
@@ -9,7 +10,6 @@ import { CopyFolder } from './copy-folder.js';
 import { Follower } from './follower.js';
 import type { FollowAnswer, FollowRequest, HandoverRequest } from './frames.js';
 import { Leader, type StepDown } from './leader.js';
-import type { LocalNode } from '../local-node.js';
 import { SpillReceiver } from './spill-receiver.js';
 
 /** This node's part in one vhost. It follows, campaigns or leads, and each role ends before the next begins. */
@@ -66,7 +66,9 @@ export class Replica {
     this.followed = call.link;
     this.inTurn(async () => {
       if (!call.link.isClosed)
-        await new Follower(this.folder, call, this.node.broker.diskAlarm).run(this.ended?.stepDown.isIsolated);
+        await new Follower(this.folder, call, this.node.broker.diskAlarm).run(
+          this.ended?.stepDown.isIsolated,
+        );
     });
   }
 
@@ -163,11 +165,16 @@ export class Replica {
     if (!isAble || !state.isWritable || view.leaderOf(this.vhostId)) return;
     const { leader } = placement;
     const isAnswering = leader !== undefined && heartbeats.isHeard(leader.node, leader.life);
-    if (this.ticksLeaderless < this.ticksBeforeCampaign(placement) + (isAnswering ? Ticks.answeringLeader : 0))
+    if (
+      this.ticksLeaderless <
+      this.ticksBeforeCampaign(placement) + (isAnswering ? Ticks.answeringLeader : 0)
+    )
       return;
     this.followed?.close();
     // It waits for the last role to end and then probes the disk, so a node whose disk is stuck never campaigns.
-    this.askEtcd(new Promise((resolve) => this.inTurn(() => this.campaign().finally(() => resolve(undefined)))));
+    this.askEtcd(
+      new Promise((resolve) => this.inTurn(() => this.campaign().finally(() => resolve(undefined)))),
+    );
   }
 
   /** Nodes campaign one after another, best first, so that they seldom race. */
@@ -183,7 +190,8 @@ export class Replica {
 
   private async campaign(): Promise<void> {
     const { name, life, state } = this.node;
-    const mayStartEmpty = (placement: Placement | undefined) => placement?.founder === name || placement?.isNew;
+    const mayStartEmpty = (placement: Placement | undefined) =>
+      placement?.founder === name || placement?.isNew;
     const copy = await (mayStartEmpty(this.placement) ? this.folder.openOrCreate() : this.folder.open());
     await this.folder.probe();
     const isWon = await state

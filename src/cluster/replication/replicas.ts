@@ -1,10 +1,10 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { noneIfMissing, VHOSTS } from '../../storage/folder/folder-layout.js';
+import type { LocalNode } from '../local-node.js';
 import { holdersOf } from '../state/records.js';
 import { CopyFolder } from './copy-folder.js';
 import { type FollowRequest, HANDOVER, type HandoverRequest, REPLICATION } from './frames.js';
-import type { LocalNode } from '../local-node.js';
 import { Replica } from './replica.js';
 
 /** Has a replica for each vhost that is placed on this node, and deletes the copies of those that no longer are. */

@@ -1,14 +1,14 @@
 import type { Logger } from 'pino';
 import { Condition } from '../../base/condition.js';
 import type { Commit, Replication } from '../../storage/commits/commit.js';
+import type { LocalNode } from '../local-node.js';
 import { holdersOf, type Placement } from '../state/records.js';
 import { Ticks } from '../timing.js';
 import { LARGEST_LOG } from './commit-log.js';
 import type { VhostCopy } from './copy-folder.js';
-import { FollowerFeed, type FeedSource } from './follower-feed.js';
+import { type FeedSource, FollowerFeed } from './follower-feed.js';
 import { encodeCommit, type FollowRequest, type Progress } from './frames.js';
 import { InSyncSet } from './in-sync-set.js';
-import type { LocalNode } from '../local-node.js';
 
 /** A follower that lacks less than this is waited for, so that it can catch up whatever the load. */
 const JOINING_BYTES = 32 * 1024 * 1024;

@@ -1,6 +1,7 @@
 import type { Database, Operation } from '../../storage/level/database.js';
 import { allOf, KeyKind } from '../../storage/level/keys.js';
 import type { SpillStore } from '../../storage/spill-store.js';
+import type { LocalNode } from '../local-node.js';
 import type { Link } from '../peers/link.js';
 import { answerOf, type Outcome } from '../peers/peers.js';
 import {
@@ -10,7 +11,6 @@ import {
   type HandoverEnd,
   type HandoverRequest,
 } from './frames.js';
-import type { LocalNode } from '../local-node.js';
 import type { TransientState } from './spill-receiver.js';
 
 const RECORDS_AT_ONCE = 2 * 1024 * 1024;
@@ -88,7 +88,11 @@ export class SpillSender {
     let lastBytes = spill.openedDatabase
       ? await this.sendAll(spill.openedDatabase)
       : Number.POSITIVE_INFINITY;
-    for (let passesBlocked = 0; passesBlocked < MOST_PASSES_BLOCKED; passesBlocked += Number(this.isOutpaced)) {
+    for (
+      let passesBlocked = 0;
+      passesBlocked < MOST_PASSES_BLOCKED;
+      passesBlocked += Number(this.isOutpaced)
+    ) {
       await spill.flush();
       const bytes = [...this.changed.values()].reduce((sum, size) => sum + size, 0);
       this.isOutpaced ||= bytes > Math.max(lastBytes / 2, SMALL_REST);

@@ -6,8 +6,8 @@ import { type ClusterSettings, DEFAULT_COPIES } from '../../config/cluster-setti
 import {
   CLUSTER_FILE,
   type ClusterMark,
-  readClusterMark,
   NOT_JOINED,
+  readClusterMark,
   writeClusterMark,
 } from '../../storage/folder/cluster-mark.js';
 import { hasDatabase, VHOSTS } from '../../storage/folder/folder-layout.js';

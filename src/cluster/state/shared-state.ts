@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import { Condition } from '../../base/condition.js';
 import { messageOf } from '../../base/errors.js';
-import { HistoryCompactor } from '../etcd/history-compactor.js';
 import { isCompacted } from '../etcd/errors.js';
 import type { Entry, Etcd, Write } from '../etcd/etcd.js';
+import { HistoryCompactor } from '../etcd/history-compactor.js';
 import { LEASE_SECONDS, pause, RETRY_MS } from '../timing.js';
 import type { MemberRecord, Placement, Records } from './records.js';
 import { View } from './view.js';

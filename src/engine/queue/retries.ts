@@ -10,6 +10,7 @@ import type { Services } from '../services.js';
 import { arrivalIn, encodeArrival } from '../timing/arrival-time.js';
 import { DueIndex } from '../timing/due-index.js';
 import { Timetable, type TimetableServices } from '../timing/timetable.js';
+import { copyOut } from '../tracks/copy-out.js';
 import { Role } from '../tracks/track-ids.js';
 import type { MessageGroups } from './message-groups.js';
 
@@ -81,7 +82,7 @@ export class Retries {
     services.pacer.count();
     services.tracer?.retrying(queue, track.order(position), due);
     if (!queue.isDeleted) {
-      const message = track.copyOut(position, services.editor);
+      const message = copyOut(track, position, services.editor);
       message.returns = tallyAfter(message.returns, true);
       message.ttl = encodeArrival(message.enqueuedAt);
       message.enqueuedAt = Math.min(due, track.expiresAt(position, UNLIMITED));

@@ -35,7 +35,7 @@ export class SeenIds {
   ) {
     this.index = new HashIndex(services.scratch);
     this.forgetting = new BackgroundJob(services.pacer, (now) => this.forgetNext(now));
-    track.outlivesOthers = true;
+    track.hints.outlivesOthers = true;
     this.isIndexed = track.readyCount === 0;
   }
 

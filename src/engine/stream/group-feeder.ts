@@ -176,7 +176,7 @@ export class GroupFeeder {
   private noteIfNearEnd({ partition: { track }, next }: Cursor): void {
     const bytesBehind = ((track.tail - next) * track.storedBytes) / (track.count || 1);
     if (bytesBehind < this.services.context.budget.limit / 4 / this.group.cursors.length)
-      track.isFollowed = true;
+      track.hints.isFollowed = true;
   }
 
   private readerOf({ owner }: Cursor): Consumer | undefined {

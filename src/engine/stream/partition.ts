@@ -2,6 +2,7 @@ import type { Start } from '../../arguments/stream-start.js';
 import { Deque } from '../../base/deque.js';
 import type { Message } from '../../message/message.js';
 import type { Track } from '../../storage/tracks/track.js';
+import { firstWhere } from '../tracks/first-where.js';
 import { sideNumberOf } from '../tracks/track-ids.js';
 
 /** One log of a stream. An offset is a position in its track, and only retention ever takes from that. */
@@ -17,7 +18,7 @@ export class Partition {
   constructor(readonly track: Track) {
     this.number = sideNumberOf(track);
     this.end = track.tail;
-    track.keepsPositions = true;
+    track.hints.keepsPositions = true;
   }
 
   /** The oldest offset that it still has, or `end`. */
@@ -54,6 +55,6 @@ export class Partition {
     if (start === 'next') return track.tail;
     if (start === 'last') return Math.max(this.end - 1, first);
     if ('offset' in start) return Math.min(Math.max(start.offset, first), track.tail);
-    return track.firstWhere((position) => track.enqueuedAt(position) >= start.time);
+    return firstWhere(track, (position) => track.enqueuedAt(position) >= start.time);
   }
 }

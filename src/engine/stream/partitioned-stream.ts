@@ -85,7 +85,7 @@ export class PartitionedStream extends BaseQueue implements Stream, QueueInput {
     const before = this.streamSettings.partitions;
     this.settings = settings;
     this.streamSettings = settings.stream as StreamSettings;
-    for (const track of this.tracks) track.codec = this.streamSettings.codec;
+    for (const track of this.tracks) track.hints.codec = this.streamSettings.codec;
     if (this.tracks.length > 0) this.retention.wake();
     for (const group of this.streamSettings.partitions > before ? this.readers : []) {
       if (group.reading?.partition === undefined) group.addPartitions(this.partitions.slice(before));
@@ -95,7 +95,7 @@ export class PartitionedStream extends BaseQueue implements Stream, QueueInput {
 
   /** Takes over a partition's track. */
   adopt(track: Track): void {
-    track.codec = this.streamSettings.codec;
+    track.hints.codec = this.streamSettings.codec;
     this.opened[sideNumberOf(track)] = new Partition(track);
     this.tracks.push(track);
     this.retention.wake();

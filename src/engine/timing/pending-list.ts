@@ -6,6 +6,7 @@ import { NEVER } from '../background/background-job.js';
 import type { Pacer } from '../background/pacer.js';
 import { type DueKey, MOST_BYTES_READ, type Page, type PendingMessage } from '../port/inspection.js';
 import type { Services } from '../services.js';
+import { firstWhere } from '../tracks/first-where.js';
 import type { SideTracks } from '../tracks/side-tracks.js';
 import { Role, roleOf } from '../tracks/track-ids.js';
 import { type DueRow, isSooner } from './due-index.js';
@@ -103,7 +104,7 @@ async function soonestRows(
       due: dueOf(position),
       order: bucket.order(position),
     });
-    let position = isSorted ? bucket.firstWhere((each) => isSooner(after, rowAt(each))) : bucket.head;
+    let position = isSorted ? firstWhere(bucket, (each) => isSooner(after, rowAt(each))) : bucket.head;
     for (let seen = 1; position < end; position = bucket.nextReady(position + 1), seen++) {
       const row = rowAt(position);
       if (isSooner(after, row)) soonest.add(row);

@@ -2,6 +2,7 @@ import type { Message } from '../../message/message.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { BackgroundJob, NEVER, type NextStep } from '../background/background-job.js';
 import type { Services } from '../services.js';
+import { copyOut } from '../tracks/copy-out.js';
 import { SideTracks } from '../tracks/side-tracks.js';
 import type { Role } from '../tracks/track-ids.js';
 import { arrivalIn } from './arrival-time.js';
@@ -161,7 +162,7 @@ export class Timetable {
     }
     const loading = bucket.load(position);
     if (loading) return loading;
-    const message = bucket.copyOut(position, this.services.editor);
+    const message = copyOut(bucket, position, this.services.editor);
     this.take(bucket, position);
     bucket.settle(position, false);
     this.add(message, bucket.isDurable, now, basisOf(bucket));

@@ -1,7 +1,7 @@
 import { Timer } from '../../base/timer.js';
 import type { Content } from '../../message/content.js';
-import { BYTES_PER_LOG_ID, LogKind, logKey, usageKey } from '../level/keys.js';
 import { type RecordSource, RecordTable } from '../cache/record-table.js';
+import { BYTES_PER_LOG_ID, LogKind, logKey, usageKey } from '../level/keys.js';
 import type { StorageContext } from '../storage-context.js';
 import { Block } from './block.js';
 import { BLOCK_SIZE } from './block-packer.js';

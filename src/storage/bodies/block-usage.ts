@@ -1,7 +1,7 @@
 import { Chunk } from '../../base/chunk.js';
-import { CHECKSUM_SIZE } from '../level/checksum.js';
 import type { RecordCache } from '../cache/record-cache.js';
 import { StoredRecord } from '../cache/stored-record.js';
+import { CHECKSUM_SIZE } from '../level/checksum.js';
 
 /** The number of references to the slot, then the bytes that it takes in the block. */
 const SLOT_SIZE = 8;

@@ -1,7 +1,7 @@
 import { Chunk } from '../../base/chunk.js';
 import { Content } from '../../message/content.js';
-import { CHECKSUM_SIZE } from '../level/checksum.js';
 import { StoredRecord } from '../cache/stored-record.js';
+import { CHECKSUM_SIZE } from '../level/checksum.js';
 
 const KIND_AT = CHECKSUM_SIZE;
 export const CODEC_AT = KIND_AT + 1;

@@ -1,11 +1,11 @@
 import { Chunk } from '../../base/chunk.js';
 import type { LogIds } from '../bodies/log-ids.js';
+import type { RecordCache } from '../cache/record-cache.js';
+import type { StoredRecord } from '../cache/stored-record.js';
 import { jsonPut, type Put, sealedPut } from '../level/checksum.js';
 import type { Garbage } from '../level/compactor.js';
 import { deletion, type Operation } from '../level/database.js';
 import { isJournalKey, LogKind, logKey, STATE_KEY } from '../level/keys.js';
-import type { RecordCache } from '../cache/record-cache.js';
-import type { StoredRecord } from '../cache/stored-record.js';
 import { type CheckpointState, type Commit, encodeUncompacted } from './commit.js';
 import { encodeJournalEntry } from './journal.js';
 
@@ -77,7 +77,8 @@ export class CommitBuilder {
   ): BuiltCommit | undefined {
     const changed = this.cache.takeChanged();
     const deleted = this.cache.takeGarbage();
-    const hasChanges = evenIfEmpty || direct.length + changed.length + deleted.length + this.toJournal.size > 0;
+    const hasChanges =
+      evenIfEmpty || direct.length + changed.length + deleted.length + this.toJournal.size > 0;
     if (!hasChanges && (wanted === 'journal' || (wanted === 'checkpoint' && !this.hasJournal)))
       return undefined;
 

@@ -2,8 +2,8 @@
 // makes a commit one key however many queues it touches, and replay needs no knowledge of records.
 import { ByteReader } from '../../base/byte-reader.js';
 import { ByteWriter } from '../../base/byte-writer.js';
-import { CHECKSUM_SIZE } from '../level/checksum.js';
 import type { StoredRecord } from '../cache/stored-record.js';
+import { CHECKSUM_SIZE } from '../level/checksum.js';
 
 const DELETED = 0;
 

@@ -20,7 +20,10 @@ export interface Recovered {
  * Folds the journal into one checkpoint, so a crash during recovery changes nothing.
  * That commit also marks the store as running, before anything can be delivered.
  */
-export async function replayJournal(vhostDb: VhostDatabase, epoch = vhostDb.position.epoch): Promise<Recovered> {
+export async function replayJournal(
+  vhostDb: VhostDatabase,
+  epoch = vhostDb.position.epoch,
+): Promise<Recovered> {
   const database = vhostDb.level;
   const { state: checkpoint, journalKeys } = await vhostDb.readJournal();
   const state = { ...checkpoint };

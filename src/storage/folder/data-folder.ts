@@ -2,23 +2,24 @@ import { mkdir, mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { codeOf, messageOf, StartupError } from '../../base/errors.js';
-import { Catalog } from './catalog.js';
 import type { Replication } from '../commits/commit.js';
 import { VhostDatabase } from '../commits/vhost-database.js';
 import { DurableStore } from '../durable-store.js';
+import { DamagedDataError, isDamage } from '../level/checksum.js';
+import { type SealedSpill, SpillStore } from '../spill-store.js';
+import type { StorageContext } from '../storage-context.js';
+import { Catalog } from './catalog.js';
 import {
   CATALOG,
   durablePath,
   FORMAT_VERSION,
-hasDatabase,   readFormat,
+  hasDatabase,
+  readFormat,
   syncFolder,
   VHOSTS,
   writeFormat,
 } from './folder-layout.js';
 import { type FolderLock, lockFolder } from './folder-lock.js';
-import { DamagedDataError, isDamage } from '../level/checksum.js';
-import { type SealedSpill, SpillStore } from '../spill-store.js';
-import type { StorageContext } from '../storage-context.js';
 
 export interface VhostStores {
   durable: DurableStore;

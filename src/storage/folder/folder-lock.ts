@@ -1,8 +1,8 @@
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf } from '../../base/errors.js';
-import { VHOSTS } from './folder-layout.js';
 import { Database } from '../level/database.js';
+import { VHOSTS } from './folder-layout.js';
 
 export interface FolderLock {
   close(): Promise<void>;

@@ -1,8 +1,8 @@
 import { Chunk } from '../../base/chunk.js';
 import type { Message } from '../../message/message.js';
-import { CHECKSUM_SIZE } from '../level/checksum.js';
 import type { RecordCache } from '../cache/record-cache.js';
 import { StoredRecord } from '../cache/stored-record.js';
+import { CHECKSUM_SIZE } from '../level/checksum.js';
 
 export const ROWS_PER_PAGE = 256;
 /** What a message's row and its place in a block add to its size. */

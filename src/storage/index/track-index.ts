@@ -2,8 +2,8 @@ import type { Content } from '../../message/content.js';
 import type { Message } from '../../message/message.js';
 import type { BlockPacker } from '../bodies/block-packer.js';
 import type { BlockStore } from '../bodies/block-store.js';
-import { pageKey } from '../level/keys.js';
 import { type RecordSource, RecordTable } from '../cache/record-table.js';
+import { pageKey } from '../level/keys.js';
 import { Page, pageNumberAt } from './page.js';
 import { NO_PAGE } from './track-summary.js';
 

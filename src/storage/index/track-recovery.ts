@@ -1,8 +1,8 @@
 import { Chunk } from '../../base/chunk.js';
 import type { Database } from '../level/database.js';
 import { allOf, idOf, KeyKind, pageKey, pageNumberOf } from '../level/keys.js';
-import { Page, pageNumberAt, ROWS_PER_PAGE } from './page.js';
 import { StoredTrack, type TrackHost } from '../tracks/stored-track.js';
+import { Page, pageNumberAt, ROWS_PER_PAGE } from './page.js';
 import { decodeSummary, type PositionRange, type TrackSummary } from './track-summary.js';
 
 /** Reads every summary, and the pages of live messages below its cursor. Never a body. */
@@ -32,7 +32,11 @@ function takenRanges({ cursor, purged }: TrackSummary): PositionRange[] {
   return starts.map((from, index) => ({ from, to: purged[index]?.from ?? cursor }));
 }
 
-async function restoreLive(database: Database, track: StoredTrack, { from, to }: PositionRange): Promise<void> {
+async function restoreLive(
+  database: Database,
+  track: StoredTrack,
+  { from, to }: PositionRange,
+): Promise<void> {
   if (from >= to) return;
   const pages = {
     gte: pageKey(track.id, pageNumberAt(from)),

@@ -30,7 +30,9 @@ export class CommitWatermark {
   static async of(databasePath: string): Promise<CommitWatermark> {
     const file = databasePath + WATERMARK_SUFFIX;
     const text = await readFile(file, 'latin1').catch(() => '');
-    const damage = text.startsWith(DAMAGED) ? 'a part of the log was unreadable at an earlier start' : undefined;
+    const damage = text.startsWith(DAMAGED)
+      ? 'a part of the log was unreadable at an earlier start'
+      : undefined;
     return new CommitWatermark(file, Number(text) || 0, damage);
   }
 

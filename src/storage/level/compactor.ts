@@ -79,7 +79,8 @@ export class Compactor {
   private plan(): void {
     if (this.isStopped || this.running || this.retries > 0) return;
     if (this.newDeadBytes >= COMPACT_AT_ONCE) this.start();
-    else if (this.newDeadBytes >= WORTH_COMPACTING) this.timer.fireBy(this.context.clock.now() + COMPACT_DELAY_MS);
+    else if (this.newDeadBytes >= WORTH_COMPACTING)
+      this.timer.fireBy(this.context.clock.now() + COMPACT_DELAY_MS);
   }
 
   private start(): void {

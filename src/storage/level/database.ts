@@ -120,7 +120,7 @@ export class Database {
   }
 
   /** Walks the keys that are below `lt` now, in batches of about `bytes`. It holds no snapshot between batches. */
-  async *batches(bytes: number, lt = AFTER_ALL_KEYS): AsyncGenerator<Entry[]> {
+  async *batches(bytes: number, lt: Buffer = AFTER_ALL_KEYS): AsyncGenerator<Entry[]> {
     const [lte] = await this.keys({ lt, reverse: true, limit: 1 });
     for (let gt: Buffer = UNUSED_KEY; lte; ) {
       const iterator = this.level.iterator({ gt, lte, highWaterMarkBytes: bytes } as object);
@@ -195,7 +195,15 @@ export class Database {
 /** What a running store uses of its database. */
 export type Disk = Pick<
   Database,
-  'read' | 'readSync' | 'keys' | 'write' | 'snapshot' | 'bytesOnDisk' | 'isTopHeavy' | 'compact' | 'close'
+  | 'read'
+  | 'readSync'
+  | 'keys'
+  | 'write'
+  | 'snapshot'
+  | 'bytesOnDisk'
+  | 'isBehindWithMerging'
+  | 'compact'
+  | 'close'
 >;
 
 function unavailable(): never {

@@ -1,8 +1,8 @@
 import { Chunk } from '../../base/chunk.js';
-import { CHECKSUM_SIZE } from '../level/checksum.js';
-import { scratchKey } from '../level/keys.js';
 import { type RecordSource, RecordTable } from '../cache/record-table.js';
 import { StoredRecord } from '../cache/stored-record.js';
+import { CHECKSUM_SIZE } from '../level/checksum.js';
+import { scratchKey } from '../level/keys.js';
 
 export const PAGE_SIZE = 4096;
 /** A page's first usable byte, after its checksum. */

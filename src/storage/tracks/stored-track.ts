@@ -1,14 +1,14 @@
 import { Deque } from '../../base/deque.js';
 import type { Content } from '../../message/content.js';
 import { type Message, NO_TTL } from '../../message/message.js';
-import { StorageHints, type Track } from './track.js';
-import type { UnflushedMessages } from './unflushed-messages.js';
 import type { BlockPacker } from '../bodies/block-packer.js';
 import { STORAGE_OVERHEAD } from '../index/page.js';
-import { PositionSet } from './position-set.js';
-import { ReadAhead } from './read-ahead.js';
 import type { TrackIndex } from '../index/track-index.js';
 import { type Dues, NO_PAGE, type PositionRange, type TrackSummary } from '../index/track-summary.js';
+import { PositionSet } from './position-set.js';
+import { ReadAhead } from './read-ahead.js';
+import { StorageHints, type Track } from './track.js';
+import type { UnflushedMessages } from './unflushed-messages.js';
 
 const MOST_PURGED_AT_ONCE = 2048;
 
@@ -207,7 +207,9 @@ export class StoredTrack implements Track {
   }
 
   nextReady(from: number): number {
-    return from >= this.cursor ? from : Math.min(this.readyBelowCursor?.firstFrom(from) ?? this.cursor, this.cursor);
+    return from >= this.cursor
+      ? from
+      : Math.min(this.readyBelowCursor?.firstFrom(from) ?? this.cursor, this.cursor);
   }
 
   wasDelivered(position: number): boolean {
