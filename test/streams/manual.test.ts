@@ -21,7 +21,7 @@ async function withEvents() {
 }
 
 test('every example is run here', () => {
-  expect(names).toEqual(['replay.mjs', 'group.mjs']);
+  expect(names).toEqual(['replay.mjs', 'filter.mjs', 'group.mjs']);
 });
 
 test("an account's events are replayed in order", async () => {
@@ -31,6 +31,17 @@ test("an account's events are replayed in order", async () => {
   await replay(channel, (text, _, offset) => seen.push([offset, text]));
   await until(() => seen.length === TEXTS.length);
   expect(seen).toEqual([...TEXTS.entries()]);
+});
+
+test('a filter passes only the orders of its regions', async () => {
+  const { addOrder, readEurope } = await import(await example('filter.mjs'));
+  const { channel } = await openChannel(await testBroker());
+  await channel.assertQueue('events', { arguments: { 'x-queue-type': 'stream' } });
+  for (const region of ['us', 'eu', 'jp', 'uk']) addOrder(channel, region, `from ${region}`);
+  const seen = [];
+  await readEurope(channel, (text) => seen.push(text));
+  await until(() => seen.includes('from uk'));
+  expect(seen).toEqual(['from eu', 'from uk']);
 });
 
 test('the members of a group share the events, and park the one that always fails', async () => {
