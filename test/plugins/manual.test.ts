@@ -21,7 +21,7 @@ async function boundQueues(broker, type, keys) {
 }
 
 test('every example is run here', () => {
-  const names = ['embedded', 'round-robin', 'by-type', 'shards', 'tokens', 'own-names'];
+  const names = ['round-robin', 'embedded', 'by-type', 'shards', 'tokens', 'own-names'];
   expect(exampleNames).toEqual(names.map((name) => `${name}.mjs`));
 });
 
