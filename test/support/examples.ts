@@ -8,14 +8,15 @@ export async function examplesOf(page) {
   const sources = new Map(
     Array.from(text.matchAll(/```js\n(?:\/\/ (\S+))?(.*?)```/gs), ([, name, source]) => [name, source]),
   );
-  /** Its path, in a project that has Leveret and amqplib installed. */
-  async function example(name) {
+  /** A folder with all of them, and with Leveret and amqplib installed. */
+  async function project() {
     const folder = await temporaryFolder();
     await mkdir(join(folder, 'node_modules'));
     await symlink(resolve('.'), join(folder, 'node_modules/leveret'));
     await symlink(resolve('node_modules/amqplib'), join(folder, 'node_modules/amqplib'));
-    await writeFile(join(folder, name), sources.get(name));
-    return join(folder, name);
+    for (const [name, source] of sources) await writeFile(join(folder, name), source);
+    return folder;
   }
-  return { names: [...sources.keys()], example };
+  const example = async (name) => join(await project(), name);
+  return { text, names: [...sources.keys()], project, example };
 }
