@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../../src/cli/perf/client.js';
-import { FIRST_CHANNEL } from '../../src/cli/perf/handshake.js';
 import { formatWhole } from '../../src/cli/perf/report.js';
 import type { BrokerProcess } from '../../test/support/processes.js';
 import { timeRequest } from '../api-request.js';
@@ -45,7 +44,7 @@ const connections: Work = async (client, broker) => {
 const queues: Work = async (client, broker) => {
   const lanes = await Promise.all(Array.from({ length: AT_ONCE }, () => client.connect()));
   const value = await rateOf(QUEUES, AT_ONCE, (index, lane) =>
-    lanes[lane].call(FIRST_CHANNEL, 'queue.declare', { queue: `queue-${index}` }),
+    lanes[lane].call('queue.declare', { queue: `queue-${index}` }),
   );
   return [
     { label: '`queues` declared, not durable', unit: '/s', value },

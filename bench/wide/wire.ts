@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { Chunk } from '../../src/base/chunk.js';
 import type { Client } from '../../src/cli/perf/client.js';
-import type { Connection, TrafficSink } from '../../src/cli/perf/connection.js';
-import { FIRST_CHANNEL } from '../../src/cli/perf/handshake.js';
+import type { Channel } from '../../src/client/channel.js';
+import { type Connection, FIRST_CHANNEL, type FrameTap } from '../../src/client/connection.js';
 import { type Json, tableFromJson } from '../../src/message/field-json.js';
 import { Message } from '../../src/message/message.js';
 import { Properties, Property } from '../../src/message/properties.js';
@@ -45,7 +45,8 @@ export function encodePublish(publish: Publish): Buffer {
 }
 
 /** A connection with one channel that reads deliveries and confirms in place. */
-export class Wire implements TrafficSink {
+export class Wire implements FrameTap {
+  readonly connection: Connection;
   confirmed = 0;
   onDelivery = (_tag: number, _isRedelivered: boolean): void => {};
   onProperties = (_chunk: Chunk, _start: number, _end: number): void => {};
@@ -53,8 +54,9 @@ export class Wire implements TrafficSink {
   private ackedUpTo = 0;
   private readonly confirmedAhead = new Set<number>();
 
-  private constructor(readonly connection: Connection) {
-    connection.traffic = this;
+  private constructor(private readonly channel: Channel) {
+    this.connection = channel.connection;
+    this.connection.tap = this;
   }
 
   static async open(client: Client): Promise<Wire> {
@@ -62,7 +64,7 @@ export class Wire implements TrafficSink {
   }
 
   call(name, fields = {}) {
-    return this.connection.call(FIRST_CHANNEL, name, fields);
+    return this.channel.call(name, fields);
   }
 
   declare(queue: string, args: Record<string, Json> = {}) {

@@ -1,16 +1,16 @@
 import type { User } from '../broker/access/users.js';
 import type { ShovelRecord } from '../broker/vhost-record.js';
 import type { ShovelUri } from '../definitions/shovel-uri.js';
-import { dial, type ShovelHost } from './dial.js';
-import { failureAt, Link } from './link.js';
+import { failureAt, Link, type Role } from './link.js';
+import { type ShovelHost, transportTo } from './transport.js';
 
-interface Terms {
+interface LinkOptions {
   /** For a local end, in place of the shovel's user. */
   user?: User;
   stopsAtNack?: boolean;
 }
 
-/** Connections that stand or fall together. The first failure of any ends whatever is awaited through it. */
+/** The connections of one try. The first failure of any drops them all, and rejects whatever is awaited through the attempt. */
 export class Attempt {
   private readonly links: Link[] = [];
   private readonly children = new Set<Attempt>();
@@ -34,10 +34,10 @@ export class Attempt {
     this.parent?.children.delete(this);
     for (const reject of this.waiters) reject(this.failure);
     for (const child of this.children) child.abort(error);
-    for (const link of this.links) link.destroy();
+    for (const link of this.links) link.destroy(this.failure);
   };
 
-  /** One that ends with this one, and can also fail by itself. */
+  /** An attempt that is aborted with this one, but whose own failure leaves this one running. */
   child(): Attempt {
     const child = new Attempt(this.host, this.shovel, this);
     this.children.add(child);
@@ -45,19 +45,26 @@ export class Attempt {
     return child;
   }
 
-  async open(role: 'source' | 'destination', uri: ShovelUri, terms: Terms = {}): Promise<Link> {
-    const stream = await dial(this.host, this.shovel, role, uri, terms.user).catch((error) => {
+  async open(role: Role, uri: ShovelUri, options: LinkOptions = {}): Promise<Link> {
+    let link: Link;
+    try {
+      link = new Link(
+        role,
+        uri,
+        await transportTo(this.host, this.shovel, role, uri, options.user),
+        this.abort,
+      );
+    } catch (error) {
       this.abort(failureAt(role, uri, error));
       throw this.failure;
-    });
-    const link = new Link(role, uri, stream, this.abort);
+    }
     this.links.push(link);
-    if (this.failure) link.destroy();
-    await this.at(link, link.logIn(this.shovel.name, terms.stopsAtNack ?? false));
+    if (this.failure) link.destroy(this.failure);
+    await this.at(link, link.logIn(this.shovel.name, options.stopsAtNack));
     return link;
   }
 
-  /** Waits for work at one end, which gets the blame if it fails. */
+  /** Waits for work at one end. If it fails, the attempt fails with an error that names that end. */
   at<T>(link: Link, work: Promise<T>): Promise<T> {
     return this.unlessFailed(
       work.catch((error) => {
@@ -76,7 +83,7 @@ export class Attempt {
   }
 
   async close(): Promise<void> {
-    const children = Array.from(this.children, (child) => child.close().catch(() => {}));
-    await this.unlessFailed(Promise.all([...children, ...this.links.map((link) => link.close())]));
+    const closing = [...this.children, ...this.links].map((part) => part.close());
+    await this.unlessFailed(Promise.allSettled(closing));
   }
 }

@@ -2,13 +2,13 @@ import type { ShovelSettings } from '../definitions/shovel-shape.js';
 
 export interface Count {
   remaining: number;
-  /** Counted, but the source may not have had their acks. */
+  /** Messages that are counted as moved, though the source may not have read their acks yet. */
   unsure: number;
 }
 
 /** What is left of `src-delete-after`. */
 export class Countdown {
-  private isAsking = false;
+  private isProbing = false;
 
   /** @param stored by default the count is only in memory */
   constructor(
@@ -29,11 +29,11 @@ export class Countdown {
     const before = this.stored.value;
     // A message whose ack was lost is in the queue again.
     let remaining = before ? before.remaining + before.unsure : messageCount;
-    // Others may have taken some. But a consumer may be our own lost connection, which has yet to give its messages back.
+    // Other consumers may have taken some messages. But a consumer may be our own lost connection, which has yet to give its messages back.
     if (consumerCount === 0) remaining = Math.min(remaining, messageCount);
     else if (before) remaining = Math.max(before.remaining, Math.min(remaining, messageCount));
     this.stored.value = { remaining, unsure: 0 };
-    this.isAsking = false;
+    this.isProbing = false;
     return remaining;
   }
 
@@ -43,7 +43,7 @@ export class Countdown {
     const isLength = this.deleteAfter === 'queue-length';
     const unsure = isLength ? (this.stored.value?.unsure ?? 0) + acked : 0;
     this.stored.value = { remaining: (this.remaining as number) - acked, unsure };
-    if (isLength && !this.isAsking) this.makeSure(roundTrip).catch(() => {});
+    if (isLength && !this.isProbing) this.confirmAcks(roundTrip).catch(() => {});
   }
 
   /** The source has closed the channel in good order, and so has had every ack. */
@@ -51,14 +51,14 @@ export class Countdown {
     if (this.stored.value?.unsure) this.stored.value = { ...this.stored.value, unsure: 0 };
   }
 
-  private async makeSure(roundTrip: () => Promise<unknown>): Promise<void> {
+  private async confirmAcks(roundTrip: () => Promise<unknown>): Promise<void> {
     const { stored } = this;
-    this.isAsking = true;
+    this.isProbing = true;
     for (let asked = stored.value?.unsure; asked; asked = stored.value?.unsure) {
       await roundTrip();
       const { remaining, unsure } = stored.value as Count;
       stored.value = { remaining, unsure: Math.max(unsure - asked, 0) };
     }
-    this.isAsking = false;
+    this.isProbing = false;
   }
 }

@@ -1,12 +1,13 @@
-import type { Channel } from 'amqplib';
-import { codeOf, messageOf, REPLY_CODES } from '../base/errors.js';
+import { REPLY_CODES } from '../base/errors.js';
+import type { Channel, ChannelHandlers } from '../client/channel.js';
+import { ClosedByBroker } from '../client/closed-by-broker.js';
 import { type ShovelSettings, soleQueueOf } from '../definitions/shovel-shape.js';
 import type { ShovelUri } from '../definitions/shovel-uri.js';
 import type { Attempt } from './attempt.js';
 import type { Link, QueueState } from './link.js';
 
 const CONTENT_TOO_LARGE = 311;
-const CAUSED_BY_CONTENT: unknown[] = [
+const CAUSED_BY_CONTENT = [
   CONTENT_TOO_LARGE,
   REPLY_CODES.PRECONDITION_FAILED,
   REPLY_CODES.FRAME_ERROR,
@@ -39,7 +40,7 @@ export class Destination {
     const destination = new Destination(attempt, link, target);
     const { exchange } = target;
     if (soleQueueOf(target) !== undefined) await destination.ensureQueue();
-    else if (exchange) await destination.at(link.apart((channel) => channel.checkExchange(exchange)));
+    else if (exchange) await destination.at(link.callAlone('exchange.declare', { exchange, passive: true }));
     return destination;
   }
 
@@ -53,17 +54,20 @@ export class Destination {
     return this.at(this.link.ensureQueue(name, queueArguments, isPredeclared || queue === undefined));
   }
 
-  openChannel(): Promise<Channel> {
-    return this.at(this.link.client.model.createConfirmChannel());
+  async openConfirmChannel(handlers: ChannelHandlers): Promise<Channel> {
+    const channel = await this.at(this.link.openChannel(handlers));
+    await this.at(channel.call('confirm.select', {}));
+    return channel;
   }
 
   /** Whether other messages may fare better. A missing exchange or permission that all of them need is waited for. */
-  isCausedByMessage(error: unknown): boolean {
-    const code = codeOf(error);
+  isCausedByMessage(error: unknown): error is ClosedByBroker {
+    if (!(error instanceof ClosedByBroker)) return false;
+    const { code, replyText } = error;
     const { queue, exchange, key } = this.target;
     if (code !== REPLY_CODES.ACCESS_REFUSED && code !== REPLY_CODES.NOT_FOUND)
       return CAUSED_BY_CONTENT.includes(code);
     if (queue !== undefined) return false;
-    return exchange === undefined || (key === undefined && messageOf(error).includes('access to topic'));
+    return exchange === undefined || (key === undefined && replyText.includes('access to topic'));
   }
 }

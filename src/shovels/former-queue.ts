@@ -4,7 +4,7 @@ import type { ShovelUri } from '../definitions/shovel-uri.js';
 import type { Attempt } from './attempt.js';
 import type { Link } from './link.js';
 import type { OwnQueue } from './own-queue.js';
-import { queueReader, type Source, type Supply } from './source.js';
+import { queueReader, type Source, type Subscription } from './source.js';
 
 /** The shovel's own queue at a source that an edit has replaced. It is emptied, and then deleted. */
 export class FormerQueue implements Source {
@@ -16,7 +16,7 @@ export class FormerQueue implements Source {
     private readonly current: ShovelSettings['source'],
   ) {}
 
-  async prepare(link: Link, attempt: Attempt): Promise<Supply> {
+  async prepare(link: Link, attempt: Attempt): Promise<Subscription> {
     const { name } = this.queue;
     this.exists = (await link.findQueue(name)) !== undefined && !(await this.isCurrent(link, attempt));
     if (this.exists) await this.queue.stopCollecting(link);
@@ -32,7 +32,7 @@ export class FormerQueue implements Source {
     await this.queue.delete(link);
   }
 
-  /** The new address may lead to the same broker. Then an exclusive queue that is made there is locked here. */
+  /** Whether the new address leads to the same broker. If so, an exclusive queue that is declared through it is locked for `link`. */
   private async isCurrent(link: Link, attempt: Attempt): Promise<boolean> {
     const { exchange, uris } = this.current;
     const candidates = uris.filter(({ vhost }) => vhost === link.uri.vhost);
@@ -42,7 +42,7 @@ export class FormerQueue implements Source {
       candidates[Math.floor(Math.random() * candidates.length)] as ShovelUri,
     );
     const name = `${this.queue.name}.${crypto.randomUUID().slice(0, 8)}`;
-    await other.apart((channel) => channel.assertQueue(name, { exclusive: true, durable: false }));
+    await other.callAlone('queue.declare', { queue: name, exclusive: true });
     try {
       return (await link.findQueue(name)) !== undefined;
     } catch (error) {

@@ -1,8 +1,8 @@
-import type { Json } from '../message/field-json.js';
+import { tableFromJson } from '../message/field-json.js';
+import type { FieldTable } from '../message/field-table.js';
 import type { Link } from './link.js';
-import type { Position } from './offset-reader.js';
-import type { Progress } from './progress.js';
-import type { Reader } from './source.js';
+import type { Reader, StreamSource } from './source.js';
+import { StreamProbe } from './stream-probe.js';
 
 /** Reads a Leveret stream in a consumer group. The source keeps the position in each partition, and `acked` retention waits for it. */
 export class GroupReader implements Reader {
@@ -10,35 +10,35 @@ export class GroupReader implements Reader {
 
   /** @param group is used unless the definition names one */
   constructor(
-    private readonly queue: string,
-    private readonly given: Record<string, Json>,
-    private readonly position: Progress<Position>,
+    private readonly stream: StreamSource,
     private readonly group: string,
   ) {}
 
-  /** The offset counts only for a new group. Ours is new again only in a stream that was made again, all of which is unread. */
-  arguments(): object {
-    const start = this.position.value ? 'first' : (this.given['x-stream-offset'] ?? 'next');
-    return { 'x-consumer-group': this.group, ...this.given, 'x-stream-offset': start };
+  arguments(): FieldTable {
+    const { given, position } = this.stream;
+    // The offset counts only for a new group. If ours is new a second time, the stream was made again and is all unread.
+    const start = position.value ? 'first' : (given['x-stream-offset'] ?? 'next');
+    return tableFromJson({ 'x-consumer-group': this.group, ...given, 'x-stream-offset': start });
   }
 
   /** Makes the group, so that nothing is skipped from now on. */
   async begin(link: Link): Promise<void> {
-    await this.visit(link, this.arguments());
-    // An offset that it had at a broker without groups means nothing here.
-    if (!this.position.value || this.position.value.next !== undefined) this.position.value = {};
+    const { position } = this.stream;
+    await this.joinAndLeave(link, this.arguments());
+    // A stored offset is from an earlier source that had no groups, and means nothing here.
+    if (!position.value || position.value.next !== undefined) position.value = {};
   }
 
   /** A group that the definition names is the user's, and stays. */
   async deleteGroup(link: Link): Promise<void> {
-    if (this.given['x-consumer-group'] === undefined)
-      await this.visit(link, { 'x-consumer-group': this.group, 'x-group-auto-delete': true });
+    if (link.isLeveret && this.stream.given['x-consumer-group'] === undefined)
+      await this.joinAndLeave(
+        link,
+        tableFromJson({ 'x-consumer-group': this.group, 'x-group-auto-delete': true }),
+      );
   }
 
-  private visit(link: Link, args: object): Promise<void> {
-    return link.apart(async (channel) => {
-      await channel.prefetch(1);
-      await channel.consume(this.queue, () => {}, { arguments: args });
-    });
+  private async joinAndLeave(link: Link, args: FieldTable): Promise<void> {
+    await StreamProbe.use(link, this.stream, (probe) => probe.consume(args));
   }
 }

@@ -1,135 +1,86 @@
 import type { Duplex } from 'node:stream';
-import type { Channel } from 'amqplib';
 import { codeOf, messageOf, REPLY_CODES } from '../base/errors.js';
 import { PRODUCT_NAME } from '../base/product.js';
+import type { Channel } from '../client/channel.js';
+import { Connection } from '../client/connection.js';
+import type { Address } from '../client/socket.js';
 import type { ShovelUri } from '../definitions/shovel-uri.js';
-import { AmqplibClient } from './amqplib-client.js';
+import { type Json, tableFromJson } from '../message/field-json.js';
+import { FieldTable } from '../message/field-table.js';
+import type { Fields } from '../protocols/amqp/codec/method-table.js';
 
 export const LARGEST_PREFETCH = 0xffff;
+/** Leveret's extensions for a client that keeps each message until it is confirmed. Other brokers ignore them. */
+const CAPABILITIES = { confirms_before_close: true, keeps_nacked: true, uncounted_returns: true };
 
-export interface QueueState {
-  /** The ready ones. */
-  messageCount: number;
-  consumerCount: number;
-}
+export type Role = 'source' | 'destination';
+/** Its `messageCount` is of ready messages only. */
+export type QueueState = Fields<'queue.declare-ok'>;
 
 /** The connection to one end of a shovel. Whatever goes wrong with it goes to `onFailure`, with the end named. */
-export class Link {
-  readonly client: AmqplibClient;
-  isBlocked = false;
-  private isOver = false;
-
+export class Link extends Connection {
   constructor(
-    private readonly role: 'source' | 'destination',
+    private readonly role: Role,
     readonly uri: ShovelUri,
-    private readonly stream: Duplex,
-    private readonly onFailure: (error: Error) => void,
+    transport: Address | Duplex,
+    onFailure: (error: Error) => void,
   ) {
-    this.client = new AmqplibClient(stream);
-    stream.on('error', this.fail);
-    this.client.model
-      .on('error', this.fail)
-      .on('close', (error) => this.fail(error ?? 'the connection was closed'))
-      .on('blocked', () => {
-        this.isBlocked = true;
-      })
-      .on('unblocked', () => {
-        this.isBlocked = false;
-      });
+    super(transport, { onFailure: (cause) => onFailure(failureAt(role, uri, cause)) });
   }
 
-  readonly fail = (cause: unknown): void => {
-    if (!this.isOver) this.onFailure(failureAt(this.role, this.uri, cause));
-    this.destroy();
-  };
-
-  async logIn(shovel: string, stopsAtNack: boolean): Promise<void> {
-    const { timeoutMs } = this.uri;
+  async logIn(shovel: string, stopsAtNack = false): Promise<void> {
+    const { vhost, user = 'guest', password = 'guest', isLocal, timeoutMs } = this.uri;
     const timer =
       timeoutMs > 0 ? setTimeout(this.fail, timeoutMs, `no answer in ${timeoutMs} ms`) : undefined;
-    await this.client
-      .logIn(this.uri, `Shovel ${shovel}, ${this.role}`, stopsAtNack)
-      .finally(() => clearTimeout(timer));
+    await this.open({
+      vhost,
+      username: user,
+      password,
+      mechanism: isLocal ? 'EXTERNAL' : this.uri.mechanism,
+      heartbeatSeconds: isLocal ? 0 : this.uri.heartbeatSeconds,
+      component: 'shovel',
+      connectionName: `Shovel ${shovel}, ${this.role}`,
+      capabilities: { ...CAPABILITIES, stop_at_nack: stopsAtNack },
+    }).finally(() => clearTimeout(timer));
   }
 
   get isLeveret(): boolean {
-    return this.client.serverProperties.product === PRODUCT_NAME;
+    return this.serverProperties.get('product')?.asText() === PRODUCT_NAME;
   }
 
-  /** Of this version or a later one. */
-  isRabbitMq(major: number, minor: number): boolean {
-    const { product, version } = this.client.serverProperties;
+  isRabbitMqSince(major: number, minor: number): boolean {
+    const [product, version] = ['product', 'version'].map((name) => String(this.serverProperties.get(name)));
     const [itsMajor = 0, itsMinor = 0] = String(version).split('.').map(Number);
     return product === 'RabbitMQ' && (itsMajor > major || (itsMajor === major && itsMinor >= minor));
   }
 
   offers(capability: 'confirms_before_close' | 'stop_at_nack'): boolean {
-    return this.client.serverProperties.capabilities?.[capability] === true;
-  }
-
-  /** amqplib would swallow what a listener throws, or report it under another name. */
-  blaming<T>(listener: (event: T) => unknown): (event: T) => void {
-    return (event) => {
-      try {
-        listener(event);
-      } catch (error) {
-        this.fail(error);
-      }
-    };
-  }
-
-  async channel(): Promise<Channel> {
-    return (await this.client.model.createChannel()).on('error', this.fail);
+    return (
+      FieldTable.fromValue(this.serverProperties.get('capabilities'))?.get(capability)?.asBool() === true
+    );
   }
 
   /** Gives nothing if there is no such queue. RabbitMQ also answers 404 for one whose node is down, which is thrown. */
-  findQueue(name: string): Promise<QueueState | undefined> {
-    return this.apart((channel) => channel.checkQueue(name)).catch((error) => {
+  findQueue(queue: string): Promise<QueueState | undefined> {
+    return this.callAlone('queue.declare', { queue, passive: true }).catch((error) => {
       if (codeOf(error) === REPLY_CODES.NOT_FOUND && messageOf(error).includes('no queue')) return undefined;
       throw error;
     });
   }
 
-  /** A queue that exists is taken as it is, whatever its arguments. */
-  async ensureQueue(name: string, args: object, isPredeclared: boolean): Promise<QueueState> {
-    try {
-      return await this.apart((channel) => channel.checkQueue(name));
-    } catch (error) {
+  /** Declares the queue if it is missing. One that exists is taken as it is, whatever its arguments. */
+  ensureQueue(queue: string, args: Record<string, Json>, isPredeclared: boolean): Promise<QueueState> {
+    return this.callAlone('queue.declare', { queue, passive: true }).catch((error) => {
       if (isPredeclared || codeOf(error) !== REPLY_CODES.NOT_FOUND) throw error;
-      return this.apart((channel) => channel.assertQueue(name, { arguments: args }));
-    }
+      return this.callAlone('queue.declare', { queue, durable: true, arguments: tableFromJson(args) });
+    });
   }
 
-  /** On a channel of its own, since a refusal closes it. */
-  async apart<T>(work: (channel: Channel) => Promise<T>): Promise<T> {
-    const channel = (await this.client.model.createChannel()).on('error', () => {});
-    const result = await work(channel);
-    await channel.close();
-    return result;
-  }
-
-  /** Whole frames only, since amqplib writes its own in between. */
-  send(frames: readonly Buffer[]): void {
-    if (this.isOver) return;
-    this.stream.cork();
-    for (const bytes of frames) this.client.sendBytes(bytes);
-    this.stream.uncork();
-  }
-
-  async close(): Promise<void> {
-    if (this.isOver) return;
-    this.isOver = true;
-    await this.client.model.close().catch(() => {});
-  }
-
-  destroy(): void {
-    this.isOver = true;
-    // Only an error makes amqplib drop its timers and reject what waits. It must not be in the middle of a frame.
-    process.nextTick(() => this.stream.destroy(new Error('the connection was dropped')));
-  }
+  /** Makes one call on a channel of its own, so that a refusal closes nothing else. */
+  readonly callAlone: Channel['call'] = (name, fields) =>
+    this.withChannel((channel) => channel.call(name, fields));
 }
 
-export function failureAt(role: string, uri: ShovelUri, cause: unknown): Error {
-  // A name with several addresses fails with an error that has only a code.
-  return new Error(`${role} ${uri.bare}: ${messageOf(cause) || codeOf(cause)}`, { cause });
+export function failureAt(role: Role, uri: ShovelUri, cause: unknown): Error {
+  return new Error(`${role} ${uri.bare}: ${messageOf(cause)}`, { cause });
 }

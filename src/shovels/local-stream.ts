@@ -4,7 +4,7 @@ const READ_SIZE = 64 * 1024;
 
 type Done = (error?: Error | null) => void;
 
-/** One end of a connection within the process. It behaves as a socket does: later, in copies, and with back-pressure. */
+/** One end of a connection within the process. As with a socket, a write arrives in a later turn, as a copy, and waits for the reader. */
 export class LocalStream extends Duplex {
   private other: LocalStream = this;
   /** The other end's write, which waits for this one to read. */
@@ -44,7 +44,7 @@ export class LocalStream extends Duplex {
   }
 
   override _destroy(error: Error | null, done: Done): void {
-    // After a clean end, the other has yet to read the last words.
+    // After a clean end, the other end has yet to read the last bytes.
     if (!this.writableFinished) this.other.destroy(new Error('the connection was closed'));
     this._read();
     done(error);

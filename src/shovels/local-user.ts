@@ -1,14 +1,16 @@
 // Whose permissions a shovel's end on this broker has.
+
 import { hasRole } from '../broker/access/roles.js';
 import { carriedUser, INTERNAL_USER, recordOf, type User, vouchedUser } from '../broker/access/users.js';
 import type { ShovelRecord } from '../broker/vhost-record.js';
 import { shovelFrom } from '../definitions/shovel-shape.js';
 import type { ShovelUri } from '../definitions/shovel-uri.js';
+import type { Role } from './link.js';
 
-/** They say how a message is queued, and nothing in its sender's name. */
+/** A shovel may set these without speaking for the message's sender, since they say only how it is queued. */
 const NEUTRAL_PROPERTIES = ['delivery_mode', 'priority', 'expiration'];
 
-/** Nothing if it has been deleted. */
+/** The user who set the shovel, or nothing if that user has been deleted. */
 export function ownerOf(
   users: ReadonlyMap<string, User>,
   { user, vouchedTags }: ShovelRecord,
@@ -19,7 +21,7 @@ export function ownerOf(
 export function localUser(
   users: ReadonlyMap<string, User>,
   shovel: ShovelRecord,
-  role: 'source' | 'destination',
+  role: Role,
   { user: name = shovel.user }: ShovelUri,
 ): User {
   const owner = ownerOf(users, shovel);

@@ -15,7 +15,7 @@ export const ABANDONED_AFTER_MS = 7 * 24 * 3600 * 1000;
 export class OwnQueue {
   readonly name: string;
   private readonly binding: SourceBinding | undefined;
-  /** Those of earlier definitions, until they are removed. */
+  /** The bindings of earlier definitions, until they are removed. */
   private stale: readonly SourceBinding[];
 
   constructor(
@@ -32,26 +32,26 @@ export class OwnQueue {
     const { name, binding } = this;
     const args = { 'x-expires': ABANDONED_AFTER_MS, ...this.source.queueArguments };
     const state = await link.ensureQueue(name, args, false);
-    if (binding) await link.apart((channel) => channel.bindQueue(name, binding.exchange, binding.key));
-    // Only now, so that nothing is missed that both the old and the new one match.
+    if (binding) await link.callAlone('queue.bind', this.fieldsOf(binding));
+    // After the new binding is made, so that no message is missed that both bindings match.
     this.stale = await this.unbind(link, this.stale);
     return state;
   }
 
   async delete(link: Link): Promise<void> {
-    await link.apart((channel) => channel.deleteQueue(this.name));
+    await link.callAlone('queue.delete', { queue: this.name });
   }
 
   async stopCollecting(link: Link): Promise<void> {
     await this.unbind(link, this.stale.concat(this.binding ?? []));
   }
 
-  /** Gives those that stay. A refusal, as for a user who may not read the old exchange, must not stop the shovel. */
+  /** Gives the bindings that could not be removed. A refusal, as for a user who may not read the old exchange, must not stop the shovel. */
   private async unbind(link: Link, bindings: readonly SourceBinding[]): Promise<SourceBinding[]> {
     const left = [];
     for (const binding of bindings) {
       try {
-        await link.apart((channel) => channel.unbindQueue(this.name, binding.exchange, binding.key));
+        await link.callAlone('queue.unbind', this.fieldsOf(binding));
       } catch (error) {
         this.logger.warn(
           { queue: this.name, ...binding, reason: messageOf(error) },
@@ -61,5 +61,9 @@ export class OwnQueue {
       }
     }
     return left;
+  }
+
+  private fieldsOf({ exchange, key }: SourceBinding) {
+    return { queue: this.name, exchange, routingKey: key };
   }
 }

@@ -1,19 +1,18 @@
 // A delivery as it lies in the parking queue: under the exchange and key that it came with, and with one more header.
 import { cutText } from '../base/cut-text.js';
 import { BrokerError } from '../base/errors.js';
-import { encodeAddress } from '../message/content.js';
+import { propertiesOf, type RawMessage } from '../client/message.js';
 import { FieldTable } from '../message/field-table.js';
 import { FieldValue } from '../message/field-value.js';
 import { Message } from '../message/message.js';
 import { LARGEST_PROPERTIES, type Properties, Property } from '../message/properties.js';
-import { type Parcel, propertiesOf } from './parcel.js';
 
 const HEADER = 'x-shovel-parked';
 const LONGEST_REASON = 500;
-/** Of the header, beside its texts. */
+/** The most bytes that the header takes beside its reason. */
 const OVERHEAD = 100;
 
-export function parkedMessage(delivery: Parcel, reason: string): Message {
+export function parkedMessage(delivery: RawMessage, reason: string): Message {
   const properties = propertiesOf(delivery);
   const expiration = properties.text(Property.expiration);
   const note = FieldTable.of({
@@ -24,11 +23,10 @@ export function parkedMessage(delivery: Parcel, reason: string): Message {
   if ((properties.number(Property.deliveryMode) ?? 0) > 2) properties.setOctet(Property.deliveryMode, 2);
   if (delivery.properties.length + LONGEST_REASON + OVERHEAD <= LARGEST_PROPERTIES)
     properties.setHeaders(headersWith(note, properties, delivery));
-  const address = encodeAddress(delivery.exchange, Buffer.from(delivery.routingKey));
-  return Message.compose(address, properties, delivery.body).republished(true);
+  return Message.compose(delivery.address, properties, delivery.body).republished(true);
 }
 
-export function unparked(parked: Parcel): Parcel {
+export function unparked(parked: RawMessage): RawMessage {
   const properties = propertiesOf(parked);
   const note = FieldTable.fromValue(properties.headers.get(HEADER));
   if (!note) return parked;
@@ -41,7 +39,7 @@ export function unparked(parked: Parcel): Parcel {
 }
 
 /** Headers that this broker cannot read, such as tables nested too deep, are kept as the bytes of all the properties. */
-function headersWith(note: FieldTable, properties: Properties, delivery: Parcel): FieldTable {
+function headersWith(note: FieldTable, properties: Properties, delivery: RawMessage): FieldTable {
   try {
     return properties.headers.with(HEADER, note.toValue());
   } catch (error) {

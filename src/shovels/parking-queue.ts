@@ -3,9 +3,9 @@ import { INTERNAL_USER } from '../broker/access/users.js';
 import { explainBlock } from '../broker/publish-gate.js';
 import { parkingQueues } from '../broker/topology/parking.js';
 import type { Vhost } from '../broker/vhost.js';
+import type { RawMessage } from '../client/message.js';
 import { parkingNameOf } from '../definitions/shovel-parking.js';
 import { localUri, ShovelUri } from '../definitions/shovel-uri.js';
-import type { Parcel } from './parcel.js';
 import { parkedMessage, unparked } from './parked-message.js';
 import { queueReader, type Source } from './source.js';
 import { parkedCount } from './status.js';
@@ -26,7 +26,7 @@ export class ParkingQueue {
   }
 
   /** Throws if there is no room. The message is safe once the promise resolves. */
-  park(delivery: Parcel, reason: string): Promise<void> {
+  park(delivery: RawMessage, reason: string): Promise<void> {
     const { vhost, name } = this;
     if (!vhost.isRunning) throw vhost.downError();
     if (vhost.gate.noRoom) throw preconditionFailed(explainBlock(vhost.gate.noRoom));

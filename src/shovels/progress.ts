@@ -10,7 +10,7 @@ export class Progress<Value> {
   private readonly stored: StoredShovel;
   private readonly parts: Parts;
 
-  /** @param terms what the value depends on in the definition. One that was stored under other terms is dropped. */
+  /** @param terms the settings that the value depends on. A value that was stored under other settings is dropped. */
   constructor(
     private readonly vhost: Vhost,
     id: string,

@@ -1,41 +1,42 @@
 import { Deque } from '../base/deque.js';
-import { messageOf } from '../base/errors.js';
+import type { Channel } from '../client/channel.js';
+import { exchangeOf, routingKeyOf } from '../client/message.js';
 import { CONTENT_HEAD_SIZE, FRAME_OVERHEAD } from '../protocols/amqp/codec/frame.js';
+import { AcceptedKinds } from './accepted-kinds.js';
 import { BackPressure } from './back-pressure.js';
 import type { Destination } from './destination.js';
-import { Outlet } from './outlet.js';
-import { Precedents } from './precedents.js';
-import type { Item, Relay } from './relay.js';
-import type { Refusal } from './unconfirmed.js';
+import type { Pending, PendingMessages } from './pending-messages.js';
+import { type Refusal, Unconfirmed } from './unconfirmed.js';
 
 /** One channel's run of publishes. It ends at a channel error, or when the one destination queue refuses a message. */
 interface Run {
   readonly destination: Destination;
-  readonly outlet: Outlet;
-  /** What the one destination queue has refused. */
-  readonly refused: Item[];
+  readonly channel: Channel;
+  readonly unconfirmed: Unconfirmed;
+  /** Messages that the one destination queue has refused. */
+  readonly refused: Pending[];
   /** How many may be unconfirmed. It grows by one with each confirm, so that a refusal wastes little. */
   window: number;
-  /** A message is out that no other may follow before its answer. */
+  /** The one unconfirmed message must be answered before another is sent. */
   isAlone: boolean;
   isOver: boolean;
-  end(error?: Error): void;
+  end(): void;
 }
 
 /** Publishes messages in order, through one channel after another, and decides what becomes of each that is refused. */
 export class Sender {
-  private readonly waiting = new Deque<Item>();
-  /** Those that go before `waiting`, with the next one last. */
-  private readonly again: Item[] = [];
-  private readonly precedents = new Precedents();
+  private readonly waiting = new Deque<Pending>();
+  /** Messages to send again, before `waiting`. The next one is last. */
+  private readonly again: Pending[] = [];
+  private readonly acceptedKinds = new AcceptedKinds();
   private readonly backPressure = new BackPressure();
-  /** How many of the next messages go alone, since one of them has closed a channel. */
+  /** How many of the next messages are sent one at a time, to find the one that made the destination close a channel. */
   private suspects = 0;
   private run: Run | undefined;
   private isStopped = false;
 
   constructor(
-    private readonly relay: Relay,
+    private readonly pending: PendingMessages,
     private readonly onForwarded: () => void,
   ) {}
 
@@ -43,13 +44,13 @@ export class Sender {
     return this.backPressure.head !== undefined;
   }
 
-  /** Those that a clean stop waits for. */
+  /** How many messages a clean stop waits for. */
   get moving(): number {
     const unsent = this.isWaitingForRoom ? 0 : this.waiting.length + this.again.length;
-    return unsent + (this.run?.outlet.size ?? 0);
+    return unsent + (this.run?.unconfirmed.size ?? 0);
   }
 
-  add(item: Item): void {
+  add(item: Pending): void {
     this.waiting.push(item);
     this.send();
   }
@@ -58,77 +59,97 @@ export class Sender {
     this.isStopped = true;
   }
 
-  /** Ends only when the connection fails. What had no answer by then is sent to the next. */
+  /** Ends only when the connection fails. Messages with no answer by then are sent on the next connection. */
   async sendTo(destination: Destination): Promise<never> {
     for (;;) {
-      const { run, ended } = await this.start(destination);
-      const error = await destination.attempt.unlessFailed(ended).catch((failure: Error) => {
-        this.takeBack(run, failure.cause);
-        throw failure;
-      });
-      const [refused] = run.refused;
-      const isParked = this.takeBack(run, error);
-      if (error && !destination.isCausedByMessage(error)) await destination.at(Promise.reject(error));
-      if (!error) await destination.at(run.outlet.close());
-      if (refused && !isParked) await this.backPressure.wait(destination);
+      const { run, closedBy } = await this.runChannel(destination);
+      const mustWait = run.refused.length > 0;
+      const outcome = this.requeueUnanswered(run, closedBy);
+      if (!closedBy) await destination.at(run.channel.close());
+      else if (!destination.isCausedByMessage(closedBy)) await destination.at(Promise.reject(closedBy));
+      if (mustWait && outcome === 'all-requeued') await this.backPressure.wait(destination);
     }
   }
 
-  private async start(destination: Destination): Promise<{ run: Run; ended: Promise<Error | undefined> }> {
-    let resolve = (_?: Error): void => {};
-    const ended = new Promise<Error | undefined>((onEnd) => {
-      resolve = onEnd;
+  /** Opens a channel and publishes on it until the run ends. */
+  private async runChannel(destination: Destination): Promise<{ run: Run; closedBy: unknown }> {
+    let onEnd = (_closedBy?: unknown): void => {};
+    const ended = new Promise((resolve) => {
+      onEnd = resolve;
     });
-    const outlet = new Outlet(destination, await destination.openChannel(), {
-      onAnswer: (item, refusal) => this.onAnswer(run, item, refusal),
-      afterAnswers: () => this.afterAnswers(run),
-      onError: (error) => run.end(error),
+    const unconfirmed = new Unconfirmed(destination.stopsAtNack, (item, refusal) =>
+      this.onAnswer(run, item, refusal),
+    );
+    const channel = await destination.openConfirmChannel({
+      onConfirm: (confirm) => {
+        unconfirmed.confirm(confirm);
+        this.afterAnswers();
+      },
+      onReturn: (message) => unconfirmed.returned(message),
+      onClose: onEnd,
     });
-    const end = (error?: Error): void => {
+    const end = (): void => {
       run.isOver = true;
-      resolve(error);
+      onEnd();
     };
-    const run: Run = { destination, outlet, refused: [], window: 1, isAlone: false, isOver: false, end };
+    const run: Run = {
+      destination,
+      channel,
+      unconfirmed,
+      refused: [],
+      window: 1,
+      isAlone: false,
+      isOver: false,
+      end,
+    };
     this.run = run;
     this.send();
-    return { run, ended };
+    try {
+      return { run, closedBy: await destination.attempt.unlessFailed(ended) };
+    } catch (failure) {
+      this.requeueUnanswered(run, (failure as Error).cause);
+      throw failure;
+    }
   }
 
   private send(): void {
     const { run, again, waiting } = this;
-    if (!run || run.isOver || run.refused.length > 0 || this.isStopped) return;
-    const { outlet, destination } = run;
-    const largestProperties = destination.link.client.frameMax - FRAME_OVERHEAD - CONTENT_HEAD_SIZE;
-    while (outlet.size === 0 || (outlet.size < run.window && !run.isAlone)) {
+    if (!run?.channel.isOpen || run.isOver || run.refused.length > 0 || this.isStopped) return;
+    const { unconfirmed, destination } = run;
+    const largestProperties = destination.link.writer.frameMax - FRAME_OVERHEAD - CONTENT_HEAD_SIZE;
+    while (unconfirmed.size === 0 || (unconfirmed.size < run.window && !run.isAlone)) {
       const item = again.at(-1) ?? waiting.first();
       if (!item) return;
-      const goesAlone = this.suspects > 0 || this.backPressure.wantsSingles || !this.isSafeInRun(run, item);
-      if (goesAlone && outlet.size > 0) return;
+      const goesAlone =
+        this.suspects > 0 || this.backPressure.sendsOneAtATime || !this.isSafeInRun(run, item);
+      if (goesAlone && unconfirmed.size > 0) return;
       if (!again.pop()) waiting.shift();
       if (this.suspects > 0) this.suspects--;
       run.isAlone = goesAlone;
-      if (item.parcel.properties.length <= largestProperties) outlet.publish(item);
-      else this.park(item, 'its properties do not fit a frame of the destination');
+      if (item.outgoing.properties.length <= largestProperties) {
+        run.channel.publish(item.outgoing);
+        unconfirmed.add(item);
+      } else this.park(item, 'its properties do not fit a frame of the destination');
     }
   }
 
-  private park(item: Item, reason: string): void {
+  private park(item: Pending, reason: string): void {
     this.backPressure.forget(item);
-    this.relay.park(item, reason);
+    this.pending.park(item, reason);
   }
 
-  private isSafeInRun({ destination }: Run, { parcel }: Item): boolean {
-    return destination.confirmsBeforeClose || this.precedents.cover(parcel);
+  private isSafeInRun({ destination }: Run, { outgoing }: Pending): boolean {
+    return destination.confirmsBeforeClose || this.acceptedKinds.includes(outgoing);
   }
 
-  private onAnswer(run: Run, item: Item, refusal: Refusal | undefined): void {
+  private onAnswer(run: Run, item: Pending, refusal: Refusal | undefined): void {
     const { destination } = run;
     run.window++;
-    if (!destination.confirmsBeforeClose) this.precedents.add(item.parcel);
+    if (!destination.confirmsBeforeClose) this.acceptedKinds.add(item.outgoing);
     if (!refusal) {
       this.backPressure.taken(item);
       this.onForwarded();
-      this.relay.markSafe(item);
+      this.pending.markSafe(item);
     } else if (!destination.target.waitsForRoom) this.park(item, explain(refusal, item));
     else if (refusal === 'nacked' && destination.stopsAtNack) {
       this.park(item, 'it is larger than the max-length-bytes of the destination queue');
@@ -138,40 +159,37 @@ export class Sender {
     }
   }
 
-  private afterAnswers(run: Run): void {
-    if (run.refused.length > 0 && run.outlet.size === 0) run.end();
+  private afterAnswers(): void {
+    const { run } = this;
+    if (run && run.refused.length > 0 && run.unconfirmed.size === 0) run.end();
     this.send();
-    this.relay.flush();
+    this.pending.ackSafe();
   }
 
-  /** Puts what the run has not delivered back in line, but for a message that will never be taken. Tells whether there was one. */
-  private takeBack(run: Run, error: unknown): boolean {
+  /** Queues the run's refused and unanswered messages to be sent again. One that will never be taken is parked instead. */
+  private requeueUnanswered(run: Run, error: unknown): 'all-requeued' | 'one-parked' {
     const { destination, refused } = run;
-    const { backPressure, relay } = this;
+    const { backPressure, pending } = this;
     run.isOver = true;
-    const unanswered = run.outlet.abandon();
+    const unanswered = run.unconfirmed.drain();
     let isParked = false;
-    if (refused[0] && !backPressure.refused(refused[0], destination)) {
-      this.park(refused.shift() as Item, 'the destination queue nacks it even while it is empty');
+    if (refused[0] && backPressure.refused(refused[0], destination) === 'park') {
+      this.park(refused.shift() as Pending, 'the destination queue nacks it even while it is empty');
       isParked = true;
     } else if (destination.isCausedByMessage(error)) {
       // The error names no message. Where several had no answer, they go one by one until it comes again.
       isParked = unanswered.length === 1;
       this.suspects = isParked ? 0 : unanswered.length;
-      if (isParked) this.park(unanswered.pop() as Item, replyTextOf(error));
+      if (isParked) this.park(unanswered.pop() as Pending, error.replyText);
     }
     for (const item of refused.concat(unanswered).sort((a, b) => b.tag - a.tag)) this.again.push(item);
-    relay.flush();
-    return isParked;
+    pending.ackSafe();
+    return isParked ? 'one-parked' : 'all-requeued';
   }
 }
 
-function explain(refusal: Refusal, { parcel: { exchange, routingKey } }: Item): string {
+function explain(refusal: Refusal, { outgoing }: Pending): string {
   return refusal !== 'unroutable'
     ? 'the destination nacked it; one of its queues may be full'
-    : `no queue of the destination takes the key '${routingKey}' from exchange '${exchange}'`;
-}
-
-function replyTextOf(error: unknown): string {
-  return /with message "(.*)"$/s.exec(messageOf(error))?.[1] ?? messageOf(error);
+    : `no queue of the destination takes the key '${routingKeyOf(outgoing)}' from exchange '${exchangeOf(outgoing)}'`;
 }

@@ -2,20 +2,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, preconditionFailed } from '../base/errors.js';
 import type { Vhost } from '../broker/vhost.js';
 import type { FormerSource, ShovelRecord } from '../broker/vhost-record.js';
+import type { RawMessage } from '../client/message.js';
 import { forgetFormerSource } from '../definitions/shovel-draft.js';
 import { assertNoLoop, sharePlace } from '../definitions/shovel-ends.js';
 import { shovelFrom, soleQueueOf } from '../definitions/shovel-shape.js';
 import { ShovelUri } from '../definitions/shovel-uri.js';
 import { Attempt } from './attempt.js';
-import type { ShovelHost } from './dial.js';
 import { FormerQueue } from './former-queue.js';
 import type { Link } from './link.js';
 import { ABANDONED_AFTER_MS, OwnQueue } from './own-queue.js';
-import type { Parcel } from './parcel.js';
 import { ParkingQueue } from './parking-queue.js';
-import { readingOf, SourceQueue } from './source-queue.js';
+import { SourceQueue, selectionOf } from './source-queue.js';
 import type { Redrive, RedriveResult, ShovelStatus } from './status.js';
-import { type Job, STOP_MS, Worker } from './worker.js';
+import type { ShovelHost } from './transport.js';
+import { type Job, type Outcome, STOP_MS, Worker } from './worker.js';
 
 const CHECK_PARKED_MS = 250;
 const LOG_PARKING_EVERY_MS = 10_000;
@@ -27,11 +27,11 @@ export class Shovel {
   private readonly parking: ParkingQueue;
   private readonly main: Worker;
   private readonly formerWorkers = new Set<Worker>();
-  private readonly sideJobs = new Set<Promise<unknown>>();
+  private readonly backgroundJobs = new Set<Promise<unknown>>();
   private readonly stopping = new AbortController();
   private redriver: Worker | undefined;
   /** By workers that have ended. */
-  private forwardedAside = 0;
+  private forwardedEarlier = 0;
   private lastParked: { reason: string; loggedAt: number } | undefined;
   private finishedAt: number | undefined;
 
@@ -59,8 +59,8 @@ export class Shovel {
     const { destination, transfer, failure } = main;
     const { remaining } = this.source.countdown;
     const workers = [main, ...this.formerWorkers, ...(this.redriver ? [this.redriver] : [])];
-    const hindrance =
-      transfer?.relay.parkingProblem ??
+    const blockedReason =
+      transfer?.pending.parkingProblem ??
       (transfer?.sender.isWaitingForRoom
         ? 'the destination nacked a message; its queue may be full'
         : undefined);
@@ -68,32 +68,34 @@ export class Shovel {
     return {
       state: destination ? 'running' : hasEnded ? 'terminated' : 'starting',
       since: finishedAt ?? main.since,
-      reason: failure ?? hindrance ?? this.remark,
-      isBlocked: destination !== undefined && (hindrance !== undefined || destination.link.isBlocked),
+      reason: failure ?? blockedReason ?? this.notice,
+      isBlocked:
+        destination !== undefined &&
+        (blockedReason !== undefined || destination.link.blockedBy !== undefined),
       sourceUri: main.sourceUri.bare,
       destinationUri: main.destinationUri.bare,
-      forwarded: workers.reduce((sum, worker) => sum + worker.forwarded, this.forwardedAside),
-      pending: workers.reduce((sum, worker) => sum + (worker.transfer?.relay.pending ?? 0), 0),
+      forwarded: workers.reduce((sum, worker) => sum + worker.forwarded, this.forwardedEarlier),
+      pending: workers.reduce((sum, worker) => sum + (worker.transfer?.pending.count ?? 0), 0),
       remaining: Number.isFinite(remaining) ? remaining : undefined,
       failures: main.failures,
     };
   }
 
-  /** Resolves with whether it has moved all that it was to move, and has nothing parked. */
-  async run(): Promise<boolean> {
+  /** It has finished only once nothing is parked. */
+  async run(): Promise<Outcome> {
     const { signal } = this.stopping;
     for (const former of this.job.record.formerSources ?? []) {
-      this.aside(this.emptyFormer(former)).catch((error) =>
+      this.inBackground(this.emptyFormer(former)).catch((error) =>
         this.job.logger.warn({ reason: messageOf(error) }, 'shovel could not forget a former source'),
       );
     }
-    if (!(await this.main.run())) return false;
+    if ((await this.main.run()) === 'stopped') return 'stopped';
     this.main.failure = undefined;
     this.finishedAt = this.job.vhost.engine.clock.wall();
-    // To go now would look as if every message had arrived.
-    while (!signal.aborted && (this.parking.count > 0 || this.sideJobs.size > 0))
+    // A shovel that deleted itself with messages parked would look as if every message had arrived.
+    while (!signal.aborted && (this.parking.count > 0 || this.backgroundJobs.size > 0))
       await sleep(CHECK_PARKED_MS, undefined, { signal }).catch(() => {});
-    return !signal.aborted;
+    return signal.aborted ? 'stopped' : 'finished';
   }
 
   /** Makes `run` end soon. */
@@ -120,17 +122,17 @@ export class Shovel {
     );
     worker.destinationUri = this.main.destinationUri;
     this.redriver = worker;
-    const isWhole = await this.aside(worker.run());
+    const outcome = await this.inBackground(worker.run());
     this.redriver = undefined;
-    this.forwardedAside += worker.forwarded;
-    if (isWhole) return { forwarded: worker.forwarded, parked };
+    this.forwardedEarlier += worker.forwarded;
+    if (outcome === 'finished') return { forwarded: worker.forwarded, parked };
     const reason = worker.failure ?? 'the shovel was stopped';
     throw preconditionFailed(`the redrive ended after ${worker.forwarded} messages: ${reason}`);
   }
 
   /** Removes what the shovel has made and no longer needs. `next` is its new definition, unless it is deleted. */
   async cleanUp(next: ShovelRecord | undefined): Promise<void> {
-    await Promise.allSettled(this.sideJobs);
+    await Promise.allSettled(this.backgroundJobs);
     const { source, parking } = this;
     const { own } = source;
     const { logger, settings } = this.job;
@@ -138,20 +140,20 @@ export class Shovel {
     if (!next) parking.deleteIfEmpty();
     if (!next && parking.count > 0)
       logger.warn({ queue: parking.name }, 'a deleted shovel has left parked messages');
-    if (source.hasGroup && (!nextSettings || readingOf(nextSettings) !== readingOf(settings)))
-      await this.atSource('its consumer group', (link) => source.deleteGroup(link));
+    if (source.hasGroup && (!nextSettings || selectionOf(nextSettings) !== selectionOf(settings)))
+      await this.atSource('its consumer group', (link) => source.group.deleteGroup(link));
     if (!own) return;
     if (!next || !nextSettings) return this.atSource('its queue', (link) => own.delete(link));
-    const heirs = (next.formerSources ?? []).flatMap(urisOf);
-    if (nextSettings.source.exchange !== undefined) heirs.push(...nextSettings.source.uris);
-    if (sharePlace(heirs, source.uris)) return;
-    // The user who has set the shovel now may not go there.
+    const laterSources = (next.formerSources ?? []).flatMap(urisOf);
+    if (nextSettings.source.exchange !== undefined) laterSources.push(...nextSettings.source.uris);
+    if (sharePlace(laterSources, source.uris)) return;
+    // The user who has edited the shovel may not connect to the old source, so nothing will empty that queue.
     logger.warn({ queue: own.name }, 'shovel has another source, and left its queue with what it holds');
     await this.atSource('a binding', (link) => own.stopCollecting(link));
   }
 
   /** What an operator should know of a shovel that has no failure. */
-  private get remark(): string | undefined {
+  private get notice(): string | undefined {
     if (this.parking.count > 0) {
       if (this.finishedAt !== undefined) return 'it has finished, and deletes itself once nothing is parked';
       return `messages are parked${this.lastParked ? `, the latest because ${this.lastParked.reason}` : ''}`;
@@ -160,7 +162,7 @@ export class Shovel {
     return failure && `its queue at a former source is not emptied yet: ${failure}`;
   }
 
-  private park(delivery: Parcel, reason: string): Promise<void> {
+  private park(delivery: RawMessage, reason: string): Promise<void> {
     const synced = this.parking.park(delivery, reason);
     const now = performance.now();
     const loggedAt = this.lastParked?.loggedAt ?? Number.NEGATIVE_INFINITY;
@@ -170,9 +172,9 @@ export class Shovel {
     return synced;
   }
 
-  private aside<T>(work: Promise<T>): Promise<T> {
-    this.sideJobs.add(work);
-    return work.finally(() => this.sideJobs.delete(work));
+  private inBackground<T>(work: Promise<T>): Promise<T> {
+    this.backgroundJobs.add(work);
+    return work.finally(() => this.backgroundJobs.delete(work));
   }
 
   private async emptyFormer(former: FormerSource): Promise<void> {
@@ -181,16 +183,16 @@ export class Shovel {
     const queue = new OwnQueue(record, settings.source, job.logger);
     const logger = job.logger.child({ queue: queue.name });
     const worker = new Worker({ ...job, logger }, new FormerQueue(urisOf(former), queue, settings.source));
-    // By then the queue has expired, if nothing has reached it.
+    // By then the queue has expired, if the source could not be reached all that time.
     const isLate = () =>
       Date.now() > former.leftAt + ABANDONED_AFTER_MS && worker.failure?.startsWith('source');
     const timer = setInterval(() => isLate() && worker.stop(), 60_000).unref();
     this.formerWorkers.add(worker);
-    const isEmptied = await worker.run();
+    const outcome = await worker.run();
     clearInterval(timer);
     this.formerWorkers.delete(worker);
-    this.forwardedAside += worker.forwarded;
-    if (isEmptied || isLate())
+    this.forwardedEarlier += worker.forwarded;
+    if (outcome === 'finished' || isLate())
       await host.broker.change((draft) => forgetFormerSource(draft, vhost.name, record, former));
   }
 

@@ -2,17 +2,17 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf, preconditionFailed } from '../base/errors.js';
 import type { Vhost } from '../broker/vhost.js';
 import { findShovel, type ShovelRecord } from '../broker/vhost-record.js';
-import type { ShovelHost } from './dial.js';
 import { ownerOf } from './local-user.js';
 import { forgetProgress } from './progress.js';
 import type { Shovel } from './shovel.js';
 import { idleStatus, type Redrive, type RedriveResult, type ShovelStatus } from './status.js';
+import type { ShovelHost } from './transport.js';
 
 /** One run of one definition. */
 interface Run {
   readonly vhost: Vhost;
   readonly record: ShovelRecord;
-  /** Of its user. A local end keeps those that it connected with. */
+  /** The tags of its user. A local end keeps those that it connected with, so a change restarts the shovel. */
   readonly tags: readonly string[] | undefined;
   shovel?: Shovel;
   /** Why it could not be started, or not be deleted when it was done. */
@@ -26,8 +26,8 @@ export class Shovels {
   private readonly runs = new Map<string, Run>();
   /** The end of the latest run under each key. The next waits for it, so two never move messages at once. */
   private readonly endings = new Map<string, Promise<void>>();
-  /** Those that have not ended, also if they are stopped. */
-  private readonly unended = new Set<Run>();
+  /** Runs that have not ended, including stopped ones that are still closing. */
+  private readonly active = new Set<Run>();
   /** Vhosts that are about to close on this node. */
   private readonly leaving = new WeakSet<Vhost>();
   private isClosed = false;
@@ -35,9 +35,9 @@ export class Shovels {
   constructor(private readonly host: ShovelHost) {}
 
   start(): void {
-    this.host.broker.watchers.add(() => this.review());
+    this.host.broker.watchers.add(() => this.reconcile());
     this.host.broker.beforeHandover.add((vhost) => this.leave(vhost));
-    this.review();
+    this.reconcile();
   }
 
   statusOf(vhost: Vhost, name: string): ShovelStatus {
@@ -48,7 +48,7 @@ export class Shovels {
 
   restart(vhost: Vhost, name: string): void {
     this.runs.get(keyOf(vhost, name))?.stop();
-    this.review();
+    this.reconcile();
   }
 
   redrive(vhost: Vhost, name: string, request: Redrive): Promise<RedriveResult> {
@@ -68,13 +68,13 @@ export class Shovels {
 
   /** A clean stop, for which the shovels still need their vhost. */
   private async leave(vhost: Vhost): Promise<void> {
-    const runs = [...this.unended].filter((run) => run.vhost === vhost);
+    const runs = [...this.active].filter((run) => run.vhost === vhost);
     this.leaving.add(vhost);
     for (const run of runs) run.stop();
     await Promise.all(runs.map(({ record }) => this.endings.get(keyOf(vhost, record.name))));
   }
 
-  private review(): void {
+  private reconcile(): void {
     if (this.isClosed) return;
     for (const run of this.runs.values())
       if (!this.isCurrent(run) || !isDeepStrictEqual(this.tagsOf(run.record), run.tags)) run.stop();
@@ -105,28 +105,24 @@ export class Shovels {
       },
     };
     this.runs.set(key, run);
-    this.unended.add(run);
+    this.active.add(run);
     vhost.engine.whileRunning(stopped).catch(run.stop);
-    const ending = this.carryOut(run, this.endings.get(key), stopped)
+    const ending = this.execute(run, this.endings.get(key), stopped)
       .catch((err) => this.noteFault(run, err))
       .finally(() => {
         if (this.endings.get(key) === ending) this.endings.delete(key);
-        this.unended.delete(run);
+        this.active.delete(run);
         this.forgetDeleted(vhost);
       });
     this.endings.set(key, ending);
   }
 
-  private async carryOut(
-    run: Run,
-    earlier: Promise<void> | undefined,
-    stopped: Promise<void>,
-  ): Promise<void> {
-    // Only now, so that a broker with no shovel never loads amqplib.
+  private async execute(run: Run, earlier: Promise<void> | undefined, stopped: Promise<void>): Promise<void> {
+    // Loaded here, so that a broker with no shovel starts without the client.
     const [{ Shovel }] = await Promise.all([import('./shovel.js'), earlier]);
     const { vhost, record } = run;
     run.shovel = new Shovel(this.host, vhost, record);
-    if (!run.isStopped && (await run.shovel.run())) await this.deleteFinished(run);
+    if (!run.isStopped && (await run.shovel.run()) === 'finished') await this.deleteFinished(run);
     await stopped;
     const successor = this.successorOf(run);
     await run.shovel.cleanUp(successor?.id === record.id ? successor : undefined);
@@ -142,7 +138,7 @@ export class Shovels {
   }
 
   private forgetDeleted(vhost: Vhost): void {
-    forgetProgress(vhost, (id) => [...this.unended].some(({ record }) => record.id === id));
+    forgetProgress(vhost, (id) => [...this.active].some(({ record }) => record.id === id));
   }
 
   /** A shovel itself takes a former source out of its record, which is no reason to start again. */
@@ -155,7 +151,7 @@ export class Shovels {
     return ownerOf(this.host.broker.users, record)?.tags;
   }
 
-  /** What the catalog now has in its place. */
+  /** The definition that the vhost now has under this run's name. */
   private successorOf({ vhost, record }: Run): ShovelRecord | undefined {
     const current = this.host.broker.vhosts.get(vhost.name)?.record;
     return current?.id === vhost.record.id ? findShovel(current, record.name) : undefined;

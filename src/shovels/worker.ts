@@ -3,21 +3,25 @@ import type { Logger } from 'pino';
 import { messageOf } from '../base/errors.js';
 import type { Vhost } from '../broker/vhost.js';
 import type { ShovelRecord } from '../broker/vhost-record.js';
+import type { RawMessage } from '../client/message.js';
 import type { ShovelSettings } from '../definitions/shovel-shape.js';
 import type { ShovelUri } from '../definitions/shovel-uri.js';
 import { Attempt } from './attempt.js';
 import { Destination, type Target } from './destination.js';
-import type { ShovelHost } from './dial.js';
 import { LARGEST_PREFETCH, type Link } from './link.js';
-import { type Parcel, readdresser } from './parcel.js';
-import type { Source, Supply } from './source.js';
+import { rewriter } from './rewrite.js';
+import type { Source, Subscription } from './source.js';
 import { Transfer } from './transfer.js';
+import type { ShovelHost } from './transport.js';
 
 const LONGEST_WAIT_MS = 30_000;
-/** How long a stop waits for confirms, and for the far side's goodbye. */
+/** How long a stop waits for confirms, and for the connections to close. */
 export const STOP_MS = 2000;
-/** Of messages in hand. The shovels of a vhost share the second figure, as they are when each starts. */
+/** Limits on the messages that are kept in memory. `together` is divided by the number of the vhost's shovels when a transfer starts. */
 const MOST_BYTES = { each: 16 * 1024 * 1024, together: 64 * 1024 * 1024 };
+
+/** `finished` means that all the messages that were to be moved have been. */
+export type Outcome = 'finished' | 'stopped';
 
 export interface Job {
   readonly host: ShovelHost;
@@ -26,7 +30,7 @@ export interface Job {
   readonly settings: ShovelSettings & { destination: Target };
   readonly logger: Logger;
   /** Throws if there is no room. */
-  park(delivery: Parcel, reason: string): Promise<void>;
+  park(delivery: RawMessage, reason: string): Promise<void>;
 }
 
 /** Moves messages from one queue to the destination: connects, and after a failure tries again, later each time. */
@@ -57,23 +61,22 @@ export class Worker {
     this.destinationUri = job.settings.destination.uris[0] as ShovelUri;
   }
 
-  /** Resolves with whether it has moved all that it was to move. */
-  async run(): Promise<boolean> {
+  async run(): Promise<Outcome> {
     const { signal } = this.stopping;
     const { uris } = this.source;
     while (!signal.aborted) {
       try {
         await this.move();
-        return !signal.aborted;
+        return signal.aborted ? 'stopped' : 'finished';
       } catch (error) {
         if (signal.aborted) break;
         this.noteFailure(error);
       }
       if (this.job.settings.reconnectDelayMs === 0) break;
-      await this.pause();
+      await this.backOff();
       this.sourceUri = uris[this.failures % uris.length] as ShovelUri;
     }
-    return false;
+    return 'stopped';
   }
 
   /** Makes `run` end soon. */
@@ -94,9 +97,9 @@ export class Worker {
     try {
       // The source comes first, so that what is published to it is kept for the shovel while the destination is away.
       const link = await attempt.open('source', this.sourceUri, { user: source.user });
-      const supply = await attempt.at(link, source.prepare(link, attempt));
+      const subscription = await attempt.at(link, source.prepare(link, attempt));
       const destination = await this.openDestination(attempt);
-      if (supply.limit > 0) await this.carry(attempt, link, supply, destination);
+      if (subscription.limit > 0) await this.transferAll(attempt, link, subscription, destination);
       if (source.finish && !this.stopping.signal.aborted) await attempt.at(link, source.finish(link));
       await attempt.close();
     } finally {
@@ -109,8 +112,13 @@ export class Worker {
     return Destination.open(attempt.child(), this.destinationUri, this.job.settings.destination);
   }
 
-  private async carry(attempt: Attempt, link: Link, supply: Supply, first: Destination): Promise<void> {
-    const checking = supply.reader.checkPosition?.(link);
+  private async transferAll(
+    attempt: Attempt,
+    link: Link,
+    subscription: Subscription,
+    first: Destination,
+  ): Promise<void> {
+    const checking = subscription.reader.checkPosition?.(link);
     if (checking) {
       this.noteRunning(first);
       await first.attempt.unlessFailed(attempt.at(link, checking));
@@ -118,8 +126,8 @@ export class Worker {
     const transfer = new Transfer(
       attempt,
       link,
-      await attempt.at(link, link.channel()),
-      this.planFor(supply),
+      await attempt.at(link, link.openChannel({ onClose: link.fail })),
+      this.planFor(subscription),
     );
     this.transfer = transfer;
     await transfer.start();
@@ -135,19 +143,19 @@ export class Worker {
           throw error;
         destination?.attempt.abort();
         this.noteFailure(error);
-        await attempt.unlessFailed(this.pause());
+        await attempt.unlessFailed(this.backOff());
       }
     }
   }
 
-  private planFor(supply: Supply) {
+  private planFor(subscription: Subscription) {
     const { settings, record, vhost, park } = this.job;
     return {
-      ...supply,
+      ...subscription,
       ackMode: settings.ackMode,
       prefetch: this.prefetch,
       mostBytes: Math.min(MOST_BYTES.each, MOST_BYTES.together / (vhost.record.shovels?.length || 1)),
-      readdress: readdresser(settings, {
+      rewrite: rewriter(settings, {
         name: record.name,
         vhost: vhost.name,
         sourceUri: this.sourceUri.bare,
@@ -165,9 +173,9 @@ export class Worker {
     const { transfer, job } = this;
     this.attempt = this.transfer = this.destination = undefined;
     if (!transfer) return;
-    // RabbitMQ drops a connection that is not read for 30 s. With a prefetch that fits in hand, the next is always read.
-    if (transfer.relay.isFull)
-      this.prefetch = Math.min(Math.ceil(transfer.relay.pending / 2) || 1, this.prefetch || LARGEST_PREFETCH);
+    // RabbitMQ drops a connection that is not read for 30 s. A prefetch that fits in memory keeps the next one from being paused.
+    if (transfer.pending.isFull)
+      this.prefetch = Math.min(Math.ceil(transfer.pending.count / 2) || 1, this.prefetch || LARGEST_PREFETCH);
     const orphans = transfer.stop();
     for (const [index, delivery] of orphans.entries()) {
       try {
@@ -180,12 +188,12 @@ export class Worker {
     }
   }
 
-  /** Each try takes the next URI, and every source meets every destination in the end. */
-  private async pause(): Promise<void> {
+  /** Also takes the next destination URI once every source URI has been tried, so that all pairs get a turn. */
+  private async backOff(): Promise<void> {
     const { waitMs: last, forwarded, startedAt } = this.backoff;
     const { reconnectDelayMs, destination } = this.job.settings;
-    const wasWell = this.forwarded > forwarded || performance.now() - startedAt > LONGEST_WAIT_MS;
-    const waitMs = Math.max(reconnectDelayMs, wasWell ? 0 : Math.min(last * 2, LONGEST_WAIT_MS));
+    const wasHealthy = this.forwarded > forwarded || performance.now() - startedAt > LONGEST_WAIT_MS;
+    const waitMs = Math.max(reconnectDelayMs, wasHealthy ? 0 : Math.min(last * 2, LONGEST_WAIT_MS));
     this.backoff = { waitMs, forwarded: this.forwarded, startedAt: performance.now() + waitMs };
     const turn = Math.floor(this.failures / this.source.uris.length);
     await sleep(waitMs, undefined, { signal: this.stopping.signal }).catch(() => {});

@@ -40,7 +40,7 @@ test('a password shows only in the export, and survives an edit of what is shown
   const [api, shovels] = [apiAs(broker), shovelsOf(broker)];
   const uri = `amqp://ada:${PASSWORD}@127.0.0.1:${far.amqpPort}?password=${PASSWORD}`;
   await shovels.put('s', { ...A_TO_B, 'src-uri': 'amqp://guest:unneeded@', 'dest-uri': [uri] });
-  await shovels.reaches('s', { state: 'terminated', reason: expect.stringContaining('ACCESS-REFUSED') });
+  await shovels.reaches('s', { state: 'terminated', reason: expect.stringContaining('ACCESS_REFUSED') });
   for (const path of [
     'shovels',
     'parameters',

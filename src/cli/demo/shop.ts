@@ -1,13 +1,20 @@
 // A made-up shop whose services are ordinary AMQP clients, each with a fault for the console to show.
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Channel, type ConsumeMessage, connect, type Options } from 'amqplib';
+import type { Channel } from '../../client/channel.js';
+import { Connection } from '../../client/connection.js';
+import { type Delivery, propertiesOf } from '../../client/message.js';
 import type { RunningBroker } from '../../index.js';
+import { encodeAddress } from '../../message/content.js';
+import { type Json, tableFromJson } from '../../message/field-json.js';
+import { Properties, Property } from '../../message/properties.js';
+import { parseEndpoint } from '../perf/endpoint.js';
 import { SHOP_DEFINITIONS } from './shop-definitions.js';
 
 const REGIONS = ['eu', 'us', 'apac'];
 const GOODS = ['carrot seeds', 'clover honey', 'garden trowel', 'willow basket'];
 const RECONNECT_MS = 2000;
+const PERSISTENT = 2;
 const REMINDER_MS = 120_000;
 
 interface Order {
@@ -18,6 +25,7 @@ interface Order {
   total: number;
 }
 
+type Table = Record<string, Json>;
 type Service = (channel: Channel, signal: AbortSignal) => Promise<unknown>;
 
 export async function runShop(broker: RunningBroker): Promise<{ stop(): Promise<void> }> {
@@ -51,10 +59,7 @@ function services(): Record<string, Service> {
     'analytics-2': worker('order-log', { prefetch: 50, ms: 30, args: group('analytics') }, () => true),
     // It leaves at once, so there is a group to reset.
     audit: (channel) =>
-      channel
-        .prefetch(1)
-        .then(() => channel.consume('order-log', () => {}, { arguments: group('audit') }))
-        .then(() => channel.close()),
+      subscribe(channel, 'order-log', 1, group('audit'), () => {}).then(() => channel.close()),
   };
 }
 
@@ -65,13 +70,8 @@ function storefront(): Service {
       const order = orderNumbered(++id);
       announce(channel, order, 'placed');
       if (id % 10 === 0)
-        channel.sendToQueue(
-          'reminders',
-          bodyOf(order),
-          propertiesOf(`reminder-${id}`, { 'x-deliver-after': REMINDER_MS }),
-        );
-      if (id % 300 === 50)
-        channel.publish('orders', 'refund.requested', bodyOf(order), propertiesOf(`refund-${id}`));
+        publish(channel, '', 'reminders', order, `reminder-${id}`, { 'x-deliver-after': REMINDER_MS });
+      if (id % 300 === 50) publish(channel, 'orders', 'refund.requested', order, `refund-${id}`);
       await sleep(65 + 25 * Math.sin(Date.now() / 9000), undefined, { signal });
     }
   };
@@ -81,9 +81,11 @@ function storefront(): Service {
 const takePayments = worker(
   'payments',
   { prefetch: 10, ms: 120, requeues: true },
-  (order, channel, { fields, properties }) => {
+  (order, channel, message) => {
     const isDeclined =
-      order.id % 60 === 7 ? !properties.headers?.['x-death'] : order.id % 9 === 0 && !fields.redelivered;
+      order.id % 60 === 7
+        ? !propertiesOf(message).headers.get('x-death')
+        : order.id % 9 === 0 && !message.redelivered;
     return !isDeclined && announce(channel, order, 'paid');
   },
 );
@@ -94,24 +96,40 @@ function worker(
     prefetch,
     ms,
     requeues = false,
-    args,
-  }: { prefetch: number; ms: number; requeues?: boolean; args?: object },
-  succeeds: (order: Order, channel: Channel, message: ConsumeMessage) => boolean,
+    args = {},
+  }: { prefetch: number; ms: number; requeues?: boolean; args?: Table },
+  succeeds: (order: Order, channel: Channel, message: Delivery) => boolean,
 ): Service {
   return async (channel, signal) => {
-    const handle = async (message: ConsumeMessage): Promise<void> => {
+    const handle = async (message: Delivery): Promise<void> => {
       await sleep(ms * (0.5 + Math.random()));
       if (signal.aborted) return;
       const order = orderIn(message);
-      if (order && succeeds(order, channel, message)) channel.ack(message);
-      else channel.nack(message, false, requeues);
+      if (order && succeeds(order, channel, message)) channel.ack(message.deliveryTag);
+      else channel.nack(message.deliveryTag, requeues);
     };
-    await channel.prefetch(prefetch);
-    // The channel may close while a message is being worked on.
-    await channel.consume(queue, (message) => message && handle(message).catch(() => {}), {
-      arguments: args,
-    });
+    await subscribe(
+      channel,
+      queue,
+      prefetch,
+      args,
+      (message) => void handle(message).catch(channel.connection.fail),
+    );
   };
+}
+
+async function subscribe(
+  channel: Channel,
+  queue: string,
+  prefetch: number,
+  args: Table,
+  onDelivery: (message: Delivery) => void,
+): Promise<void> {
+  await channel.prefetch(prefetch);
+  await channel.consume(
+    { queue, consumerTag: crypto.randomUUID(), arguments: tableFromJson(args) },
+    onDelivery,
+  );
 }
 
 /** Whoever tries the console may close a connection or delete a queue, so a service starts again. */
@@ -121,33 +139,28 @@ async function keepRunning(
   service: Service,
   stopping: AbortSignal,
 ): Promise<void> {
+  const endpoint = parseEndpoint(url);
   while (!stopping.aborted) {
-    const connection = await connect(url, { clientProperties: { connection_name: name } }).catch(
-      () => undefined,
-    );
     const ended = new AbortController();
     const signal = AbortSignal.any([stopping, ended.signal]);
     const end = (): void => ended.abort();
-    connection?.on('error', end).on('close', end);
-    if (!connection) end();
+    const connection = new Connection(endpoint, { onFailure: end });
     connection
-      ?.createChannel()
-      .then((channel) => service(channel.on('error', end), signal))
+      .open({ ...endpoint, component: 'demo', connectionName: name })
+      .then(() => connection.openChannel({ onClose: end }))
+      .then((channel) => service(channel, signal))
       .catch(end);
-    if (!signal.aborted) await once(signal, 'abort');
-    await connection?.close().catch(() => {});
+    await once(signal, 'abort');
+    await connection.close().catch(() => {});
     await sleep(RECONNECT_MS, undefined, { signal: stopping }).catch(() => {});
   }
 }
 
 function announce(channel: Channel, order: Order, event: string): true {
   const id = event === 'placed' ? `order-${order.id}` : `order-${order.id}-${event}`;
-  channel.publish(
-    'orders',
-    `order.${order.region}.${event}`,
-    bodyOf(order),
-    propertiesOf(id, { 'x-partition-key': order.customer }),
-  );
+  publish(channel, 'orders', `order.${order.region}.${event}`, order, id, {
+    'x-partition-key': order.customer,
+  });
   return true;
 }
 
@@ -163,21 +176,34 @@ function orderNumbered(id: number): Order {
 }
 
 /** Nothing for what somebody has published by hand. */
-function orderIn({ content }: ConsumeMessage): Order | undefined {
+function orderIn({ body }: Delivery): Order | undefined {
   try {
-    const order = JSON.parse(content.toString());
+    const order = JSON.parse(body.toString());
     return Number.isInteger(order.id) ? orderNumbered(Math.abs(order.id)) : undefined;
   } catch {
     return undefined;
   }
 }
 
-function bodyOf(order: Order): Buffer {
-  return Buffer.from(JSON.stringify(order));
-}
-
-function propertiesOf(messageId: string, headers?: object): Options.Publish {
-  return { messageId, headers, contentType: 'application/json', persistent: true };
+function publish(
+  channel: Channel,
+  exchange: string,
+  key: string,
+  order: Order,
+  id: string,
+  headers: Table = {},
+): void {
+  const properties = new Properties()
+    .setText(Property.messageId, id)
+    .setText(Property.contentType, 'application/json')
+    .setOctet(Property.deliveryMode, PERSISTENT)
+    .setHeaders(tableFromJson(headers))
+    .encode();
+  channel.publish({
+    address: encodeAddress(exchange, Buffer.from(key)),
+    properties,
+    body: Buffer.from(JSON.stringify(order)),
+  });
 }
 
 async function callApi(

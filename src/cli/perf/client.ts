@@ -1,6 +1,6 @@
-import { Connection } from './connection.js';
+import type { Channel } from '../../client/channel.js';
+import { Connection } from '../../client/connection.js';
 import type { Endpoint } from './endpoint.js';
-import { handshake } from './handshake.js';
 
 export interface Target {
   endpoint: Endpoint;
@@ -9,9 +9,6 @@ export interface Target {
 
 /** Connections to one broker that end together: the first failure of any is the failure of all. */
 export class Client {
-  /** Product and version, known after the first `connect`. */
-  broker = '';
-
   private readonly connections: Connection[] = [];
   private readonly ending = new AbortController();
 
@@ -39,11 +36,7 @@ export class Client {
     }
   }
 
-  static useOne<T>(
-    target: Target,
-    work: (connection: Connection) => Promise<T>,
-    signal?: AbortSignal,
-  ): Promise<T> {
+  static useOne<T>(target: Target, work: (channel: Channel) => Promise<T>, signal?: AbortSignal): Promise<T> {
     return Client.use(target, async (client) => work(await client.connect()), signal);
   }
 
@@ -55,17 +48,32 @@ export class Client {
     return this.connections.find((connection) => connection.blockedBy !== undefined)?.blockedBy;
   }
 
-  async connect(): Promise<Connection> {
+  /** Opens a connection, and returns its first channel. */
+  async connect(): Promise<Channel> {
     this.ended.throwIfAborted();
     const { endpoint, timeoutMs } = this.target;
-    const connection = new Connection(endpoint, timeoutMs, (error) => this.end(error));
+    const { host, port, isTls, label } = endpoint;
+    const connection = new Connection(
+      { host, port, tls: isTls ? {} : undefined, reusesBuffer: true },
+      { label, callTimeoutMs: timeoutMs, onFailure: (error) => this.end(error) },
+    );
     this.connections.push(connection);
-    this.broker = await handshake(connection, endpoint);
-    return connection;
+    await connection.open({ ...endpoint, component: 'perf' });
+    return openChannel(connection);
   }
 
   end(reason: unknown): void {
     this.ending.abort(reason);
     for (const connection of this.connections) connection.destroy(reason);
   }
+}
+
+/** A refusal or a nack on this channel fails the whole run. */
+export function openChannel(connection: Connection): Promise<Channel> {
+  return connection.openChannel({
+    onClose: connection.fail,
+    onConfirm: ({ nack, deliveryTag }) => {
+      throw new Error(`the broker ${nack ? 'nacked' : 'unexpectedly confirmed'} message ${deliveryTag}`);
+    },
+  });
 }

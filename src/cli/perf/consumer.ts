@@ -1,4 +1,6 @@
 import type { Chunk } from '../../base/chunk.js';
+import type { Channel } from '../../client/channel.js';
+import { type Connection, FIRST_CHANNEL, type FrameTap } from '../../client/connection.js';
 import { FrameType } from '../../protocols/amqp/codec/frame.js';
 import {
   BASIC_DELIVER,
@@ -6,8 +8,7 @@ import {
   readDeliveryTag,
   readMethodId,
 } from '../../protocols/amqp/codec/hot-methods.js';
-import type { Connection, TrafficSink } from './connection.js';
-import { FIRST_CHANNEL } from './handshake.js';
+import { openChannel } from './client.js';
 import { type Latency, readStamp, STAMP_SIZE, stampOf } from './latency.js';
 import type { Shape } from './shapes.js';
 
@@ -22,17 +23,18 @@ interface Subscription {
 }
 
 /** A consuming connection, with a channel for each queue. It counts, checks, times and acks deliveries. */
-export class Consumer implements TrafficSink {
+export class Consumer implements FrameTap {
   delivered = 0;
 
+  private readonly connection: Connection;
   private readonly subscriptions: Subscription[];
   private readonly size: number;
   private readonly acks: boolean;
-  /** The time of the read in hand, taken when it is first needed. */
+  /** The time of the current read from the socket, taken when it is first needed. */
   private readAt: number | undefined;
 
   constructor(
-    private readonly connection: Connection,
+    private readonly firstChannel: Channel,
     queues: string[],
     private readonly shape: Shape,
     private readonly latency: Latency | undefined,
@@ -43,7 +45,8 @@ export class Consumer implements TrafficSink {
     });
     this.size = shape.size;
     this.acks = shape.ack;
-    connection.traffic = this;
+    this.connection = firstChannel.connection;
+    this.connection.tap = this;
   }
 
   /** Published messages that have arrived from every queue that they went to. */
@@ -54,10 +57,10 @@ export class Consumer implements TrafficSink {
 
   async subscribe(): Promise<void> {
     const { connection, shape } = this;
-    for (const { queue, channel } of this.subscriptions) {
-      if (channel !== FIRST_CHANNEL) await connection.call(channel, 'channel.open', {});
-      await connection.call(channel, 'basic.qos', { prefetchCount: shape.prefetch });
-      await connection.call(channel, 'basic.consume', { queue, consumerTag: 'perf', noAck: !shape.ack });
+    for (const [index, { queue }] of this.subscriptions.entries()) {
+      const channel = index === 0 ? this.firstChannel : await openChannel(connection);
+      await channel.prefetch(shape.prefetch);
+      await channel.call('basic.consume', { queue, consumerTag: 'perf', noAck: !shape.ack });
     }
   }
 

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { Chunk } from '../../base/chunk.js';
-import { Content } from '../../message/content.js';
+import { FIRST_CHANNEL } from '../../client/connection.js';
+import { encodeAddress } from '../../message/content.js';
 import { Properties, Property } from '../../message/properties.js';
-import { CONTENT_HEAD_SIZE, FRAME_HEAD_SIZE, FRAME_OVERHEAD } from '../../protocols/amqp/codec/frame.js';
+import { FRAME_HEAD_SIZE, FRAME_OVERHEAD } from '../../protocols/amqp/codec/frame.js';
 import { FrameWriter } from '../../protocols/amqp/codec/frame-writer.js';
-import { FIRST_CHANNEL } from './handshake.js';
 import { STAMP_SIZE, writeStamp } from './latency.js';
 import type { Shape } from './shapes.js';
 import { TOPIC_KEYS, topicKey } from './topic-keys.js';
@@ -40,16 +40,17 @@ export class MessageRing {
     const bodies = randomBytes(length * shape.size);
     const writer = new FrameWriter();
     writer.frameMax = options.frameMax;
+    const bodyFramesSize =
+      shape.size + FRAME_OVERHEAD * Math.ceil(shape.size / (writer.frameMax - FRAME_OVERHEAD));
     this.starts = new Uint32Array(length + 1);
     this.bodyStarts = new Uint32Array(length);
     this.hasStamps = shape.size >= STAMP_SIZE;
 
     for (let index = 0; index < length; index++) {
-      const content = contentOf(shape, index, bodies.subarray(index * shape.size, (index + 1) * shape.size));
-      writer.method(FIRST_CHANNEL, 'basic.publish', { exchange, routingKey: routingKey(options, index) });
-      const headerFrameSize = FRAME_OVERHEAD + CONTENT_HEAD_SIZE + content.propertiesSize;
-      this.bodyStarts[index] = writer.pendingBytes + headerFrameSize + FRAME_HEAD_SIZE;
-      writer.content(FIRST_CHANNEL, content);
+      const address = encodeAddress(exchange, Buffer.from(routingKey(options, index)));
+      const body = bodies.subarray(index * shape.size, (index + 1) * shape.size);
+      writer.publish(FIRST_CHANNEL, address, propertiesOf(shape, index), body);
+      this.bodyStarts[index] = writer.pendingBytes - bodyFramesSize + FRAME_HEAD_SIZE;
       this.starts[index + 1] = writer.pendingBytes;
     }
     this.frames = new Chunk(Buffer.concat(writer.take()));
@@ -82,16 +83,14 @@ function ringLength({ shape, queues, limit }: RingOptions): number {
   return Math.max(Math.min(Math.ceil(length / round) * round, limit), 1);
 }
 
-function routingKey({ shape, queues }: RingOptions, index: number): string | undefined {
+function routingKey({ shape, queues }: RingOptions, index: number): string {
   if (shape.routing === 'fanout') return '';
-  return shape.routing === 'topic' ? topicKey(index) : queues[index % queues.length];
+  return shape.routing === 'topic' ? topicKey(index) : (queues[index % queues.length] as string);
 }
 
-function contentOf(shape: Shape, index: number, body: Buffer): Content {
+function propertiesOf(shape: Shape, index: number): Buffer {
   const properties = new Properties();
   if (shape.persistent) properties.setOctet(Property.deliveryMode, PERSISTENT_MODE);
   if (shape.priorities > 0) properties.setOctet(Property.priority, index % shape.priorities);
-  const bytes = Buffer.concat([properties.encode(), body]);
-  const bodyStart = bytes.length - body.length;
-  return new Content(new Chunk(bytes), 0, 0, 0, bodyStart, bodyStart, bytes.length);
+  return properties.encode();
 }

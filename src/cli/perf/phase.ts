@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from './client.js';
-import { Lane } from './lane.js';
 import { Latency, STAMP_SIZE } from './latency.js';
-import { Timetable, tickOn } from './pace.js';
+import { Schedule, tickOn } from './pace.js';
+import { Pair } from './pair.js';
 import type { Plan } from './plan.js';
 import type { PhaseName, PhaseReport } from './report.js';
 import type { Topology } from './topology.js';
@@ -22,7 +22,7 @@ interface Tally {
 
 /** One measured stretch of traffic, from connecting until every message has arrived. */
 export class Phase {
-  private readonly lanes: Lane[];
+  private readonly pairs: Pair[];
   private readonly deliveryLatency: Latency;
   private readonly confirmLatency: Latency;
   private onFinished: (() => void) | undefined;
@@ -38,9 +38,9 @@ export class Phase {
     const stride = plan.rate !== undefined || plan.shape.inFlight <= FEW_IN_FLIGHT ? 1 : SAMPLE_STRIDE;
     this.deliveryLatency = new Latency(stride);
     this.confirmLatency = new Latency(stride);
-    this.lanes = topology.lanes.map((queues, index, { length }) => {
+    this.pairs = topology.pairs.map((queues, index, { length }) => {
       const share = count === undefined ? Number.POSITIVE_INFINITY : Math.ceil((count - index) / length);
-      return new Lane(plan.shape, queues, share, () => this.checkFinished());
+      return new Pair(plan.shape, queues, share, () => this.checkFinished());
     });
   }
 
@@ -53,7 +53,7 @@ export class Phase {
     const stopPacing = this.pace(start.time);
     try {
       if (this.name === 'drain') await this.subscribe();
-      for (const lane of this.lanes) lane.start();
+      for (const pair of this.pairs) pair.start();
       const timed = this.count === undefined ? await this.runForDuration() : undefined;
       await this.finished();
       const total = this.tally();
@@ -67,27 +67,26 @@ export class Phase {
   private async connect(): Promise<void> {
     const { name, client } = this;
     const timesDeliveries = name === 'flow' && this.plan.shape.size >= STAMP_SIZE;
-    for (const lane of this.lanes) {
-      if (name !== 'drain') await lane.addPublisher(client, this.topology.exchange, this.confirmLatency);
-      if (name !== 'fill') await lane.addConsumer(client, timesDeliveries ? this.deliveryLatency : undefined);
+    for (const pair of this.pairs) {
+      if (name !== 'drain') await pair.addPublisher(client, this.topology.exchange, this.confirmLatency);
+      if (name !== 'fill') await pair.addConsumer(client, timesDeliveries ? this.deliveryLatency : undefined);
     }
   }
 
   private async subscribe(): Promise<void> {
-    await Promise.all(this.lanes.map((lane) => lane.consumer?.subscribe()));
+    await Promise.all(this.pairs.map((pair) => pair.consumer?.subscribe()));
   }
 
-  /** The lanes take turns, so that together they keep the rate. */
+  /** The pairs take turns, so that together they keep the rate. */
   private pace(start: number): (() => void) | undefined {
-    const { lanes } = this;
+    const { pairs } = this;
     if (this.plan.rate === undefined || this.name === 'drain') return undefined;
     const intervalMs = 1000 / this.plan.rate;
-    for (const [index, { publisher }] of lanes.entries()) {
-      if (publisher)
-        publisher.timetable = new Timetable(start + index * intervalMs, intervalMs * lanes.length);
+    for (const [index, { publisher }] of pairs.entries()) {
+      if (publisher) publisher.schedule = new Schedule(start + index * intervalMs, intervalMs * pairs.length);
     }
-    return tickOn(new Timetable(start, intervalMs), () => {
-      for (const lane of lanes) lane.advance();
+    return tickOn(new Schedule(start, intervalMs), () => {
+      for (const pair of pairs) pair.advance();
     });
   }
 
@@ -98,7 +97,7 @@ export class Phase {
     this.confirmLatency.reset();
     const from = this.tally();
     await sleep(this.plan.durationMs, undefined, options);
-    for (const lane of this.lanes) lane.stop();
+    for (const pair of this.pairs) pair.stop();
     return { from, to: this.tally() };
   }
 
@@ -113,7 +112,7 @@ export class Phase {
   }
 
   private checkFinished(): void {
-    if (this.lanes.every((lane) => lane.isFinished)) this.onFinished?.();
+    if (this.pairs.every((pair) => pair.isFinished)) this.onFinished?.();
   }
 
   /** Fails the run when the broker owes messages and none arrive. Returns the function that stops it. */
@@ -122,7 +121,7 @@ export class Phase {
     const timer = setInterval(() => {
       const now = this.tally();
       const hasMoved = sumOf(now) > sumOf(latest);
-      const isIdle = this.plan.rate !== undefined && !this.lanes.some((lane) => lane.isWaiting);
+      const isIdle = this.plan.rate !== undefined && !this.pairs.some((pair) => pair.isWaiting);
       if (hasMoved || isIdle) latest = now;
       else if (now.time - latest.time >= this.plan.timeoutMs) this.client.end(this.stalled(now));
     }, PROGRESS_CHECK_MS);
@@ -138,7 +137,7 @@ export class Phase {
 
   private tally(): Tally {
     const tally = { time: performance.now(), published: 0, confirmed: 0, delivered: 0 };
-    for (const { publisher, consumer } of this.lanes) {
+    for (const { publisher, consumer } of this.pairs) {
       tally.published += publisher?.published ?? 0;
       tally.confirmed += publisher?.confirms?.confirmed ?? 0;
       tally.delivered += consumer?.delivered ?? 0;

@@ -1,4 +1,5 @@
 import type { Chunk } from '../../base/chunk.js';
+import type { Connection, FrameTap } from '../../client/connection.js';
 import { FrameType } from '../../protocols/amqp/codec/frame.js';
 import {
   BASIC_ACK,
@@ -7,18 +8,17 @@ import {
   readMethodId,
 } from '../../protocols/amqp/codec/hot-methods.js';
 import type { Confirms } from './confirms.js';
-import type { Connection, TrafficSink } from './connection.js';
 import { stampOf } from './latency.js';
 import type { MessageRing } from './message-ring.js';
-import type { Timetable } from './pace.js';
+import type { Schedule } from './pace.js';
 
 /** A publishing connection. It sends batches from its ring, and takes the confirms. */
-export class Publisher implements TrafficSink {
+export class Publisher implements FrameTap {
   published = 0;
-  timetable: Timetable | undefined;
+  schedule: Schedule | undefined;
 
   private isWriting = false;
-  /** The time of the read in hand, taken when it is first needed. */
+  /** The time of the current read from the socket, taken when it is first needed. */
   private readAt: number | undefined;
 
   /** @param onProgress called when there may be room to publish more */
@@ -28,22 +28,22 @@ export class Publisher implements TrafficSink {
     readonly confirms: Confirms | undefined,
     private readonly onProgress: () => void,
   ) {
-    connection.traffic = this;
+    connection.tap = this;
   }
 
-  /** Brings `published` towards `total`, as far as one write and the timetable allow. */
+  /** Brings `published` towards `total`, as far as one write and the schedule allow. */
   publishUpTo(total: number): void {
     // Stamps go into the ring itself, so the socket must be done with it first.
     if (this.isWriting || total <= this.published) return;
-    const { ring, timetable, confirms, published } = this;
+    const { ring, schedule, confirms, published } = this;
     const now = performance.now();
-    const due = timetable ? Math.min(timetable.countDueBy(now), total) : total;
+    const due = schedule ? Math.min(schedule.countDueBy(now), total) : total;
     const count = Math.min(due - published, ring.untilWrap);
     if (count <= 0) return;
 
     for (let offset = 0; offset < count; offset++) {
       // Counting from the intended time keeps a stall from hiding the messages that it held up.
-      const stamp = stampOf(timetable ? timetable.timeOf(published + offset) : now);
+      const stamp = stampOf(schedule ? schedule.timeOf(published + offset) : now);
       ring.stamp(offset, stamp);
       confirms?.expect(stamp);
     }

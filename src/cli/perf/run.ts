@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, REPLY_CODES } from '../../base/errors.js';
+import { codeOf, messageOf, REPLY_CODES } from '../../base/errors.js';
+import type { Channel } from '../../client/channel.js';
 import { Client } from './client.js';
-import { ClosedByBroker, type Connection } from './connection.js';
 import { Phase } from './phase.js';
 import type { Plan } from './plan.js';
 import type { PerfReport, PhaseName, PhaseReport } from './report.js';
@@ -32,9 +32,9 @@ class Run {
   }
 
   /** Also finds a wrong address or login while there is nothing to clean up. */
-  private identifyBroker(): Promise<string> {
-    const identify = (client: Client): Promise<string> => client.connect().then(() => client.broker);
-    return Client.use(this.plan, identify, this.signal);
+  private async identifyBroker(): Promise<string> {
+    const properties = await this.interruptible(async ({ connection }) => connection.serverProperties);
+    return `${properties.get('product') ?? 'unknown'} ${properties.get('version') ?? ''}`.trim();
   }
 
   private async runOnNewQueues(): Promise<PhaseReport[]> {
@@ -42,7 +42,7 @@ class Run {
     if (plan.only) for (const queue of topology.queues) await this.refuseExisting(queue);
     let phases: PhaseReport[];
     try {
-      await this.uninterrupted((connection) => topology.declare(connection, this.signal));
+      await this.uninterrupted((channel) => topology.declare(channel, this.signal));
       phases = plan.shape.backlog ? await this.backlog() : [await this.phase('flow', plan.count)];
     } catch (error) {
       await this.removeAfter(error);
@@ -54,13 +54,13 @@ class Run {
 
   private async backlog(): Promise<PhaseReport[]> {
     const fill = await this.phase('fill', this.plan.count);
-    await this.interruptible((connection) => this.awaitReady(connection, fill.published));
+    await this.interruptible((channel) => this.awaitReady(channel, fill.published));
     return this.plan.only ? [fill] : [fill, await this.phase('drain', fill.published)];
   }
 
   /** The queue was not made by this run, so a failure leaves it as it is. */
   private async drainExisting(): Promise<PhaseReport[]> {
-    const ready = await this.interruptible((connection) => this.topology.countReady(connection));
+    const ready = await this.interruptible((channel) => this.topology.countReady(channel));
     const count = this.plan.count ?? ready;
     if (ready !== count) throw this.wrongDepth(ready, count);
     const drain = await this.phase('drain', count);
@@ -82,10 +82,10 @@ class Run {
   }
 
   /** Without confirms, the last publishes may still be on their way to the queue. */
-  private async awaitReady(connection: Connection, count: number): Promise<void> {
+  private async awaitReady(channel: Channel, count: number): Promise<void> {
     const deadline = performance.now() + this.plan.timeoutMs;
     for (;;) {
-      const ready = await this.topology.countReady(connection);
+      const ready = await this.topology.countReady(channel);
       if (ready === count) return;
       if (ready > count || performance.now() > deadline) throw this.wrongDepth(ready, count);
       await sleep(COUNT_POLL_MS);
@@ -99,16 +99,16 @@ class Run {
   /** A failed fill deletes its queue, which must therefore not be someone else's. */
   private async refuseExisting(queue: string): Promise<void> {
     try {
-      await this.interruptible((connection) => countReadyIn(connection, queue));
+      await this.interruptible((channel) => countReadyIn(channel, queue));
     } catch (error) {
-      if (error instanceof ClosedByBroker && error.replyCode === REPLY_CODES.NOT_FOUND) return;
+      if (codeOf(error) === REPLY_CODES.NOT_FOUND) return;
       throw error;
     }
     throw new Error(`queue '${queue}' already exists: fill needs a new name`);
   }
 
   private async removeEmptied(): Promise<void> {
-    const left = await this.uninterrupted((connection) => this.topology.remove(connection));
+    const left = await this.uninterrupted((channel) => this.topology.remove(channel));
     // RabbitMQ's quorum queues also count the messages whose acks are still being replicated.
     if (left > 0 && !this.plan.shape.quorum)
       throw new Error(`${left} messages were still queued after all had been delivered`);
@@ -116,17 +116,17 @@ class Run {
 
   private async removeAfter(failure: unknown): Promise<void> {
     try {
-      await this.uninterrupted((connection) => this.topology.remove(connection));
+      await this.uninterrupted((channel) => this.topology.remove(channel));
     } catch {
       throw new Error(`${messageOf(failure)} (could not delete ${this.topology.name}*)`, { cause: failure });
     }
   }
 
-  private interruptible<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+  private interruptible<T>(work: (channel: Channel) => Promise<T>): Promise<T> {
     return Client.useOne(this.plan, work, this.signal);
   }
 
-  private uninterrupted<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+  private uninterrupted<T>(work: (channel: Channel) => Promise<T>): Promise<T> {
     return Client.useOne(this.plan, work);
   }
 }

@@ -1,8 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import type { Channel } from '../../client/channel.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
-import type { Connection } from './connection.js';
-import { FIRST_CHANNEL } from './handshake.js';
 import type { Shape } from './shapes.js';
 import { TOPIC_PATTERNS, topicPattern } from './topic-keys.js';
 
@@ -23,12 +22,12 @@ export class Topology {
   }
 
   /** The queues of each pair of a publishing and a consuming connection. */
-  get lanes(): string[][] {
+  get pairs(): string[][] {
     return this.shape.connectionsPerQueue ? this.queues.map((queue) => [queue]) : [this.queues];
   }
 
   /** Stops only between calls, so that no declare can arrive after the clean-up's delete. */
-  async declare(connection: Connection, signal: AbortSignal): Promise<void> {
+  async declare(channel: Channel, signal: AbortSignal): Promise<void> {
     const { exchange, shape } = this;
     const settings = FieldTable.of({
       ...(shape.priorities > 0 && { 'x-max-priority': FieldValue.long(shape.priorities) }),
@@ -36,28 +35,28 @@ export class Topology {
     });
     for (const queue of this.queues) {
       signal.throwIfAborted();
-      await connection.call(FIRST_CHANNEL, 'queue.declare', { queue, durable: true, arguments: settings });
+      await channel.call('queue.declare', { queue, durable: true, arguments: settings });
     }
-    if (exchange) await connection.call(FIRST_CHANNEL, 'exchange.declare', { exchange, type: shape.routing });
+    if (exchange) await channel.call('exchange.declare', { exchange, type: shape.routing });
     for (const binding of this.bindings()) {
       signal.throwIfAborted();
-      await connection.call(FIRST_CHANNEL, 'queue.bind', { exchange, ...binding });
+      await channel.call('queue.bind', { exchange, ...binding });
     }
   }
 
-  async countReady(connection: Connection): Promise<number> {
+  async countReady(channel: Channel): Promise<number> {
     let count = 0;
-    for (const queue of this.queues) count += await countReadyIn(connection, queue);
+    for (const queue of this.queues) count += await countReadyIn(channel, queue);
     return count;
   }
 
   /** Returns how many messages went with the queues. */
-  async remove(connection: Connection): Promise<number> {
+  async remove(channel: Channel): Promise<number> {
     const { exchange } = this;
     let count = 0;
-    if (exchange) await connection.call(FIRST_CHANNEL, 'exchange.delete', { exchange });
+    if (exchange) await channel.call('exchange.delete', { exchange });
     for (const queue of this.queues) {
-      count += (await connection.call(FIRST_CHANNEL, 'queue.delete', { queue })).messageCount;
+      count += (await channel.call('queue.delete', { queue })).messageCount;
     }
     return count;
   }
@@ -79,6 +78,6 @@ export class Topology {
 }
 
 /** Fails with 404 if there is no such queue. */
-export async function countReadyIn(connection: Connection, queue: string): Promise<number> {
-  return (await connection.call(FIRST_CHANNEL, 'queue.declare', { queue, passive: true })).messageCount;
+export async function countReadyIn(channel: Channel, queue: string): Promise<number> {
+  return (await channel.call('queue.declare', { queue, passive: true })).messageCount;
 }

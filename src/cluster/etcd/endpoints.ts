@@ -1,8 +1,8 @@
-import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
 import { Client, type ClientDuplexStream, credentials, Metadata } from '@grpc/grpc-js';
 import { messageOf, StartupError } from '../../base/errors.js';
+import { readPemFiles } from '../../base/pem-files.js';
 import type { ClusterSettings } from '../../config/cluster-settings.js';
 import { isStaleLogin, isWriteRefusal } from './errors.js';
 import { type Method, Methods } from './messages.js';
@@ -38,10 +38,8 @@ export class Endpoints {
   static async create(settings: ClusterSettings): Promise<Endpoints> {
     const { etcdCa, etcdKey, etcdCert } = settings;
     try {
-      const [ca, key, cert] = await Promise.all(
-        [etcdCa, etcdKey, etcdCert].map((path) => (path ? readFile(path) : undefined)),
-      );
-      return new Endpoints(settings, createSecureContext({ ca, key, cert }));
+      const pems = await readPemFiles({ ca: etcdCa, cert: etcdCert, key: etcdKey });
+      return new Endpoints(settings, createSecureContext(pems));
     } catch (cause) {
       throw new StartupError('INVALID_OPTION', `cannot use the TLS files for etcd: ${messageOf(cause)}`, {
         cause,

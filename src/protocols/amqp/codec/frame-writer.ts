@@ -1,4 +1,4 @@
-import type { Chunk } from '../../../base/chunk.js';
+import { Chunk } from '../../../base/chunk.js';
 import type { Content } from '../../../message/content.js';
 import type { HeaderEdit } from '../../../message/header-edit.js';
 import { OutputBuffer, UNCOPIED_BODY } from '../../common/output-buffer.js';
@@ -11,7 +11,14 @@ import {
   FRAME_OVERHEAD,
   FrameType,
 } from './frame.js';
-import { ACK_SIZE, BASIC_ACK, BASIC_DELIVER } from './hot-methods.js';
+import {
+  ACK_SIZE,
+  BASIC_ACK,
+  BASIC_DELIVER,
+  BASIC_PUBLISH,
+  PUBLISH_ADDRESS_OFFSET,
+  PublishFlag,
+} from './hot-methods.js';
 import { encodeMethod } from './method-codec.js';
 import type { FieldsToSend, MethodName } from './method-table.js';
 
@@ -60,6 +67,28 @@ export class FrameWriter extends OutputBuffer {
     buffer.view.setUint8(at + 8, redelivered ? 1 : 0);
     this.endFrame(content.chunk.copyTo(content.addressStart, content.addressEnd, buffer, at + 9));
     this.content(channel, content, headers);
+  }
+
+  /** For clients: a basic.publish and its content. */
+  publish(channel: number, address: Buffer, properties: Buffer, body: Buffer, mandatory = false): void {
+    let at = this.beginFrame(FrameType.method, channel, PUBLISH_ADDRESS_OFFSET + address.length + 1);
+    this.buffer.view.setInt32(at, BASIC_PUBLISH);
+    this.buffer.view.setUint16(at + 4, 0);
+    this.buffer.bytes.set(address, at + PUBLISH_ADDRESS_OFFSET);
+    at += PUBLISH_ADDRESS_OFFSET + address.length;
+    this.buffer.view.setUint8(at, mandatory ? PublishFlag.mandatory : 0);
+    this.endFrame(at + 1);
+
+    at = this.beginFrame(FrameType.header, channel, CONTENT_HEAD_SIZE + properties.length);
+    this.buffer.view.setInt32(at, BASIC_CLASS << 16);
+    this.buffer.writeUint64(at + 4, body.length);
+    this.buffer.bytes.set(properties, at + CONTENT_HEAD_SIZE);
+    this.endFrame(at + CONTENT_HEAD_SIZE + properties.length);
+
+    const chunk = new Chunk(body);
+    const step = this.frameMax - FRAME_OVERHEAD;
+    for (let start = 0; start < body.length; start += step)
+      this.bodyFrame(channel, chunk, start, Math.min(start + step, body.length));
   }
 
   /** The header frame, which is never cut, and the body, cut to `frameMax`. */

@@ -22,8 +22,11 @@ const LAYOUTS = Object.fromEntries<Layout>(
 
 const NO_BYTES = Buffer.alloc(0);
 
-/** Decodes the payload of a method frame. Nothing in the result refers to `bytes`. */
-export function decodeMethod(bytes: Buffer, start: number, end: number): Method {
+/**
+ * Decodes the payload of a method frame. Nothing in the result refers to `bytes`.
+ * @param toText a client passes `String`, since a broker may cut a long reply text in the middle of a character
+ */
+export function decodeMethod(bytes: Buffer, start: number, end: number, toText = strictText): Method {
   const reader = new ByteReader(bytes, start, end);
   const id = reader.uint32();
   const name = NAME_BY_ID.get(id);
@@ -38,14 +41,14 @@ export function decodeMethod(bytes: Buffer, start: number, end: number): Method 
       fields[field] = (bits & (1 << bitsRead++)) !== 0;
     } else {
       bitsRead = 0;
-      fields[field] = readField(reader, kind);
+      fields[field] = readField(reader, kind, toText);
     }
   }
   if (!reader.isDone) throw new BrokerError('FRAME_ERROR', `${name} has bytes after its last field`);
   return { name, fields } as Method;
 }
 
-function readField(reader: ByteReader, kind: Exclude<FieldKind, 'bit'>): unknown {
+function readField(reader: ByteReader, kind: Exclude<FieldKind, 'bit'>, toText: typeof strictText): unknown {
   switch (kind) {
     case 'octet':
       return reader.uint8();
@@ -56,7 +59,7 @@ function readField(reader: ByteReader, kind: Exclude<FieldKind, 'bit'>): unknown
     case 'longlong':
       return reader.uint64();
     case 'shortstr':
-      return strictText(reader.shortBytes());
+      return toText(reader.shortBytes());
     case 'longstr':
       return ownCopy(reader.longBytes());
     case 'table':

@@ -1,14 +1,13 @@
 import type { Client } from './client.js';
 import { Confirms } from './confirms.js';
 import { Consumer } from './consumer.js';
-import { FIRST_CHANNEL } from './handshake.js';
 import type { Latency } from './latency.js';
 import { MessageRing } from './message-ring.js';
 import { Publisher } from './publisher.js';
 import type { Shape } from './shapes.js';
 
 /** A publisher and the consumer of its messages. A backlog has one or the other at a time. */
-export class Lane {
+export class Pair {
   publisher: Publisher | undefined;
   consumer: Consumer | undefined;
   private isStarted = false;
@@ -25,7 +24,7 @@ export class Lane {
     return this.settled >= this.limit;
   }
 
-  /** Whether it is the broker's turn. At a slow rate it often is not. */
+  /** Whether the broker owes a delivery or a confirm. At a slow rate it often does not. */
   get isWaiting(): boolean {
     return this.settled < (this.publisher?.published ?? this.limit);
   }
@@ -37,8 +36,9 @@ export class Lane {
 
   async addPublisher(client: Client, exchange: string, latency: Latency): Promise<void> {
     const { shape, queues, limit } = this;
-    const connection = await client.connect();
-    if (shape.confirm) await connection.call(FIRST_CHANNEL, 'confirm.select', {});
+    const channel = await client.connect();
+    const { connection } = channel;
+    if (shape.confirm) await channel.call('confirm.select', {});
     const ring = new MessageRing({ shape, exchange, queues, limit, frameMax: connection.writer.frameMax });
     this.publisher = new Publisher(
       connection,
@@ -57,7 +57,7 @@ export class Lane {
     this.advance();
   }
 
-  /** Publishes no more. The lane finishes when what is in flight has arrived. */
+  /** Publishes no more. The pair finishes when what is in flight has arrived. */
   stop(): void {
     this.limit = this.publisher?.published ?? 0;
     this.advance();
@@ -69,7 +69,7 @@ export class Lane {
     if (this.isFinished) this.onFinished();
   };
 
-  /** Delivered and confirmed, as far as either is awaited. */
+  /** Messages that are both delivered and confirmed, or the one of the two that this pair waits for. */
   private get answered(): number {
     return Math.min(
       this.consumer?.completed ?? Number.POSITIVE_INFINITY,

@@ -1,23 +1,16 @@
-// A delivery, as it is to be published.
-import type { Message } from 'amqplib';
-import { Chunk } from '../base/chunk.js';
+// Turns a delivery into the message that is published to the destination.
+
 import { NODE_NAME } from '../base/product.js';
+import { exchangeOf, propertiesOf, type RawMessage, routingKeyOf } from '../client/message.js';
 import type { ShovelSettings } from '../definitions/shovel-shape.js';
+import { encodeAddress } from '../message/content.js';
 import { tableFromJson } from '../message/field-json.js';
 import { FieldValue } from '../message/field-value.js';
-import { Properties, Property, TEXT_PROPERTIES } from '../message/properties.js';
-import { rawPropertiesOf } from './amqplib-client.js';
+import { Property, TEXT_PROPERTIES } from '../message/properties.js';
 
 /** The header's name, after its length. */
 const CC = Buffer.from('\x02CC');
 const SHORTEST_WITH_CC = 10;
-
-export interface Parcel {
-  readonly exchange: string;
-  readonly routingKey: string;
-  readonly properties: Buffer;
-  readonly body: Buffer;
-}
 
 interface Origin {
   name: string;
@@ -27,26 +20,27 @@ interface Origin {
   now(): number;
 }
 
-export function parcelOf(message: Message): Parcel {
-  const { exchange, routingKey } = message.fields;
-  return { exchange, routingKey, properties: rawPropertiesOf(message), body: message.content };
-}
-
-export function propertiesOf({ properties }: Pick<Parcel, 'properties'>): Properties {
-  return Properties.decode(new Chunk(properties), 0, properties.length);
-}
-
 /** Gives a delivery its new address, and the properties that the shovel sets. The others keep their bytes. */
-export function readdresser(settings: ShovelSettings, origin: Origin): (delivery: Parcel) => Parcel {
+export function rewriter(settings: ShovelSettings, origin: Origin): (delivery: RawMessage) => RawMessage {
   const { queue, exchange, key } = settings.destination;
+  const addressOf = addressEditor(queue === undefined ? exchange : '', queue ?? key);
   const edit = propertyEditor(settings, origin);
   const replacesKey = (queue ?? key) !== undefined;
   return (delivery) => ({
-    exchange: queue === undefined ? (exchange ?? delivery.exchange) : '',
-    routingKey: queue ?? key ?? delivery.routingKey,
+    address: addressOf(delivery),
     properties: edit(replacesKey ? withoutExtraKeys(delivery.properties) : delivery.properties),
     body: delivery.body,
   });
+}
+
+function addressEditor(
+  exchange: string | undefined,
+  key: string | undefined,
+): (delivery: RawMessage) => Buffer {
+  const routingKey = key === undefined ? undefined : Buffer.from(key);
+  const fixed = exchange !== undefined && routingKey && encodeAddress(exchange, routingKey);
+  return (delivery) =>
+    fixed || encodeAddress(exchange ?? exchangeOf(delivery), routingKey ?? routingKeyOf(delivery));
 }
 
 /** `CC` holds more routing keys, which would route the message again. It is kept under another name. */

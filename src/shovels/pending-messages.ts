@@ -1,105 +1,103 @@
 import { Deque } from '../base/deque.js';
 import { messageOf } from '../base/errors.js';
-import type { Parcel } from './parcel.js';
+import type { Channel } from '../client/channel.js';
+import type { RawMessage } from '../client/message.js';
 
 const BYTES_PER_MESSAGE = 512;
 const PARK_AGAIN_MS = 1000;
 
-/** A delivery in hand. */
-export interface Item {
+/** A delivery that the shovel is responsible for. */
+export interface Pending {
   readonly tag: number;
-  /** As it came. */
-  readonly delivery: Parcel;
-  /** As it is to be published. */
-  parcel: Parcel;
+  readonly delivery: RawMessage;
+  /** The delivery as it is to be published. */
+  outgoing: RawMessage;
+  /** At the source. */
   isAcked: boolean;
   /** It is confirmed or parked. */
   isSafe: boolean;
 }
 
-export interface RelayEnds {
-  /** The source may let go of this delivery, or with `isUpTo` of all up to it. */
-  ack(tag: number, isUpTo: boolean): void;
-  holdSource(isHeld: boolean): void;
+interface Options {
+  /** With more in memory the source is not read, since a prefetch counts messages of any size. */
+  readonly mostBytes: number;
   /** Throws if there is no room. */
-  park(delivery: Parcel, reason: string): Promise<void>;
+  park(delivery: RawMessage, reason: string): Promise<void>;
   /** @param passed the latest delivery that has no unsafe one before it, if that has changed */
-  onSafe(count: number, passed: Parcel | undefined): void;
-  onFailure(error: unknown): void;
+  onSafe(count: number, passed: RawMessage | undefined): void;
 }
 
 /** Keeps each delivery until it is confirmed by the destination or parked, and then acks it at the source. */
-export class Relay {
-  /** Those that are not safe yet. */
-  pending = 0;
+export class PendingMessages {
+  /** How many are not safe yet. */
+  count = 0;
   /** Those that are parked, and wait for the disk. */
-  readonly syncing = new Set<Item>();
+  readonly syncing = new Set<Pending>();
   /** Why messages cannot be parked, while that is so. */
   parkingProblem: string | undefined;
-  private readonly inHand = new Deque<Item>();
-  private readonly newlySafe: Item[] = [];
-  private readonly toPark = new Deque<{ item: Item; reason: string }>();
+  private readonly inOrder = new Deque<Pending>();
+  private readonly newlySafe: Pending[] = [];
+  private readonly toPark = new Deque<{ item: Pending; reason: string }>();
   private timer: NodeJS.Timeout | undefined;
   private bytes = 0;
   private isStopped = false;
 
-  /** @param mostBytes with more in hand the source is not read, since a prefetch counts messages of any size */
   constructor(
-    private readonly ends: RelayEnds,
-    private readonly mostBytes: number,
+    private readonly source: Channel,
+    private readonly options: Options,
   ) {}
 
   get isFull(): boolean {
-    return this.bytes > this.mostBytes;
+    return this.bytes > this.options.mostBytes;
   }
 
-  take(tag: number, delivery: Parcel, isAcked: boolean): Item {
-    const item = { tag, delivery, parcel: delivery, isAcked, isSafe: false };
-    this.inHand.push(item);
-    this.pending++;
+  take(tag: number, delivery: RawMessage, isAcked: boolean): Pending {
+    const item = { tag, delivery, outgoing: delivery, isAcked, isSafe: false };
+    this.inOrder.push(item);
+    this.count++;
     this.bytes += sizeOf(delivery);
-    if (this.isFull) this.ends.holdSource(true);
+    if (this.isFull) this.source.connection.setPaused(true);
     return item;
   }
 
-  /** Call `flush` after a run of these. */
-  markSafe(item: Item): void {
+  /** Call `ackSafe` after a batch of these. */
+  markSafe(item: Pending): void {
     item.isSafe = true;
-    this.pending--;
+    this.count--;
     this.newlySafe.push(item);
   }
 
-  flush(): void {
-    const { inHand, ends } = this;
+  ackSafe(): void {
+    const { inOrder, source } = this;
     const safe = this.newlySafe.splice(0);
     if (this.isStopped) return;
-    let passed: Item | undefined;
+    let passed: Pending | undefined;
     let upTo = 0;
-    while (inHand.first()?.isSafe) {
-      passed = inHand.shift() as Item;
+    while (inOrder.first()?.isSafe) {
+      passed = inOrder.shift() as Pending;
       this.bytes -= sizeOf(passed.delivery);
       if (!passed.isAcked) upTo = passed.tag;
     }
-    if (upTo > 0) ends.ack(upTo, true);
+    if (upTo > 0) source.ack(upTo, true);
     for (const item of safe) {
-      if (!item.isAcked && item.tag > upTo) ends.ack(item.tag, false);
+      if (!item.isAcked && item.tag > upTo) source.ack(item.tag, false);
       item.isAcked = true;
     }
-    if (!this.isFull) ends.holdSource(false);
-    ends.onSafe(safe.length, passed?.delivery);
+    if (!this.isFull) source.connection.setPaused(false);
+    this.options.onSafe(safe.length, passed?.delivery);
   }
 
-  park(item: Item, reason: string): void {
+  park(item: Pending, reason: string): void {
     this.toPark.push({ item, reason });
     if (!this.timer) this.parkWaiting();
   }
 
   /** Gives the deliveries that are not safe, and that the source no longer has. */
-  stop(): Parcel[] {
+  stop(): RawMessage[] {
     const orphans = [];
     this.isStopped = true;
     clearTimeout(this.timer);
-    for (let item = this.inHand.shift(); item; item = this.inHand.shift())
+    for (let item = this.inOrder.shift(); item; item = this.inOrder.shift())
       if (item.isAcked && !item.isSafe && !this.syncing.has(item)) orphans.push(item.delivery);
     return orphans;
   }
@@ -109,7 +107,7 @@ export class Relay {
     for (let next = this.toPark.first(); next && !this.isStopped; next = this.toPark.first()) {
       const { item, reason } = next;
       try {
-        this.awaitSync(item, this.ends.park(item.delivery, reason));
+        this.awaitSync(item, this.options.park(item.delivery, reason));
         this.toPark.shift();
       } catch (error) {
         this.parkingProblem = `a message cannot be parked, since ${messageOf(error)}; it was refused: ${reason}`;
@@ -119,18 +117,18 @@ export class Relay {
     }
   }
 
-  private awaitSync(item: Item, synced: Promise<void>): void {
+  private awaitSync(item: Pending, synced: Promise<void>): void {
     this.syncing.add(item);
     synced
       .then(() => {
         this.syncing.delete(item);
         this.markSafe(item);
-        this.flush();
+        this.ackSafe();
       })
-      .catch(this.ends.onFailure);
+      .catch(this.source.connection.fail);
   }
 }
 
-function sizeOf({ properties, body }: Parcel): number {
+function sizeOf({ properties, body }: RawMessage): number {
   return properties.length + body.length + BYTES_PER_MESSAGE;
 }

@@ -1,13 +1,13 @@
 // Opens the stream to one end of a shovel.
-import { readFile } from 'node:fs/promises';
-import { connect as connectTcp, isIP } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { connect as connectTls } from 'node:tls';
+import { readPemFiles } from '../base/pem-files.js';
 import type { User } from '../broker/access/users.js';
 import type { Broker } from '../broker/broker.js';
 import type { Peer } from '../broker/sessions/client.js';
 import type { ShovelRecord } from '../broker/vhost-record.js';
+import type { Address } from '../client/socket.js';
 import type { ShovelUri } from '../definitions/shovel-uri.js';
+import type { Role } from './link.js';
 import { LocalStream } from './local-stream.js';
 import { localUser } from './local-user.js';
 
@@ -18,14 +18,15 @@ export interface ShovelHost {
   accept(stream: Duplex, peer: Peer): void;
 }
 
-export async function dial(
+/** Gives the address of a remote end, or for a local one a stream that this broker has accepted. */
+export async function transportTo(
   host: ShovelHost,
   shovel: ShovelRecord,
-  role: 'source' | 'destination',
+  role: Role,
   uri: ShovelUri,
   chosen?: User,
-): Promise<Duplex> {
-  if (!uri.isLocal) return dialRemote(uri);
+): Promise<Address | Duplex> {
+  if (!uri.isLocal) return addressOf(uri);
   const user = chosen ?? localUser(host.broker.users, shovel, role, uri);
   if (!host.broker.vhosts.has(uri.vhost) || !host.broker.rights.of(user, uri.vhost).hasVhost())
     throw new Error(`user '${user.name}' has no access to vhost '${uri.vhost}'`);
@@ -43,23 +44,15 @@ export async function dial(
   return near;
 }
 
-async function dialRemote({ host, port, isTls, options }: ShovelUri): Promise<Duplex> {
-  if (!isTls) return connectTcp({ host, port, noDelay: true });
-  const [ca, cert, key] = await Promise.all(
-    ['cacertfile', 'certfile', 'keyfile'].map((option) => {
-      const path = options.get(option);
-      return path ? readFile(path) : undefined;
-    }),
-  );
+async function addressOf({ host, port, isTls, options }: ShovelUri): Promise<Address> {
+  if (!isTls) return { host, port };
+  const paths = { ca: options.get('cacertfile'), cert: options.get('certfile'), key: options.get('keyfile') };
   const servername = options.get('server_name_indication') ?? host;
-  return connectTls({
-    host,
-    port,
-    ca,
-    cert,
-    key,
+  const tls = {
+    ...(await readPemFiles(paths)),
     passphrase: options.get('password') ?? undefined,
-    servername: isIP(servername) || servername === 'disable' ? undefined : servername,
+    servername: servername === 'disable' ? '' : servername,
     rejectUnauthorized: options.get('verify') !== 'verify_none',
-  }).setNoDelay(true);
+  };
+  return { host, port, tls };
 }
