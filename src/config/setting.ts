@@ -1,8 +1,11 @@
 // What a setting is, and the kinds of value that several have.
 
+import { parseSize } from './sizes.js';
+
 export type Port = number | 'off';
 
-export interface Setting<T> {
+export interface Setting {
+  /** For `leveret serve --help`. */
   description: string;
   /** As a user would write it. Without one, the setting may stay unset. */
   fallback?: string;
@@ -11,13 +14,29 @@ export interface Setting<T> {
   /** Makes it a list, whose flag is given once for each item and so has this name, in the singular. */
   itemFlag?: string;
   isPath?: boolean;
+  /** An error does not quote its value. */
   isSecret?: boolean;
+  /** The library takes it in bytes, or as text with a unit. */
+  isSize?: boolean;
   /** Completes "must be ...". */
   expected: string;
-  parse(value: unknown): T | undefined;
+  /** Gives nothing for a bad value. Its return type is the setting's type. */
+  parse(value: unknown): unknown;
 }
 
-export function parseText(value: unknown): string | undefined {
+type Parsed<Row extends Setting> = NonNullable<ReturnType<Row['parse']>>;
+
+/** The checked values of a table of settings. */
+export type ValuesOf<Table extends Record<string, Setting>> = {
+  [Name in keyof Table]: Parsed<Table[Name]> | (Table[Name] extends { fallback: string } ? never : undefined);
+};
+
+/** The same table as the library's options. An editor shows the comment of an option's row. */
+export type OptionsOf<Table extends Record<string, Setting>> = {
+  [Name in keyof Table]?: Table[Name] extends { isSize: true } ? number | string : Parsed<Table[Name]>;
+};
+
+function parseText(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
@@ -37,10 +56,17 @@ export function itemsOf(value: unknown): unknown[] {
   return value === '' ? [] : value.split(',').map((item) => item.trim());
 }
 
+export function sizeFrom(least: number) {
+  const parse = (value: unknown) => {
+    const bytes = parseSize(String(value));
+    return bytes >= least ? bytes : undefined;
+  };
+  return { parse, isSize: true as const };
+}
+
 export const PORT = { expected: 'a port from 0 to 65535', parse: parsePort };
 export const PATH = { expected: 'a path', parse: parseText, isPath: true };
 export const NAME = { expected: 'a name of 1 to 255 bytes', parse: parseName };
-
 export const SECRET = { expected: 'text that is not empty', parse: parseText, isSecret: true };
 export const HOST = { expected: 'an address or a host name', parse: parseText };
 export const COUNT = {

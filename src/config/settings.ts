@@ -1,75 +1,45 @@
 import { StartupError } from '../base/errors.js';
 import { isRange } from '../network/address-ranges.js';
 import type { Plugin } from '../plugins/plugin.js';
-import { CLUSTER_SETTINGS, type ClusterOptions, findClusterConflict } from './cluster-settings.js';
+import { CLUSTER_SETTINGS, findClusterConflict } from './cluster-settings.js';
 import {
   COUNT,
   HOST,
   itemsOf,
   NAME,
+  type OptionsOf,
   PATH,
   PORT,
   type Port,
   parseName,
   SECRET,
   type Setting,
+  sizeFrom,
+  type ValuesOf,
 } from './setting.js';
-import { parseSize } from './sizes.js';
 
-export const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
+const LOG_LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];
 
-const SMALLEST_BUDGET = 2 ** 20;
-
-export interface Settings extends ClusterOptions {
-  dataDir: string;
-  amqpPort: Port;
-  httpPort: Port;
-  bind: string;
-  memoryBudget: number;
-  diskFreeLimit: number;
-  maxConnections: number | undefined;
-  logLevel: LogLevel;
-  vhosts: string[];
-  defaultUser: string | undefined;
-  defaultPassword: string | undefined;
-  defaultVhost: string;
-  definitions: string | undefined;
-  plugins: readonly (Plugin | string)[];
-  tlsCert: string | undefined;
-  tlsKey: string | undefined;
-  tlsCa: string | undefined;
-  tlsClientCert: 'optional' | 'required';
-  amqpsPort: Port;
-  httpsPort: Port;
-  mqttPort: Port;
-  mqttsPort: Port;
-  stompPort: Port;
-  stompsPort: Port;
-  websocketOrigins: string[];
-  proxyProtocolFrom: string[];
-}
-
+// An intersection, since the type of a spread loses the rows' comments in the published declarations.
+type Table = typeof BROKER_SETTINGS & typeof CLUSTER_SETTINGS;
+export type Settings = ValuesOf<Table>;
 export type SettingName = keyof Settings;
+export type SettingOptions = OptionsOf<Table>;
 
-function parseBudget(value: unknown): number | undefined {
-  const bytes = parseSize(String(value));
-  return bytes >= SMALLEST_BUDGET ? bytes : undefined;
-}
-
-function parseVhosts(value: unknown): string[] | undefined {
+function parseVhosts(value: unknown): readonly string[] | undefined {
   const names = itemsOf(value);
   return names.every(parseName) ? (names as string[]) : undefined;
 }
 
 /** Each item is checked when it is loaded, where the error can name it. */
-function parsePlugins(value: unknown): Settings['plugins'] | undefined {
+function parsePlugins(value: unknown): readonly (Plugin | string)[] | undefined {
   const plugins = itemsOf(value);
-  return plugins.includes('') ? undefined : (plugins as Settings['plugins']);
+  return plugins.includes('') ? undefined : (plugins as (Plugin | string)[]);
 }
 
 /** As a browser writes them: in lower case, with no default port and no slash at the end. */
-function parseOrigins(value: unknown): string[] | undefined {
+function parseOrigins(value: unknown): readonly string[] | undefined {
   const origins = itemsOf(value).map((item) => {
     const url = typeof item === 'string' && URL.canParse(item) ? new URL(item) : undefined;
     return url?.host && url.pathname.length <= 1 ? `${url.protocol}//${url.host}` : item === '*' && item;
@@ -77,71 +47,79 @@ function parseOrigins(value: unknown): string[] | undefined {
   return origins.includes(false) ? undefined : (origins as string[]);
 }
 
-function parseRanges(value: unknown): string[] | undefined {
+function parseRanges(value: unknown): readonly string[] | undefined {
   const ranges = itemsOf(value);
   return ranges.every(isRange) ? ranges : undefined;
 }
 
-/** Every setting, once: flags, variables, the config file and `startBroker` all follow this table. */
-export const SETTINGS: { [Name in SettingName]: Setting<Settings[Name]> } = {
-  dataDir: {
-    description: 'Folder for definitions and messages',
-    fallback: 'leveret-data',
-    ...PATH,
-  },
+/**
+ * Every setting, once: flags, variables, the config file and the options of `startBroker` all follow this
+ * table and that of cluster-settings.ts. The comment of a row is what an editor shows for the option.
+ */
+const BROKER_SETTINGS = {
+  dataDir: { description: 'Folder for definitions and messages', fallback: 'leveret-data', ...PATH },
+  /** Default 5672. With 0 the system picks a free port. */
   amqpPort: { description: 'Port for AMQP clients, or off', fallback: '5672', ...PORT },
+  /** Default 15672. With 0 the system picks a free port. */
   httpPort: { description: 'Port for the management API, or off', fallback: '15672', ...PORT },
-  bind: {
-    description: 'Address to listen on, such as 0.0.0.0',
-    fallback: 'localhost',
-    ...HOST,
-  },
+  /** The address to listen on. The default, `localhost`, is both 127.0.0.1 and ::1. */
+  bind: { description: 'Address to listen on, such as 0.0.0.0', fallback: 'localhost', ...HOST },
+  /** Memory for waiting messages, in bytes or as text such as `'64MiB'`. Default 128 MiB. */
   memoryBudget: {
     description: 'Memory for waiting messages; the rest go to disk',
     fallback: '128MiB',
     expected: 'a size of 1MiB or more, such as 64MiB or 2GiB',
-    parse: parseBudget,
+    ...sizeFrom(2 ** 20),
   },
+  /** Publishers are blocked while the disk has less free. Default 128 MiB, and none if `ephemeral`. */
   diskFreeLimit: {
     description: 'Publishers are blocked while the disk has less free',
     fallback: '128MiB',
     expected: 'a size, such as 2GiB, or 0 for no limit',
-    parse: (value) => (parseSize(String(value)) >= 0 ? parseSize(String(value)) : undefined),
+    ...sizeFrom(0),
   },
+  /** Of all messaging protocols. Default 100,000, or three quarters of the open-file limit if that is less. */
   maxConnections: {
     description:
       'Connections of all messaging protocols; by default 100000, or three quarters of the open-file limit if that is less',
     ...COUNT,
   },
+  /** The level of the JSON log on standard error. Default `error` for `startBroker`. */
   logLevel: {
     description: LOG_LEVELS.join(', '),
     fallback: 'info',
     expected: `one of ${LOG_LEVELS.join(', ')}`,
     parse: (value) => LOG_LEVELS.find((level) => level === String(value).toLowerCase()),
   },
+  /** More vhosts to create, if they are not there yet. */
   vhosts: {
     description: 'More vhosts to create, separated by commas',
     fallback: '',
     expected: 'a list of names of 1 to 255 bytes',
     parse: parseVhosts,
   },
+  /** The user made at the first start, in place of guest. */
   defaultUser: {
     description: 'The first user, in place of guest',
     rabbitVariable: 'RABBITMQ_DEFAULT_USER',
     ...NAME,
   },
+  /** The password of `defaultUser`. */
   defaultPassword: {
     description: 'Its password; other programs can see a flag, so prefer the variable',
     rabbitVariable: 'RABBITMQ_DEFAULT_PASS',
     ...SECRET,
   },
+  /** The vhost made at the first start. Default `/`. */
   defaultVhost: {
     description: 'The first vhost',
     fallback: '/',
     rabbitVariable: 'RABBITMQ_DEFAULT_VHOST',
     ...NAME,
   },
+  /** The path of a definitions file to import, or of a folder of them. */
   definitions: { description: 'Definitions file, or folder of them, to import at each start', ...PATH },
+  /** Plugins, or the paths of modules whose default export is one. They are asked in this order. */
   plugins: {
     description: 'Module with exchange types, an authenticator or an authoriser; may be repeated',
     fallback: '',
@@ -150,36 +128,48 @@ export const SETTINGS: { [Name in SettingName]: Setting<Settings[Name]> } = {
     expected: 'a list of paths',
     parse: parsePlugins,
   },
+  /** The path of a PEM certificate chain. With `tlsKey`, it switches the TLS ports on. */
   tlsCert: { description: 'Certificate chain in PEM, which switches TLS on', ...PATH },
+  /** The path of the key of `tlsCert`. */
   tlsKey: { description: 'Its private key in PEM', ...PATH },
+  /** The path of the authority that signs messaging clients' certificates. */
   tlsCa: { description: "Authority in PEM that signs messaging clients' certificates", ...PATH },
+  /** Whether messaging clients need a certificate. Default `optional`. */
   tlsClientCert: {
     description: 'Whether such a certificate is optional or required',
     fallback: 'optional',
     expected: 'optional or required',
     parse: (value) => (value === 'optional' || value === 'required' ? value : undefined),
   },
+  /** Default 5671. */
   amqpsPort: { description: 'Port for AMQP over TLS', fallback: '5671', ...PORT },
+  /** Default 15671. */
   httpsPort: { description: 'Port for the management API over TLS', fallback: '15671', ...PORT },
+  /** Off until it is given. The usual one is 1883. */
   mqttPort: { description: 'Port for MQTT clients, such as 1883', fallback: 'off', ...PORT },
+  /** Off until it is given. The usual one is 8883. */
   mqttsPort: { description: 'Port for MQTT over TLS, such as 8883', fallback: 'off', ...PORT },
+  /** Off until it is given. The usual one is 61613. */
   stompPort: { description: 'Port for STOMP clients, such as 61613', fallback: 'off', ...PORT },
+  /** Off until it is given. The usual one is 61614. */
   stompsPort: { description: 'Port for STOMP over TLS, such as 61614', fallback: 'off', ...PORT },
+  /** The origins whose pages may connect by WebSocket, such as `https://shop.example`, or `*`. */
   websocketOrigins: {
     description: 'Origins whose pages may connect by WebSocket, separated by commas, or *',
     fallback: '',
     expected: 'a list of origins such as https://shop.example, or *',
     parse: parseOrigins,
   },
+  /** Load balancers whose connections must start with a PROXY header, such as `10.0.0.5` or `10.0.0.0/24`. */
   proxyProtocolFrom: {
     description: 'Addresses or ranges of load balancers that send a PROXY header, separated by commas',
     fallback: '',
     expected: 'a list of addresses or ranges such as 10.0.0.0/24',
     parse: parseRanges,
   },
-  ...CLUSTER_SETTINGS,
-};
+} satisfies Record<string, Setting>;
 
+export const SETTINGS: Record<SettingName, Setting> = { ...BROKER_SETTINGS, ...CLUSTER_SETTINGS };
 export const SETTING_NAMES = Object.keys(SETTINGS) as SettingName[];
 
 export function invalidOption(message: string): StartupError {

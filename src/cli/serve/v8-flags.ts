@@ -15,7 +15,7 @@ const ROOMY_HEAP = ['--heap-growing-percent=300'];
 const LEAN_HEAP = ['--heap-growing-percent=30', '--semi-space-growth-factor=1'];
 
 /** For a process that runs nothing but the broker. */
-export function tuneEngine(memoryBudget: number): void {
+export function tuneV8(memoryBudget: number): void {
   for (const flag of [...INLINING, ...(memoryBudget < SMALL_BUDGET ? LEAN_HEAP : ROOMY_HEAP)])
     setFlagsFromString(flag);
 }
