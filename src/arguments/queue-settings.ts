@@ -1,138 +1,90 @@
 import { ArgumentReader } from '../message/argument-reader.js';
-import { MAX_DELAY } from '../message/delay.js';
 import type { FieldTable } from '../message/field-table.js';
-import { MAX_TTL } from '../message/message.js';
-import { RETRY_ARGUMENTS, type RetryPlan, readRetryPlan } from './retry-plan.js';
-import { readStreamSettings, STREAM_ARGUMENTS, type StreamSettings } from './stream-settings.js';
+import {
+  type ArgumentValues,
+  QUEUE_ARGUMENTS,
+  QUEUE_TYPES,
+  type QueueType,
+  readArguments,
+} from './queue-arguments.js';
+import { retryPlanOf } from './retry-plan.js';
 
 export const UNLIMITED = Number.POSITIVE_INFINITY;
 
-const OVERFLOW_MODES = ['drop-head', 'reject-publish', 'reject-publish-dlx'] as const;
-export const QUEUE_TYPES = ['classic', 'quorum', 'stream'] as const;
-export type QueueType = (typeof QUEUE_TYPES)[number];
-
 /** RabbitMQ 4's quorum queues sort by priority with no argument. */
-const QUORUM_PRIORITIES = { maxPriority: 31, defaultPriority: 4 };
+const QUORUM_PRIORITIES = { most: 31, default: 4 };
 
-/** What a queue's arguments mean. */
-export interface QueueSettings {
-  readonly type: QueueType;
-  readonly messageTtl: number;
-  readonly expires: number;
-  readonly maxLength: number;
-  readonly maxBytes: number;
-  readonly overflow: (typeof OVERFLOW_MODES)[number];
-  readonly maxPriority: number;
-  /** Of a message that has none. */
-  readonly defaultPriority: number;
-  readonly deliveryLimit: number;
-  readonly consumerTimeout: number;
-  readonly deadLetterExchange: string | undefined;
-  readonly deadLetterRoutingKey: string | undefined;
-  /** `x-dead-letter-strategy` is `at-least-once`. */
-  readonly holdsDeadLetters: boolean;
-  readonly isSingleActiveConsumer: boolean;
-  /** In a durable queue, whatever the message's delivery mode. */
-  readonly isAlwaysPersistent: boolean;
-  /** Zero for none. */
-  readonly deliverAfter: number;
-  /** For the hidden queue of a delayed exchange. */
-  readonly obeysExchangeDelay: boolean;
-  readonly retryPlan: RetryPlan | undefined;
-  /** Zero for none. */
-  readonly deduplicationWindow: number;
-  readonly groupHeader: string | undefined;
-  readonly stream: StreamSettings | undefined;
-}
-
-/** The arguments that have a meaning since format 2. A queue from before may have any value in them. */
-export const DELIVERY_ARGUMENTS = [
-  'x-dead-letter-strategy',
-  'x-deliver-after',
-  ...RETRY_ARGUMENTS,
-  'x-deduplication-window',
-  'x-group-header',
-] as const;
-
-/** The arguments that a redeclare has to repeat. */
-export const KNOWN_QUEUE_ARGUMENTS = [
-  'x-expires',
-  'x-message-ttl',
-  'x-dead-letter-exchange',
-  'x-dead-letter-routing-key',
-  'x-max-length',
-  'x-max-length-bytes',
-  'x-max-priority',
-  'x-overflow',
-  'x-queue-mode',
-  'x-single-active-consumer',
-  'x-queue-type',
-  'x-delivery-limit',
-  ...DELIVERY_ARGUMENTS,
-] as const;
-
-const ALSO_FOR_STREAMS = ['x-queue-type', 'x-max-length-bytes'];
-const NOT_FOR_STREAMS = KNOWN_QUEUE_ARGUMENTS.filter((name) => !ALSO_FOR_STREAMS.includes(name));
+/** What a queue's arguments mean, with the defaults filled in. */
+export type QueueSettings = Readonly<ReturnType<typeof parseQueueSettings>>;
+export type StreamSettings = Readonly<ReturnType<typeof streamSettingsOf>>;
 
 export function typeOfQueue(table: FieldTable, subject = ''): QueueType {
   return new ArgumentReader(table, subject).choice('x-queue-type', QUEUE_TYPES) ?? 'classic';
 }
 
-/** Queues and consumers both take it. Zero is no timeout. */
+/** A consumer takes this queue argument too. Zero is no timeout. */
 export function readConsumerTimeout(args: ArgumentReader): number | undefined {
-  const timeout = args.count('x-consumer-timeout');
+  const timeout = readArguments(args, ['x-consumer-timeout'])['x-consumer-timeout'];
   return timeout === 0 ? UNLIMITED : timeout;
 }
 
 /** @param subject the queue, as an error names it */
-export function parseQueueSettings(table: FieldTable, subject: string): QueueSettings {
+export function parseQueueSettings(table: FieldTable, subject: string) {
   const args = new ArgumentReader(table, subject);
   const type = typeOfQueue(table, subject);
-  const misplaced = (type === 'stream' ? NOT_FOR_STREAMS : STREAM_ARGUMENTS).find((name) => table.get(name));
-  if (misplaced)
-    args.refuse(misplaced, type === 'stream' ? 'a stream does not take it' : 'only streams take it');
-  // Checked, and then of no effect: every queue moves to disk when memory is short.
-  args.choice('x-queue-mode', ['default', 'lazy']);
-
-  const deadLetterExchange = args.name('x-dead-letter-exchange');
-  const deadLetterRoutingKey = args.name('x-dead-letter-routing-key');
-  if (deadLetterRoutingKey !== undefined && deadLetterExchange === undefined) {
-    args.refuse('x-dead-letter-routing-key', 'routing_key_but_no_dlx_defined');
+  for (const [name, { types }] of QUEUE_ARGUMENTS) {
+    if (table.get(name) && !types.includes(type))
+      args.refuse(name, type === 'stream' ? 'a stream does not take it' : 'only streams take it');
   }
+  const given = readArguments(args, QUEUE_ARGUMENTS.keys());
+  if ('x-dead-letter-routing-key' in given && !('x-dead-letter-exchange' in given))
+    args.refuse('x-dead-letter-routing-key', 'routing_key_but_no_dlx_defined');
   // RabbitMQ 4 takes a negative limit for none.
-  const deliveryLimit = args.integer('x-delivery-limit') ?? -1;
-  const deduplicationWindow = args.positive('x-deduplication-window', MAX_TTL) ?? 0;
-  const groupHeader = args.name('x-group-header');
-  if (groupHeader === '') args.refuse('x-group-header', 'it is empty');
-  const maxPriority = args.count('x-max-priority', 255);
-  const priorities =
-    type === 'quorum' && maxPriority === undefined
-      ? QUORUM_PRIORITIES
-      : { maxPriority: maxPriority ?? 0, defaultPriority: 0 };
+  const deliveryLimit = given['x-delivery-limit'] ?? -1;
+  const priorities = type === 'quorum' && !('x-max-priority' in given) ? QUORUM_PRIORITIES : undefined;
 
   return {
     type,
-    messageTtl: args.count('x-message-ttl', MAX_TTL) ?? UNLIMITED,
-    expires: args.positive('x-expires', MAX_TTL) ?? UNLIMITED,
-    maxLength: args.count('x-max-length') ?? UNLIMITED,
-    maxBytes: args.count('x-max-length-bytes') ?? UNLIMITED,
-    overflow: args.choice('x-overflow', OVERFLOW_MODES) ?? 'drop-head',
-    maxPriority: priorities.maxPriority,
-    defaultPriority: priorities.defaultPriority,
+    messageTtl: given['x-message-ttl'] ?? UNLIMITED,
+    expires: given['x-expires'] ?? UNLIMITED,
+    maxLength: given['x-max-length'] ?? UNLIMITED,
+    maxBytes: given['x-max-length-bytes'] ?? UNLIMITED,
+    overflow: given['x-overflow'] ?? 'drop-head',
+    maxPriority: given['x-max-priority'] ?? priorities?.most ?? 0,
+    /** The priority of a message that states none. */
+    defaultPriority: priorities?.default ?? 0,
     deliveryLimit: deliveryLimit < 0 ? UNLIMITED : deliveryLimit,
     consumerTimeout: readConsumerTimeout(args) ?? UNLIMITED,
-    deadLetterExchange,
-    deadLetterRoutingKey,
-    holdsDeadLetters:
-      args.choice('x-dead-letter-strategy', ['at-most-once', 'at-least-once']) === 'at-least-once',
-    isSingleActiveConsumer: args.flag('x-single-active-consumer') ?? false,
-    // An id that outlived its message would make a crash lose the message and refuse its repeat.
-    isAlwaysPersistent: type !== 'classic' || deduplicationWindow > 0,
-    deliverAfter: args.count('x-deliver-after', MAX_DELAY) ?? 0,
+    deadLetterExchange: given['x-dead-letter-exchange'],
+    deadLetterRoutingKey: given['x-dead-letter-routing-key'],
+    holdsDeadLetters: given['x-dead-letter-strategy'] === 'at-least-once',
+    isSingleActiveConsumer: given['x-single-active-consumer'] ?? false,
+    /**
+     * A durable queue stores every message, whatever its delivery mode. Deduplication needs this: if an id
+     * survived a crash and its message did not, the publisher's repeat would be refused as a duplicate.
+     */
+    isAlwaysPersistent: type !== 'classic' || 'x-deduplication-window' in given,
+    deliverAfter: given['x-deliver-after'] ?? 0,
+    /** True only for the hidden queue of a delayed exchange. */
     obeysExchangeDelay: false,
-    retryPlan: readRetryPlan(args),
-    deduplicationWindow,
-    groupHeader,
-    stream: type === 'stream' ? readStreamSettings(args) : undefined,
+    retryPlan: retryPlanOf(given),
+    deduplicationWindow: given['x-deduplication-window'] ?? 0,
+    groupHeader: given['x-group-header'],
+    stream: type === 'stream' ? streamSettingsOf(given) : undefined,
   };
 }
+
+function streamSettingsOf(given: ArgumentValues) {
+  return {
+    partitions: given['x-partitions'] ?? 1,
+    maxAge: given['x-max-age'] ?? UNLIMITED,
+    /** Kept beyond `x-max-length-bytes`, since RabbitMQ may keep a segment more than that. */
+    extraBytes: given['x-stream-max-segment-size-bytes'] ?? 0,
+    dropsAcked: given['x-retention'] === 'acked',
+    compression: given['x-compression'] ?? 'none',
+  };
+}
+
+export const KNOWN_QUEUE_ARGUMENTS = [...QUEUE_ARGUMENTS.keys()].filter(
+  (name) => name !== 'x-consumer-timeout',
+);

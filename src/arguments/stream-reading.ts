@@ -1,13 +1,14 @@
 // What a consumer's arguments ask of a stream.
 import type { Clock } from '../base/clock.js';
 import { preconditionFailed } from '../base/errors.js';
-import { ArgumentReader, meaningOf } from '../message/argument-reader.js';
+import { ArgumentReader } from '../message/argument-reader.js';
 import type { Content } from '../message/content.js';
 import type { FieldTable } from '../message/field-table.js';
 import type { FieldValue } from '../message/field-value.js';
 import { headerKey, keyOfText } from '../message/keys.js';
 import { Literal } from '../message/literal.js';
-import { RETRY_ARGUMENTS, type RetryPlan, readRetryPlan } from './retry-plan.js';
+import { meaningOf, RETRY_ARGUMENTS, readArguments } from './queue-arguments.js';
+import { type RetryPlan, retryPlanOf } from './retry-plan.js';
 import { parseStart, START_FORMS, type Start } from './stream-start.js';
 
 const FILTER_VALUE = Literal.short('x-stream-filter-value');
@@ -27,6 +28,7 @@ export interface StreamReading {
   readonly retryPlan: RetryPlan | undefined;
 }
 
+/** For a consumer of a queue that is no stream. */
 export function refuseReading(table: FieldTable, subject: string): void {
   const name = ONLY_FOR_STREAMS.find((each) => table.get(each));
   if (name) new ArgumentReader(table, subject).refuse(name, 'only streams take it');
@@ -42,7 +44,7 @@ export function parseReading(
   const group = args.name('x-consumer-group');
   const partition = args.count('x-stream-partition');
   const mode = args.choice('x-group-mode', ['ordered', 'shared']);
-  const retryPlan = readRetryPlan(args);
+  const retryPlan = retryPlanOf(readArguments(args, RETRY_ARGUMENTS));
   if (group === '') args.refuse('x-consumer-group', 'it is empty');
   if (partition !== undefined && group) args.refuse('x-stream-partition', 'a group is given its partitions');
   if (partition !== undefined && partition >= partitions)

@@ -1,5 +1,5 @@
 import type { Clock } from '../base/clock.js';
-import { parseAge } from './stream-settings.js';
+import { parseAge } from './age.js';
 
 /** Where reading starts: at a named place, an offset, or the first message from a time of the vhost's clock on. */
 export type Start = 'first' | 'last' | 'next' | { offset: number } | { time: number };

@@ -54,6 +54,7 @@ export class Broker {
 
   sharedCatalog: SharedCatalog | undefined;
 
+  private readonly vhostNamesById = new Map<string, string>();
   private readonly changes = new WorkLimiter(1);
   private readonly supervisor: VhostSupervisor = new VhostSupervisor(this, this.changes);
   private isStopping = false;
@@ -111,13 +112,16 @@ export class Broker {
     });
   }
 
-  /** Makes a catalog that has been stored the current one. A vhost that is not yet open gets a stand-in. */
+  /** Makes a catalog that has been stored the current one. A vhost that is not yet open gets a placeholder. */
   adopt(draft: CatalogDraft): void {
     const deleted = this.absentFrom(draft);
-    for (const { name } of deleted) this.vhosts.delete(name);
+    for (const { name, record } of deleted) {
+      this.vhosts.delete(name);
+      this.vhostNamesById.delete(record.id);
+    }
     for (const [name, record] of draft.vhosts) {
       if (this.vhosts.has(name)) this.vhosts.get(name)?.configure(record);
-      else this.vhosts.set(name, Vhost.down(record, this));
+      else this.addVhost(Vhost.down(record, this));
     }
     for (const vhost of deleted)
       vhost.abandon(new BrokerError('CONNECTION_FORCED', `vhost '${vhost.name}' is deleted`));
@@ -127,7 +131,8 @@ export class Broker {
   }
 
   vhostById(id: string): Vhost | undefined {
-    return [...this.vhosts.values()].find(({ record }) => record.id === id);
+    const name = this.vhostNamesById.get(id);
+    return name === undefined ? undefined : this.vhosts.get(name);
   }
 
   tellWatchers(): void {
@@ -169,7 +174,7 @@ export class Broker {
       const vhost = this.context.nodeName
         ? Vhost.down(record, this)
         : await this.supervisor.openOrDown(record);
-      this.vhosts.set(record.name, vhost);
+      this.addVhost(vhost);
       for (const { router } of vhost.topology.exchanges.values()) {
         if (router instanceof UnavailableRouter)
           this.context.logger.error({ vhost: record.name }, router.problem);
@@ -190,6 +195,11 @@ export class Broker {
     return { draft, changes, result };
   }
 
+  private addVhost(vhost: Vhost): void {
+    this.vhosts.set(vhost.name, vhost);
+    this.vhostNamesById.set(vhost.record.id, vhost.name);
+  }
+
   private absentFrom(draft: CatalogDraft): Vhost[] {
     return [...this.vhosts.values()].filter(({ name, record }) => draft.vhosts.get(name)?.id !== record.id);
   }
@@ -206,7 +216,7 @@ export class Broker {
       await Promise.allSettled(added.map(({ id }) => this.folder.removeVhost(id)));
       throw error;
     }
-    for (const vhost of opened) this.vhosts.set(vhost.name, vhost);
+    for (const vhost of opened) this.addVhost(vhost);
   }
 }
 

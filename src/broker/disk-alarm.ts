@@ -1,13 +1,13 @@
 import type { Logger } from 'pino';
 import { FreeSpace } from '../base/free-space.js';
 
-/** Faster than the broker can write, so that the limit is never passed by much between two looks. */
+/** Faster than the broker can write, so that the limit is never passed by much between two checks. */
 const FASTEST_BYTES_PER_MS = 1024 * 1024;
-const LOOK_MS = { least: 50, most: 5000, whileOn: 250 };
+const CHECK_MS = { least: 50, most: 5000, whileOn: 250 };
 /** It clears a little above the limit, so that it does not flap. */
 const CLEAR_FACTOR = 1.1;
 
-/** On while the data folder's disk is nearly full. Publishers are then held, and consumers can still drain. */
+/** On while the data folder's disk is nearly full. Publishers are then blocked, and consumers can still drain. */
 export class DiskAlarm {
   isOn = false;
 
@@ -27,14 +27,14 @@ export class DiskAlarm {
     return this.space.bytes();
   }
 
-  /** Above the limit. Where the system cannot tell, a failing write is the only sign. */
+  /** The free bytes above the limit. */
   async room(): Promise<number> {
-    return (await this.freeBytes().catch(() => Number.POSITIVE_INFINITY)) - this.limit;
+    return (await this.freeOrUnlimited()) - this.limit;
   }
 
-  /** Looks now, and from then on as often as the free space calls for. */
+  /** Checks now, and from then on more often the less space is free. */
   async watch(): Promise<void> {
-    const free = (await this.room()) + this.limit;
+    const free = await this.freeOrUnlimited();
     if (this.isStopped) return;
     const isOn = free < this.limit * (this.isOn ? CLEAR_FACTOR : 1);
     if (isOn !== this.isOn) {
@@ -42,12 +42,20 @@ export class DiskAlarm {
       if (isOn) this.logger.error({ free, limit: this.limit }, 'low on disk; publishers are blocked');
       else this.logger.info({ free, limit: this.limit }, 'disk space is back; publishers go on');
     }
-    const wait = Math.min(Math.max((free - this.limit) / FASTEST_BYTES_PER_MS, LOOK_MS.least), LOOK_MS.most);
-    this.timer = setTimeout(() => this.watch(), isOn ? LOOK_MS.whileOn : wait).unref();
+    const wait = Math.min(
+      Math.max((free - this.limit) / FASTEST_BYTES_PER_MS, CHECK_MS.least),
+      CHECK_MS.most,
+    );
+    this.timer = setTimeout(() => this.watch(), isOn ? CHECK_MS.whileOn : wait).unref();
   }
 
   stop(): void {
     this.isStopped = true;
     clearTimeout(this.timer);
+  }
+
+  /** If the system cannot tell the free space, only a failing write shows that the disk is full. */
+  private freeOrUnlimited(): Promise<number> {
+    return this.freeBytes().catch(() => Number.POSITIVE_INFINITY);
   }
 }

@@ -14,17 +14,17 @@ export function explainBlock(reason: BlockReason): string {
   return reason === 'disk' ? 'low on disk' : `the vhost has reached its ${reason} limit`;
 }
 
-/** Holds a vhost's publishers while the disk is nearly full, or it stores too much, or publishes faster than its token bucket fills. */
+/** Blocks a vhost's publishers while the disk is nearly full, or it stores too much, or publishes faster than its token bucket fills. */
 export class PublishGate {
-  /** Set for a vhost whose other copies cannot take more. */
+  /** Set while the vhost's replicas, etcd or a handover keep it from taking messages. */
   clusterBlock: BlockReason | undefined = undefined;
-  /** Each lets go of a publisher that waits for a commit, so that it comes to the gate and is told why it waits. */
+  /** Each wakes a publisher that waits for a commit, so that it asks the gate again and its client is told that it is blocked. */
   readonly onClusterBlock = new Set<() => void>();
 
   private hasLimits = false;
   private maxBytes = Number.POSITIVE_INFINITY;
   private rate = Number.POSITIVE_INFINITY;
-  /** Up to a second's worth. */
+  /** The token bucket of `max-publish-rate`. It holds up to one second's worth of messages. */
   private tokens = 0;
   private filledAt = 0;
   private waiters: (() => void)[] = [];
@@ -55,7 +55,10 @@ export class PublishGate {
     return clusterBlock === 'disk' || clusterBlock === 'handover' ? undefined : clusterBlock;
   }
 
-  /** No publisher is held for a dead letter, so a chain of fanouts could multiply one without end. */
+  /**
+   * Whether the vhost stores twice its limit. Dead letters have no publisher to block, so without this bound
+   * a chain of fanouts could multiply one without end.
+   */
   get isFarOver(): boolean {
     return this.wouldBeFarOver(0);
   }
@@ -76,7 +79,7 @@ export class PublishGate {
     for (const release of [...this.onClusterBlock]) release();
   }
 
-  /** Lets one message through, or says what holds it. */
+  /** Lets one message through, or says why its publisher is blocked. */
   admit(): BlockReason | undefined {
     const { noRoom } = this;
     if (noRoom || !Number.isFinite(this.rate)) return noRoom;
@@ -102,7 +105,7 @@ export class PublishGate {
   private wake(): void {
     const [first, ...others] = this.waiters;
     this.waiters = [];
-    // The first to ask may take every token, so that place goes round.
+    // The publisher that wakes first may take every token, so the publishers take turns at being first.
     for (const waiter of others) waiter();
     first?.();
   }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { QueueSettings } from '../arguments/queue-settings.js';
+import type { QueueType } from '../arguments/queue-arguments.js';
 import type { Json } from '../message/field-json.js';
 
 export const VHOST_LIMITS = [
@@ -28,9 +28,9 @@ export interface ShovelRecord {
   readonly value: Readonly<Record<string, Json>>;
   /** Whose permissions its local ends have. With none, they have every permission. */
   readonly user?: string;
-  /** If a plugin let that user in, and gave these. */
+  /** That user's tags, if an authenticator plugin gave them at the login. */
   readonly vouchedTags?: readonly string[];
-  /** Of its earlier definitions. AMQP cannot list what its queue at the source is still bound with. */
+  /** The bindings of its earlier definitions. They must be unbound, and AMQP has no way to list them. */
   readonly formerBindings?: readonly SourceBinding[];
   readonly formerSources?: readonly FormerSource[];
 }
@@ -50,9 +50,9 @@ export interface VhostRecord {
   readonly id: string;
   readonly description: string;
   readonly tags: readonly string[];
-  readonly defaultQueueType: QueueSettings['type'];
+  readonly defaultQueueType: QueueType;
   readonly tracing?: boolean;
-  /** From deletion. */
+  /** It cannot be deleted. */
   readonly isProtected?: boolean;
   readonly limits: Partial<Record<(typeof VHOST_LIMITS)[number], number>>;
   readonly shovels?: readonly ShovelRecord[];

@@ -14,6 +14,7 @@ import { PublishGate } from './publish-gate.js';
 import type { Client } from './sessions/client.js';
 import type { Session } from './sessions/session.js';
 import { parkingQueues } from './topology/parking.js';
+import { restoreTopology } from './topology/restore.js';
 import type { StoredDefinition } from './topology/stored-definitions.js';
 import { Topology } from './topology/topology.js';
 import { Tracer } from './tracing/tracer.js';
@@ -25,7 +26,7 @@ export interface BrokerContext extends Omit<StorageContext, 'onFailure'> {
   readonly diskFreeLimit: number;
   /** By default, the built-in ones. */
   readonly exchangeTypes?: ExchangeTypes;
-  /** Only in a cluster, where a vhost runs on its leader and is a stand-in on each other node. */
+  /** Only in a cluster, where a vhost runs on its leader and is a placeholder on each other node. */
   readonly nodeName?: string;
 }
 
@@ -43,7 +44,7 @@ export class Vhost {
   readonly topology: Topology;
   readonly gate: PublishGate;
   readonly clients = new Map<Session, Client>();
-  /** What its clients have sent that no queue has yet. */
+  /** The bytes of its clients' half-sent messages and open transactions. */
   unfinishedBytes = 0;
   tracer: Tracer | undefined = undefined;
 
@@ -62,11 +63,7 @@ export class Vhost {
     this.engine = this.ownEngine = engine;
     this.gate = new PublishGate(context.clock, host.diskAlarm, () => engine.storedBytes);
     this.gate.setLimits(record.limits);
-    this.topology = new Topology(
-      engine,
-      (facts, message) => this.warn(facts, message),
-      host.context.exchangeTypes,
-    );
+    this.topology = new Topology(engine, host.context.exchangeTypes);
     this.switchTracer();
   }
 
@@ -98,7 +95,7 @@ export class Vhost {
     const opening = new Vhost(record, context, await openStores(context), host);
     try {
       const restoring = opening.ownEngine.restore<StoredDefinition>((stored) =>
-        opening.topology.restore(stored),
+        restoreTopology(opening.topology, stored, (facts, message) => opening.warn(facts, message)),
       );
       await Promise.race([stopped, restoring]);
       if (failure) throw failure;
@@ -110,7 +107,7 @@ export class Vhost {
     return vhost;
   }
 
-  /** Stands in for one that is not open here: it is listed, refuses clients and can be deleted. */
+  /** A placeholder for a vhost that is not open on this node: it is listed, refuses clients and can be deleted. */
   static down(record: VhostRecord, host: VhostHost): Vhost {
     const context = { ...host.context, clock: host.context.clock.fork(), onFailure: () => {} };
     const vhost = new Vhost(record, context, host.folder.emptyStores(record.id, context), host);

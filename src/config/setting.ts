@@ -24,7 +24,7 @@ export interface Setting {
   parse(value: unknown): unknown;
 }
 
-type Parsed<Row extends Setting> = NonNullable<ReturnType<Row['parse']>>;
+type Parsed<Row extends Setting> = ReturnType<Row['parse']> extends infer T | undefined ? T : never;
 
 /** The checked values of a table of settings. */
 export type ValuesOf<Table extends Record<string, Setting>> = {

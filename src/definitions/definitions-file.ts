@@ -73,6 +73,7 @@ export class Entry<T = unknown> {
     }
   }
 
+  /** Fails the import, with this entry's place and name before the error's text. */
   blame(error: unknown): never {
     if (!(error instanceof BrokerError)) throw error;
     throw preconditionFailed(
@@ -116,7 +117,7 @@ export class ImportReport {
     }
   }
 
-  /** For an edit that a cluster may make again. Only what its last run leaves out is listed. */
+  /** A cluster runs an edit of the catalog again after a conflict. This drops what the earlier run reported. */
   repeatable<Draft, T>(edit: (draft: Draft) => T): (draft: Draft) => T {
     const { length } = this.notApplied;
     return (draft) => {
@@ -186,7 +187,7 @@ export function isObject(json: unknown): json is Record<string, unknown> {
   return typeof json === 'object' && json !== null && !Array.isArray(json);
 }
 
-/** Nothing is lost with a field that is null or empty. */
+/** False for null and for what is empty, which an import can leave out without reporting it. */
 export function isFilled(json: unknown): boolean {
   return json != null && json !== '' && (typeof json !== 'object' || Object.keys(json).length > 0);
 }

@@ -1,5 +1,7 @@
 // The part of an import that changes what is in a vhost: policies, exchanges, queues and bindings.
+
 import { z } from 'zod';
+import type { QueueType } from '../arguments/queue-arguments.js';
 import type { Broker } from '../broker/broker.js';
 import type { VhostRecord } from '../broker/vhost-record.js';
 import { tableFromJson } from '../message/field-json.js';
@@ -16,8 +18,6 @@ import {
   shortText,
 } from './shapes.js';
 import { VhostPlan } from './vhost-plan.js';
-
-type QueueType = VhostRecord['defaultQueueType'];
 
 const located = { vhost: name.optional() };
 export const parameterEntry = z.object({
@@ -86,23 +86,24 @@ export const READERS = {
 
 export type ContentKind = keyof typeof READERS;
 
-export interface Content {
+/** A policy, an exchange, a queue or a binding of a file. */
+export interface ContentEntry {
   kind: ContentKind;
   /** As the shape of its kind has read it. */
   entry: Entry;
-  /** The vhost's, when the entry's file was read. A later file may change it. */
+  /** The vhost's default queue type when the entry's file was read. A later file may change it. */
   defaultType: QueueType;
 }
 
 /** What an import has for one vhost. */
-export interface VhostShare {
+export interface VhostImport {
   /** As the import will leave it. */
   record: VhostRecord;
-  contents: Content[];
+  contents: ContentEntry[];
 }
 
 /** Checks against what this node has of the vhost, which in a cluster is nothing unless it leads it. */
-export function planShare(broker: Broker, { record, contents }: VhostShare): VhostPlan {
+export function planVhost(broker: Broker, { record, contents }: VhostImport): VhostPlan {
   const vhost = broker.vhosts.get(record.name);
   const existing = vhost?.isRunning ? vhost.topology : undefined;
   const plan = new VhostPlan(new ImportReport(), record, existing, broker.context.exchangeTypes);

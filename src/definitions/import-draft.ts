@@ -3,11 +3,11 @@ import { preconditionFailed } from '../base/errors.js';
 import type { CatalogDraft } from '../broker/catalog-draft.js';
 import type { DefinitionsFile, Entry } from './definitions-file.js';
 import {
-  type Content,
+  type ContentEntry,
   type ContentKind,
   parameterEntry,
   READERS,
-  type VhostShare,
+  type VhostImport,
 } from './import-contents.js';
 import { type ShovelToImport, shovelEntry } from './import-shovels.js';
 import { draftUsers, type UserToImport } from './import-users.js';
@@ -27,7 +27,7 @@ const anyParameter = parameterEntry.extend({ user: z.unknown().optional() });
 /** Reads files in turn. Users, vhosts and limits go into the catalog's draft, and the rest is sorted by vhost. */
 export class ImportDraft {
   readonly shovels = new Map<DefinitionsFile, ShovelToImport[]>();
-  private readonly contents = new Map<string, Content[]>();
+  private readonly contents = new Map<string, ContentEntry[]>();
   private readonly vhostsGivenLimits = new Set<string>();
 
   constructor(
@@ -59,11 +59,11 @@ export class ImportDraft {
     }
   }
 
-  shares(): VhostShare[] {
+  byVhost(): VhostImport[] {
     return Array.from(this.contents, ([vhost, contents]) => {
       const record = this.catalog.vhost(vhost);
       return {
-        // A vhost whose limit was lowered is exported with more queues than that, and needs them all.
+        // An export can have more queues than its own `max-queues`, if that was lowered later. All must be imported.
         record: this.vhostsGivenLimits.has(vhost) ? { ...record, limits: {} } : record,
         // A binding may have its ends in a later file.
         contents: contents.toSorted((a, b) => Number(a.kind === 'bindings') - Number(b.kind === 'bindings')),

@@ -1,7 +1,7 @@
 // The part of an import that changes vhosts' own settings and limits.
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { QUEUE_TYPES } from '../arguments/queue-settings.js';
+import { QUEUE_TYPES } from '../arguments/queue-arguments.js';
 import type { CatalogDraft } from '../broker/catalog-draft.js';
 import { VHOST_LIMITS, type VhostRecord } from '../broker/vhost-record.js';
 import { type DefinitionsFile, type Entry, isFilled, isObject } from './definitions-file.js';

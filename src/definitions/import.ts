@@ -2,9 +2,9 @@ import type { User } from '../broker/access/users.js';
 import type { Broker } from '../broker/broker.js';
 import type { CatalogDraft } from '../broker/catalog-draft.js';
 import { type DefinitionsFile, ImportReport, type NotApplied } from './definitions-file.js';
-import { planShare, type VhostShare } from './import-contents.js';
+import { importInCluster, type Leaders, previewInCluster } from './import-cluster.js';
+import { planVhost, type VhostImport } from './import-contents.js';
 import { ImportDraft, type VhostScope } from './import-draft.js';
-import { importShared, type Leaders, previewShared } from './import-shared.js';
 import { draftShovels } from './import-shovels.js';
 import { readUsers, type UserToImport } from './import-users.js';
 import { joinPreviews, type Preview, previewCatalog } from './preview.js';
@@ -23,15 +23,15 @@ export async function importDefinitions(
   files: readonly DefinitionsFile[],
   scope: ImportScope = {},
 ): Promise<NotApplied[]> {
-  const readFiles = await readerOf(broker, files, scope);
+  const readFiles = await prepareFiles(broker, files, scope);
   let read: ImportDraft | undefined;
-  const split = (draft: CatalogDraft): VhostShare[] => {
+  const split = (draft: CatalogDraft): VhostImport[] => {
     read = readFiles(draft);
-    return read.shares();
+    return read.byVhost();
   };
   const inVhosts = await (scope.leaders
-    ? importShared(broker, split, scope.leaders)
-    : importHere(broker, split));
+    ? importInCluster(broker, split, scope.leaders)
+    : importOnThisNode(broker, split));
   // Last, or a shovel would declare its queues before the file does, and with other arguments.
   if (read?.shovels.size) await broker.change(repeatable(files, shovelsOf(read, scope)));
   return [...files.flatMap((file) => file.notApplied), ...inVhosts];
@@ -43,23 +43,23 @@ export async function previewDefinitions(
   files: readonly DefinitionsFile[],
   scope: ImportScope = {},
 ): Promise<Preview> {
-  const readFiles = await readerOf(broker, files, scope);
-  const { draft, result: shares } = broker.draft((draft) => {
+  const readFiles = await prepareFiles(broker, files, scope);
+  const { draft, result: imports } = broker.draft((draft) => {
     const read = readFiles(draft);
     shovelsOf(read, scope)(draft);
-    return read.shares();
+    return read.byVhost();
   });
   const inCatalog = {
     ...previewCatalog(broker, draft),
     notApplied: files.flatMap((file) => file.notApplied),
   };
   const inVhosts = scope.leaders
-    ? await previewShared(shares, scope.leaders)
-    : shares.map((share) => planHere(broker, share).preview());
+    ? await previewInCluster(imports, scope.leaders)
+    : imports.map((ofVhost) => planOnThisNode(broker, ofVhost).preview());
   return joinPreviews([inCatalog, ...inVhosts]);
 }
 
-async function readerOf(
+async function prepareFiles(
   broker: Broker,
   files: readonly DefinitionsFile[],
   scope: ImportScope,
@@ -84,23 +84,25 @@ function repeatable<T>(files: readonly DefinitionsFile[], edit: (draft: CatalogD
   return files.reduce((inner, file) => file.repeatable(inner), edit);
 }
 
-async function importHere(
+async function importOnThisNode(
   broker: Broker,
-  split: (draft: CatalogDraft) => VhostShare[],
+  split: (draft: CatalogDraft) => VhostImport[],
 ): Promise<NotApplied[]> {
-  const plans = await broker.change((draft) => split(draft).map((share) => planHere(broker, share)));
+  const plans = await broker.change((draft) =>
+    split(draft).map((ofVhost) => planOnThisNode(broker, ofVhost)),
+  );
   const notApplied: NotApplied[][] = [];
   for (const plan of plans) notApplied.push(await plan.apply(broker));
   return notApplied.flat();
 }
 
 /** A vhost that has stopped must not keep the others, or the start, from their import. */
-function planHere(broker: Broker, share: VhostShare): Pick<VhostPlan, 'apply' | 'preview'> {
-  const vhost = broker.vhosts.get(share.record.name);
-  if (vhost?.isRunning !== false) return planShare(broker, share);
+function planOnThisNode(broker: Broker, ofVhost: VhostImport): Pick<VhostPlan, 'apply' | 'preview'> {
+  const vhost = broker.vhosts.get(ofVhost.record.name);
+  if (vhost?.isRunning !== false) return planVhost(broker, ofVhost);
   const report = new ImportReport();
   const { message } = vhost.downError();
-  for (const { entry } of share.contents) report.skip(entry, message);
+  for (const { entry } of ofVhost.contents) report.skip(entry, message);
   const { notApplied } = report;
   return { apply: async () => notApplied, preview: () => ({ created: [], changed: [], notApplied }) };
 }

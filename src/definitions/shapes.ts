@@ -1,6 +1,6 @@
 // The JSON shapes of RabbitMQ's objects. A definitions file and the API's request bodies share them.
 import { z } from 'zod';
-import { QUEUE_TYPES } from '../arguments/queue-settings.js';
+import { QUEUE_TYPES } from '../arguments/queue-arguments.js';
 import { preconditionFailed } from '../base/errors.js';
 import { POLICY_TARGETS } from '../broker/policies/policies.js';
 import type { Json } from '../message/field-json.js';

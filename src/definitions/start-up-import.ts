@@ -3,7 +3,7 @@ import { messageOf, StartupError } from '../base/errors.js';
 import type { Broker } from '../broker/broker.js';
 import { DefinitionsFile } from './definitions-file.js';
 import { importDefinitions } from './import.js';
-import type { Leaders } from './import-shared.js';
+import type { Leaders } from './import-cluster.js';
 import { readSources } from './sources.js';
 
 interface PatientImports {

@@ -1,22 +1,7 @@
+import { QUEUE_ARGUMENTS } from '../arguments/queue-arguments.js';
 import { BrokerError } from '../base/errors.js';
 import type { FieldTable } from '../message/field-table.js';
 import type { Entry, ImportReport } from './definitions-file.js';
-
-/** RabbitMQ too refuses a file with a bad value in one of these. */
-const CHECKED_BY_RABBITMQ = [
-  'x-queue-type',
-  'x-expires',
-  'x-message-ttl',
-  'x-dead-letter-exchange',
-  'x-dead-letter-routing-key',
-  'x-dead-letter-strategy',
-  'x-max-length',
-  'x-max-length-bytes',
-  'x-max-priority',
-  'x-max-age',
-  'x-overflow',
-  'x-single-active-consumer',
-];
 
 /**
  * Gives what `check` makes of the arguments, less those that it refuses and RabbitMQ lets pass. To leave out
@@ -33,7 +18,7 @@ export function withUsableArguments<T>(
   } catch (error) {
     if (!(error instanceof BrokerError)) throw error;
     const refused = /^invalid arg '([^']*)'/.exec(error.message)?.[1];
-    if (!refused || !args.get(refused) || CHECKED_BY_RABBITMQ.includes(refused)) throw error;
+    if (!refused || !args.get(refused) || QUEUE_ARGUMENTS.get(refused)?.failsImport) throw error;
     const result = withUsableArguments(report, entry, args.without(refused), check);
     report.skipPart(entry, error.message);
     return result;

@@ -1,15 +1,15 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { PARTITIONS } from '../arguments/stream-settings.js';
+import { meaningOf, QUEUE_ARGUMENTS } from '../arguments/queue-arguments.js';
 import { describe, preconditionFailed } from '../base/errors.js';
 import { whyUnusable } from '../base/pattern.js';
 import type { Broker } from '../broker/broker.js';
 import {
   checkPolicy,
   couldDropInPlaceOf,
+  keysWithEffect,
   keysWithoutEffect,
   type Policy,
-  workingPart,
 } from '../broker/policies/policies.js';
 import type { BindingRequest } from '../broker/sessions/session.js';
 import {
@@ -23,8 +23,7 @@ import { assertSameExchange, assertSameQueue } from '../broker/topology/equivale
 import { RESERVED_PREFIX } from '../broker/topology/names.js';
 import { BUILT_IN_EXCHANGES, type Topology } from '../broker/topology/topology.js';
 import type { VhostRecord } from '../broker/vhost-record.js';
-import { meaningOf } from '../message/argument-reader.js';
-import { FieldTable } from '../message/field-table.js';
+import type { FieldTable } from '../message/field-table.js';
 import { DELAYED_TYPE } from '../routing/delayed-type.js';
 import type { ExchangeDeclaration } from '../routing/exchange.js';
 import type { ExchangeTypes } from '../routing/exchange-types.js';
@@ -79,7 +78,7 @@ export class VhostPlan {
     this.policies.set(`${policy.kind} ${policy.name}`, policy);
   }
 
-  /** Call last. The queues of a policy that is left out get a lower one, which must not drop their messages. */
+  /** Call last. If a policy is left out, its queues get one of lower priority, which must not drop their messages. */
   checkMissingPolicies(): void {
     for (const { entry, policy, reason } of this.missingPolicies) {
       // A stored policy does nothing new to the queues that exist.
@@ -102,7 +101,7 @@ export class VhostPlan {
     const subject = describe('queue', name, this.record.name);
     const known = this.existing?.queues.get(name) ?? this.queues.get(name);
     // RabbitMQ does not read `type`. A queue that was classic stays so, and gets no delivery limit that it lacked.
-    const placement = {
+    const context = {
       name,
       subject,
       defaultType: statedType === 'classic' ? statedType : defaultType,
@@ -110,7 +109,7 @@ export class VhostPlan {
     };
     const check = () => {
       const checked = withUsableArguments(this.report, entry, request.arguments, (args) =>
-        checkQueueRequest({ ...request, arguments: args }, placement),
+        checkQueueRequest({ ...request, arguments: args }, context),
       );
       if (statedType && statedType !== checked.settings.type)
         this.report.skipPart(
@@ -203,7 +202,7 @@ export class VhostPlan {
     };
   }
 
-  /** Clients go on meanwhile, and what they have made in the meantime stays. */
+  /** It takes several turns of the event loop. A queue or exchange that a client declares meanwhile is left as it is. */
   async apply({ vhosts }: Broker): Promise<NotApplied[]> {
     const vhost = vhosts.get(this.record.name);
     if (!vhost) throw preconditionFailed(`vhost '${this.record.name}' was deleted during the import`);
@@ -224,18 +223,16 @@ export class VhostPlan {
     });
     await each(this.bindings, ({ entry, request }) => {
       const source = topology.exchanges.get(request.source);
-      const destination = (request.destinationKind === 'queue' ? topology.queues : topology.exchanges).get(
-        request.destination,
-      );
+      const destination = topology.find(request.destinationKind, request.destination);
       if (!source || !destination) this.report.skip(entry, 'one of its ends was deleted during the import');
       else this.report.attempt(entry, () => topology.bind({ ...request, source, destination }));
     });
     // Last, since a policy can at once send messages to the exchanges and queues above.
     await each([[...this.policies.values()]], (policies) => {
-      const changed = unsaved(policies, topology);
+      const changed = changedPolicies(policies, topology);
       if (changed.length > 0) topology.changePolicies(changed, 'put');
     });
-    // A leader that has been replaced must not answer that it has everything already.
+    // An import with nothing to write must still fail on a node that is no longer the vhost's leader.
     await vhost.engine.whileRunning(vhost.engine.barrier('leadership'));
     return this.report.notApplied;
   }
@@ -243,7 +240,7 @@ export class VhostPlan {
   private declared(exchange: string): ExchangeDeclaration | undefined {
     return (
       (this.existing?.exchanges.get(exchange) ?? this.exchanges.get(exchange))?.declaration ??
-      builtIn(exchange)
+      BUILT_IN_EXCHANGES.find(({ name }) => name === exchange)
     );
   }
 
@@ -257,13 +254,14 @@ export class VhostPlan {
 }
 
 /**
- * Saving a policy ends what an upgrade has kept for its queues, which a file that is read at each start
- * must not do. The release before that upgrade stored a file's policies without their keys of no effect.
+ * The policies that differ from the stored ones. Saving a policy ends the settings that an upgrade has kept
+ * for its queues, so a file that is imported at each start must not save it again. 0.2.0 stored a file's
+ * policies without their keys of no effect, so those keys are not compared while a queue has kept settings.
  */
-function unsaved(policies: Policy[], { policies: stored, queues }: Topology): Policy[] {
+function changedPolicies(policies: Policy[], { policies: stored, queues }: Topology): Policy[] {
   const hasKeptSettings = [...queues.values()].some(({ declaration }) => declaration.kept);
   const meaning = (policy: Policy | undefined) =>
-    policy && policyJson(hasKeptSettings ? { ...policy, definition: workingPart(policy) } : policy);
+    policy && policyJson(hasKeptSettings ? { ...policy, definition: keysWithEffect(policy) } : policy);
   return policies.filter(
     (policy) => !isDeepStrictEqual(meaning(policy), meaning(stored.find(policy.kind, policy.name))),
   );
@@ -271,11 +269,6 @@ function unsaved(policies: Policy[], { policies: stored, queues }: Topology): Po
 
 function isReserved(name: string): boolean {
   return name === '' || name.startsWith(RESERVED_PREFIX);
-}
-
-function builtIn(name: string): ExchangeDeclaration | undefined {
-  const found = BUILT_IN_EXCHANGES.find((each) => each.name === name);
-  return found && { ...found, isDurable: true, isAutoDelete: false, arguments: FieldTable.EMPTY };
 }
 
 /** Why a queue that RabbitMQ lets pass in a file cannot be made. */
@@ -296,7 +289,9 @@ function assertHasArguments(
 ): void {
   const meanings = new Map(current.arguments.fields.map(({ name, value }) => [name, meaningOf(name, value)]));
   const differing = given.arguments.fields.find(
-    ({ name, value }) => name !== PARTITIONS && meaningOf(name, value) !== meanings.get(name),
+    ({ name, value }) =>
+      QUEUE_ARGUMENTS.get(name)?.redeclare !== 'may be lower' &&
+      meaningOf(name, value) !== meanings.get(name),
   );
   if (differing)
     throw preconditionFailed(`${subject} exists, and differs in the argument '${differing.name}'`);

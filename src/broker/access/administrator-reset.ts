@@ -1,4 +1,4 @@
-// The way back in for someone who has the data folder. The request is a file that the next start carries
+// `leveret reset-admin`, for someone who has the data folder. The request is a file that the next start carries
 // out, so it works alike for a single node and for a cluster, whose users are in etcd.
 import { chown, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';

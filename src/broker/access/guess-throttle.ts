@@ -45,7 +45,7 @@ export class GuessThrottle {
     if (this.sources.size > MOST_SOURCES) this.sources.delete(this.sources.keys().next().value as string);
   }
 
-  /** The attempt was right after all. */
+  /** Takes back the failure that was counted for an attempt that succeeded. */
   uncount(key: string): void {
     const source = this.sources.get(key);
     if (source && --source.failures <= 0) this.sources.delete(key);

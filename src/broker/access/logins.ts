@@ -25,7 +25,7 @@ export class Logins {
   private readonly builtIn: CatalogAuthenticator;
   private readonly authenticators: readonly Authenticator[];
   private readonly throttle: GuessThrottle;
-  /** Apart, so that a flood of made-up names cannot push out what is known of real ones. */
+  /** A separate one, so that a flood of made-up names cannot evict the failure counts of real users. */
   private readonly throttleOfUnknown: GuessThrottle;
   private readonly vouchedNames = new ForgetfulMap<true>(MOST_REMEMBERED);
   /** By digest, so that a burst of the same login is one attempt. */

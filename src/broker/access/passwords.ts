@@ -15,7 +15,7 @@ const RABBIT_SALT_SIZE = 4;
 /** Our hashes: the logarithm of the cost in one byte, the salt, the key. */
 const SALT_END = 17;
 const KEY_SIZE = 32;
-export const LOG_COST = 14;
+const LOG_COST = 14;
 /** Everyone knows guest's first password, so a costly hash would slow the start and protect nothing. */
 export const LOG_COST_OF_PUBLIC_PASSWORD = 4;
 

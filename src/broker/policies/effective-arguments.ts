@@ -3,8 +3,7 @@
 import { typeOfQueue } from '../../arguments/queue-settings.js';
 import { type Json, tableFromJson, tableToJson } from '../../message/field-json.js';
 import type { FieldTable } from '../../message/field-table.js';
-import { MAX_TTL } from '../../message/message.js';
-import { overrules, POLICY_KEYS } from './policy-keys.js';
+import { overrules, POLICY_KEYS, winnerFor } from './policy-keys.js';
 
 type Values = Record<string, Json>;
 
@@ -14,8 +13,8 @@ export function effectiveArguments(declared: FieldTable, definition: Values, kep
   const own = tableToJson(declared);
   let args = declared;
   for (const [key, value] of Object.entries(definition)) {
-    const winner = POLICY_KEYS.get(key)?.sets?.[type];
-    if (winner && !setsNothing(key, value) && overrules(key, winner, value, own[`x-${key}`]))
+    const winner = winnerFor(key, type);
+    if (winner && !POLICY_KEYS.get(key)?.ignores?.(value) && overrules(key, winner, value, own[`x-${key}`]))
       args = withValue(args, key, value);
   }
   for (const [key, value] of Object.entries(kept))
@@ -32,11 +31,4 @@ export function withKeptValues(definition: Values, kept: Values | undefined): Va
 function withValue(args: FieldTable, key: string, value: Json): FieldTable {
   const { fields } = tableFromJson({ [`x-${key}`]: value });
   return fields.reduce((table, field) => table.with(field.name, field.value), args);
-}
-
-function setsNothing(key: string, value: Json): boolean {
-  // A policy of format 2 may have any value here.
-  if (key === 'stream-max-segment-size-bytes') return !Number.isSafeInteger(value) || (value as number) < 0;
-  // RabbitMQ takes any duration in a policy, though an argument ends at ten years.
-  return (key === 'message-ttl' || key === 'expires') && typeof value === 'number' && value > MAX_TTL;
 }

@@ -1,9 +1,5 @@
-import {
-  parseQueueSettings,
-  QUEUE_TYPES,
-  type QueueType,
-  typeOfQueue,
-} from '../../arguments/queue-settings.js';
+import { QUEUE_TYPES, type QueueType } from '../../arguments/queue-arguments.js';
+import { parseQueueSettings, typeOfQueue } from '../../arguments/queue-settings.js';
 import { preconditionFailed } from '../../base/errors.js';
 import { compilePattern, type Pattern } from '../../base/pattern.js';
 import { expandedSize } from '../../base/pattern-syntax.js';
@@ -29,7 +25,7 @@ export const POLICY_TARGETS = [
   'exchanges',
 ] as const;
 
-/** In characters of pattern. */
+/** A policy costs the characters of its pattern, and this many more. */
 const POLICY_COST = 20;
 const MOST_POLICY_COST = 20_000;
 
@@ -52,11 +48,11 @@ export interface AppliedPolicies {
   readonly definition: PolicyDefinition;
 }
 
-/** The keys that it keeps and that do nothing, because what they ask for is missing here, as federation is. */
+/** The keys that are stored but do nothing, because Leveret lacks their feature, such as federation. */
 export function keysWithoutEffect({ kind, definition }: Pick<Policy, 'kind' | 'definition'>): string[] {
   return Object.keys(definition).filter((name) => {
     const key = POLICY_KEYS.get(name);
-    return !key || (kind === 'operator_policy' && !key.inOperatorPolicy);
+    return !key || (kind === 'operator_policy' && !key.operator);
   });
 }
 
@@ -65,7 +61,7 @@ export function checkPolicy(policy: Policy): void {
   compilePattern(policy.pattern);
   const subject = `policy '${policy.name}'`;
   // Its dead-letter key may be meant for an exchange that a queue's argument names.
-  const definition = { 'dead-letter-exchange': '', ...workingPart(policy) };
+  const definition = { 'dead-letter-exchange': '', ...keysWithEffect(policy) };
   for (const type of ['classic', 'stream']) {
     const declared = FieldTable.EMPTY.with('x-queue-type', FieldValue.text(type));
     parseQueueSettings(effectiveArguments(declared, definition), subject);
@@ -78,7 +74,7 @@ export function checkPolicy(policy: Policy): void {
     keys.refuse('x-delayed-retry-type', 'it needs x-delayed-retry-min');
 }
 
-export function workingPart(policy: Policy): PolicyDefinition {
+export function keysWithEffect(policy: Policy): PolicyDefinition {
   const idle = new Set(keysWithoutEffect(policy));
   return Object.fromEntries(Object.entries(policy.definition).filter(([key]) => !idle.has(key)));
 }
@@ -97,8 +93,9 @@ export function isMeantFor({ applyTo }: Policy, type: QueueType): boolean {
  */
 function suits(policy: Policy, type: QueueType): boolean {
   const keys = Object.keys(policy.definition).flatMap((name) => POLICY_KEYS.get(name) ?? []);
+  // Leveret's classic queues can do what RabbitMQ has only for quorum queues, if the policy asks for them by type.
   const fits = (key: PolicyKey) =>
-    !key.lackedBy?.includes(type) || (key.isQuorumOnly && policy.applyTo === 'classic_queues');
+    key.suits.includes(type) || (policy.applyTo === 'classic_queues' && key.suits.includes('quorum'));
   return isMeantFor(policy, type) && (keys.every(fits) || keys.some((key) => key.isOwn && fits(key)));
 }
 
@@ -117,14 +114,17 @@ export function couldDropInPlaceOf(missing: Policy, other: Policy): boolean {
   );
 }
 
-interface Entry {
+interface CompiledPolicy {
   readonly policy: Policy;
   readonly matches: Pattern;
   readonly suitedTypes: readonly QueueType[];
 }
 
 /** A pattern for some queues mostly matches their parking queues too, where its limits would drop what is parked. */
-function wouldHarmParked({ policy, matches }: Entry, { name, isParking }: QueueDeclaration): boolean {
+function wouldHarmParked(
+  { policy, matches }: CompiledPolicy,
+  { name, isParking }: QueueDeclaration,
+): boolean {
   if (policy.kind !== 'policy' || !name.endsWith(PARKING_SUFFIX)) return false;
   return (
     'retry-delays' in policy.definition ||
@@ -136,7 +136,7 @@ function wouldHarmParked({ policy, matches }: Entry, { name, isParking }: QueueD
 export class Policies {
   readonly patterns = new PolicyPatterns();
   /** Highest priority first. */
-  private entries: Entry[] = [];
+  private entries: CompiledPolicy[] = [];
 
   list(kind: PolicyKind): Policy[] {
     return this.entries.map(({ policy }) => policy).filter((policy) => policy.kind === kind);
@@ -146,7 +146,7 @@ export class Policies {
     return this.list(kind).find((policy) => policy.name === name);
   }
 
-  /** Keeps what a tenant can make every declare cost, in time and memory, within bounds. */
+  /** Every declare runs all the vhost's patterns, so their total size is limited. */
   assertRoomFor({ kind, name, pattern }: Policy): void {
     const others = this.list(kind).filter((policy) => policy.name !== name);
     const total = [pattern, ...others.map((policy) => policy.pattern)].reduce(
@@ -161,12 +161,12 @@ export class Policies {
 
   /** Runs `change`, which sets or removes this policy, once the patterns have been matched against the names. */
   whenMatched<T>(policy: Policy, names: () => string[], change: () => T): Promise<T> {
-    const ask = () => ({
+    const work = () => ({
       names: names(),
       changed: [policy.pattern, (this.find(policy.kind, policy.name) ?? policy).pattern],
       others: this.entries.map((entry) => entry.policy.pattern),
     });
-    return this.patterns.withAnswers(ask, change);
+    return this.patterns.withResults(work, change);
   }
 
   put(policy: Policy): void {
@@ -188,30 +188,30 @@ export class Policies {
     if (name === '') return undefined;
     const isMeant = ({ applyTo }: Policy) => applyTo === 'all' || applyTo === 'exchanges';
     const policy = this.best('policy', (entry) => isMeant(entry.policy) && entry.matches(name));
-    return combined(policy, undefined);
+    return combinePolicies(policy, undefined);
   }
 
   forQueue(queue: QueueDeclaration): AppliedPolicies | undefined {
     if (queue.name === RETAINED_QUEUE || queue.name.startsWith(SHOVEL_PARKING_PREFIX)) return undefined;
     const type = typeOfQueue(queue.arguments);
-    const fits = (entry: Entry) =>
+    const fits = (entry: CompiledPolicy) =>
       entry.suitedTypes.includes(type) && entry.matches(queue.name) && !wouldHarmParked(entry, queue);
-    return combined(this.best('policy', fits), this.best('operator_policy', fits));
+    return combinePolicies(this.best('policy', fits), this.best('operator_policy', fits));
   }
 
-  private best(kind: PolicyKind, fits: (entry: Entry) => boolean): Policy | undefined {
+  private best(kind: PolicyKind, fits: (entry: CompiledPolicy) => boolean): Policy | undefined {
     return this.entries.find((entry) => entry.policy.kind === kind && fits(entry))?.policy;
   }
 }
 
-export function combined(
+export function combinePolicies(
   policy: Policy | undefined,
   operator: Policy | undefined,
 ): AppliedPolicies | undefined {
   if (!policy && !operator) return undefined;
   const definition = { ...policy?.definition };
   for (const [key, value] of Object.entries(operator?.definition ?? {})) {
-    const winner = POLICY_KEYS.get(key)?.inOperatorPolicy;
+    const winner = POLICY_KEYS.get(key)?.operator;
     if (winner && overrules(key, winner, value, definition[key])) definition[key] = value;
   }
   return { policy: policy?.name, operatorPolicy: operator?.name, definition };

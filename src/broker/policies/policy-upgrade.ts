@@ -2,25 +2,25 @@
 // queue. This file brings a queue of that time under RabbitMQ's rules, so that the change drops no message.
 
 import { isDeepStrictEqual } from 'node:util';
+import { argumentsWhere, RETRY_ARGUMENTS } from '../../arguments/queue-arguments.js';
 import { typeOfQueue } from '../../arguments/queue-settings.js';
 import { compileStoredPattern, type Pattern } from '../../base/pattern.js';
 import type { StoredGroupName } from '../../engine/port/consumer-group.js';
 import { PARKING_SUFFIX, parkingQueueName } from '../../engine/port/parking.js';
-import type { Queue } from '../../engine/port/queue.js';
 import type { QueueDeclaration } from '../../engine/port/queue-info.js';
 import { type Json, tableToJson } from '../../message/field-json.js';
 import { RETAINED_QUEUE } from '../topology/names.js';
 import { decodeArguments, type StoredQueue } from '../topology/stored-definitions.js';
 import { effectiveArguments } from './effective-arguments.js';
-import { type AppliedPolicies, combined, isMeantFor, type Policies, type Policy } from './policies.js';
-import { DROPPING_LIMITS, overrules, POLICY_KEYS, sizeOfLimit } from './policy-keys.js';
+import { type AppliedPolicies, combinePolicies, isMeantFor, type Policies, type Policy } from './policies.js';
+import { DROPPING_LIMITS, keyOf, overrules, sizeOfLimit, winnerFor } from './policy-keys.js';
 
 export type Warn = (facts: object, message: string) => void;
 /** By policy key. */
 type Values = Record<string, Json | undefined>;
 type NamedQueue = Pick<QueueDeclaration, 'name' | 'arguments'>;
 
-const RETRY_KEYS = ['retry-delays', 'delayed-retry-type', 'delayed-retry-min', 'delayed-retry-max'];
+const SET_BY_POLICIES = argumentsWhere(({ policy }) => policy);
 
 export class PolicyUpgrade {
   private parkingNames: Set<string> | undefined;
@@ -67,7 +67,7 @@ export class PolicyUpgrade {
     const skipsParked = ({ definition }: Policy) =>
       name.endsWith(PARKING_SUFFIX) && ('retry-delays' in definition || 'delayed-retry-min' in definition);
     const meant = this.formerlyMatching(name).filter((policy) => isMeantFor(policy, type));
-    return combined(
+    return combinePolicies(
       meant.find((policy) => policy.kind === 'policy' && !skipsParked(policy)),
       meant.find((policy) => policy.kind === 'operator_policy'),
     );
@@ -81,7 +81,7 @@ export class PolicyUpgrade {
     return this.formerPatterns.filter(([, matches]) => matches(name)).map(([policy]) => policy);
   }
 
-  /** Format 2 does not say so, but the queue or group that parks there does. */
+  /** Format 2 did not mark parking queues, so they are found from the queues and groups that park in them. */
   private isParkingQueue(name: string): boolean {
     if (!name.endsWith(PARKING_SUFFIX)) return false;
     this.parkingNames ??= new Set(this.namesThatPark().map(parkingQueueName));
@@ -102,15 +102,16 @@ export class PolicyUpgrade {
   }
 }
 
-/** An operator who saves or deletes a policy that the queue has or had has taken note of the new rules. */
+/**
+ * An operator who saves or deletes a policy that a queue has or had has seen the new rules, so the queue
+ * needs its old settings no longer.
+ */
 export function endsKeptSettings(
   changed: readonly Policy[],
-  { declaration: { kept } }: Queue,
-  ...applied: (AppliedPolicies | undefined)[]
+  ofQueue: (Partial<AppliedPolicies> | undefined)[],
 ): boolean {
-  if (!kept) return false;
   return changed.some(({ kind, name }) =>
-    [kept, ...applied].some((names) => (kind === 'policy' ? names?.policy : names?.operatorPolicy) === name),
+    ofQueue.some((names) => (kind === 'policy' ? names?.policy : names?.operatorPolicy) === name),
   );
 }
 
@@ -119,18 +120,19 @@ function hasSameNames(one: AppliedPolicies | undefined, other: AppliedPolicies |
 }
 
 function valuesIn(args: Record<string, Json>): Values {
-  const keys = [...POLICY_KEYS.keys()].filter((key) => POLICY_KEYS.get(key)?.sets && `x-${key}` in args);
-  return Object.fromEntries(keys.map((key) => [key, args[`x-${key}`]]));
+  return Object.fromEntries(
+    SET_BY_POLICIES.filter((name) => name in args).map((name) => [keyOf(name), args[name]]),
+  );
 }
 
-/** Of two limits the lower counted, and of anything else the argument. */
+/** The queue's settings under the old rules: the lower of two limits, and otherwise the argument over the policy. */
 function formerValues({ arguments: declared }: NamedQueue, applied: AppliedPolicies | undefined): Values {
   const type = typeOfQueue(declared);
   const values = valuesIn(tableToJson(declared));
   const hasOwnDeliveryLimit = 'delivery-limit' in values;
   for (const [key, value] of Object.entries(applied?.definition ?? {})) {
     const winner = DROPPING_LIMITS.includes(key) || key === 'consumer-timeout' ? 'lower' : 'argument';
-    if (POLICY_KEYS.get(key)?.sets?.[type] && overrules(key, winner, value, values[key])) values[key] = value;
+    if (winnerFor(key, type) && overrules(key, winner, value, values[key])) values[key] = value;
   }
   if ('dead-letter-exchange' in values) return values;
   delete values['dead-letter-routing-key'];
@@ -152,7 +154,7 @@ function harmfulChanges(was: Values, now: Values): string[] {
   // Another exchange or key may lead to no queue.
   if ('dead-letter-exchange' in was || parks(was))
     harmful.push('dead-letter-exchange', 'dead-letter-routing-key');
-  if (parks(was) && !parks(now)) harmful.push(...RETRY_KEYS);
+  if (parks(was) && !parks(now)) harmful.push(...RETRY_ARGUMENTS.map(keyOf));
   // New retries can run out, and send a message to an exchange that leads to no queue.
   if ('retry-delays' in now && 'dead-letter-exchange' in was) harmful.push('retry-delays');
   if (Number(now['deduplication-window']) > Number(was['deduplication-window'] ?? 0))

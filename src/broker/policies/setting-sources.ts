@@ -3,7 +3,7 @@ import { type Json, tableToJson } from '../../message/field-json.js';
 import type { Topology } from '../topology/topology.js';
 import { effectiveArguments } from './effective-arguments.js';
 
-interface Offer {
+interface Candidate {
   value: Json;
   source: 'argument' | 'policy' | 'operator_policy' | 'upgrade';
   policy?: string;
@@ -11,17 +11,18 @@ interface Offer {
 
 export interface Setting {
   name: string;
-  /** Null if none of the offers applies to this queue. */
-  applied: Offer | null;
-  overruled: Offer[];
+  /** Null if none of the candidates applies to this queue. */
+  applied: Candidate | null;
+  overruled: Candidate[];
 }
 
 /** Each argument that the queue or its policies give, with the one that counts. */
 export function settingsOf(queue: Queue, { appliedPolicies, policies }: Topology): Setting[] {
   const { arguments: declared, kept } = queue.declaration;
   const { policy, operatorPolicy, definition = {} } = appliedPolicies.get(queue) ?? {};
-  const offers = new Map<string, Offer[]>();
-  const add = (name: string, offer: Offer) => offers.set(name, [...(offers.get(name) ?? []), offer]);
+  const candidates = new Map<string, Candidate[]>();
+  const add = (name: string, candidate: Candidate) =>
+    candidates.set(name, [...(candidates.get(name) ?? []), candidate]);
   for (const [name, value] of Object.entries(tableToJson(declared))) add(name, { value, source: 'argument' });
   for (const [source, name] of [
     ['operator_policy', operatorPolicy],
@@ -34,10 +35,10 @@ export function settingsOf(queue: Queue, { appliedPolicies, policies }: Topology
     add(`x-${key}`, { value, source: 'upgrade' });
 
   const effective = tableToJson(effectiveArguments(declared, definition, kept?.values));
-  return Array.from(offers, ([name, all]) => {
+  return Array.from(candidates, ([name, all]) => {
     const applied = all.find(
       ({ value }) => JSON.stringify(value) === JSON.stringify(effective[name] ?? null),
     );
-    return { name, applied: applied ?? null, overruled: all.filter((offer) => offer !== applied) };
+    return { name, applied: applied ?? null, overruled: all.filter((candidate) => candidate !== applied) };
   });
 }

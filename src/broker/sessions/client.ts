@@ -18,7 +18,7 @@ export interface Peer {
   readonly isLoopback: boolean;
   /** Only for a stream that the broker itself has opened, in this user's name. */
   readonly user?: User;
-  /** The broker is what ends this connection, so the messages that it then has are not counted as returned. */
+  /** The broker itself is ending this connection, so requeuing its unacked messages does not count towards their delivery limit. */
   isExcused?: boolean;
   readonly tls?: {
     readonly protocol: string;
@@ -41,14 +41,14 @@ export interface ClientFacts {
 export interface Client {
   readonly facts: ClientFacts;
   readonly connectedAt: number;
-  /** Held by a limit of its vhost. */
+  /** Its publishes are blocked by its vhost's `PublishGate`. */
   readonly isBlocked: boolean;
   readonly bytes: { readonly received: number; readonly sent: number };
   readonly channels: ReadonlyMap<number, ClientChannel>;
   evict(reason: BrokerError): void;
   /** Closes it after confirming what the broker has taken. */
   shutDown(): void;
-  /** Closes it without a word. */
+  /** Closes its socket, and sends nothing first. */
   drop(): void;
   /** Its user's permissions have changed. */
   reviewAccess(): void;

@@ -19,7 +19,7 @@ export class Connections {
 
   constructor(private readonly broker: Broker) {}
 
-  /** A session that is no connection, such as an HTTP request's. */
+  /** A session that counts towards no connection limit, such as an HTTP request's. */
   visit(user: User, vhost: Vhost, clientId?: string): Session {
     return new Session(vhost, this.broker.rights.of(user, vhost.name, clientId));
   }
@@ -92,7 +92,7 @@ export class Connections {
     }
   }
 
-  /** Of the users that have a limit. */
+  /** The connections and channels on this node of each user who has a limit, to tell the other nodes. */
   limitedUsage(): [user: string, usage: Usage][] {
     return [...this.usageByUser].filter(
       ([name]) => Object.keys(this.broker.users.get(name)?.limits ?? {}).length > 0,
@@ -102,7 +102,7 @@ export class Connections {
   private setUser(session: Session, user: User): void {
     const { vhost } = session;
     session.access = this.broker.rights.of(user, vhost.name, session.access.clientId);
-    // A remembered route stands for the permission to take it too.
+    // A publisher that reuses its cached route skips the permission check, so those routes must be dropped.
     vhost.topology.version++;
     vhost.clients.get(session)?.reviewAccess();
   }

@@ -107,7 +107,7 @@ export class Session {
       existing.markUsed();
       return existing;
     }
-    this.requireDiversion('queue', name, settings.deadLetterExchange);
+    this.requireForwarding('queue', name, settings.deadLetterExchange);
     if (settings.retryPlan && settings.deadLetterExchange === undefined)
       this.requireParking(name, parkingQueueName(name));
     assertRoomForQueue(record, this.topology.queues.size, name);
@@ -116,7 +116,7 @@ export class Session {
 
   /** Retries end in a queue that the broker makes and fills on the user's behalf. */
   private requireParking(source: string, parkingQueue: string): void {
-    this.requireDiversion('queue', source, '');
+    this.requireForwarding('queue', source, '');
     this.access.require('configure', 'queue', parkingQueue);
   }
 
@@ -178,7 +178,7 @@ export class Session {
       assertSameExchange(declaration, existing.declaration, type, subject);
       return;
     }
-    this.requireDiversion('exchange', name, checkNewExchange(declaration, subject));
+    this.requireForwarding('exchange', name, checkNewExchange(declaration, subject));
     this.topology.addExchange(declaration);
   }
 
@@ -218,8 +218,8 @@ export class Session {
     };
   }
 
-  /** A dead-letter or alternate exchange takes messages from the one and publishes them to the other. */
-  private requireDiversion(kind: 'queue' | 'exchange', name: string, exchange: string | undefined): void {
+  /** To name a dead-letter or alternate exchange, a user must be able to read the source and to write to that exchange. */
+  private requireForwarding(kind: 'queue' | 'exchange', name: string, exchange: string | undefined): void {
     if (exchange === undefined) return;
     this.access.require('read', kind, name);
     this.access.require('write', 'exchange', exchange);

@@ -1,5 +1,4 @@
 // What an operator does to a stream.
-import { PARTITIONS } from '../../arguments/stream-settings.js';
 import { BrokerError } from '../../base/errors.js';
 import type { ConsumerGroup } from '../../engine/port/consumer-group.js';
 import { notAStream, type Queue, type Stream } from '../../engine/port/queue.js';
@@ -15,7 +14,8 @@ export function raisePartitions(session: Session, name: string, count: number): 
   session.access.require('configure', 'queue', name);
   const stream = streamOf(session.queue(name));
   stream.assertCanHavePartitions(count);
-  session.vhost.topology.amend(stream, PARTITIONS, FieldValue.long(count));
+  const args = stream.declaration.arguments.with('x-partitions', FieldValue.long(count));
+  session.vhost.topology.redeclare(stream, { arguments: args });
 }
 
 /** For reading, resetting or deleting it. */

@@ -1,5 +1,6 @@
 // What a declaration has to satisfy, whoever makes it.
 
+import type { QueueType } from '../../arguments/queue-arguments.js';
 import { parseQueueSettings, type QueueSettings } from '../../arguments/queue-settings.js';
 import { BrokerError, preconditionFailed } from '../../base/errors.js';
 import type { QueueDeclaration } from '../../engine/port/queue-info.js';
@@ -18,22 +19,23 @@ export interface CheckedQueue {
   settings: QueueSettings;
 }
 
-interface Placement {
+interface QueueContext {
   /** The name asked for, or a generated one. */
   name: string;
   owner?: object;
-  defaultType: QueueSettings['type'];
+  defaultType: QueueType;
   subject: string;
   existing: CheckedQueue | undefined;
 }
 
 export function checkQueueRequest(
   request: QueueRequest,
-  { name, owner, defaultType, subject, existing }: Placement,
+  { name, owner, defaultType, subject, existing }: QueueContext,
 ): CheckedQueue {
   assertNotReserved('queue', request.name);
   const { isAutoDelete, isExclusive, isDurable } = request;
-  const passing =
+  // Only a classic queue may have one of these properties.
+  const impermanence =
     (isAutoDelete && 'auto-delete') || (isExclusive && 'exclusive-owner') || (!isDurable && 'non-durable');
   // RabbitMQ 4 takes this text, which some of its versions have exported, for no type.
   const isUntyped = (request.arguments.get('x-queue-type')?.toString() ?? 'undefined') === 'undefined';
@@ -41,14 +43,14 @@ export function checkQueueRequest(
   const takesDefault =
     defaultType !== 'classic' &&
     existing?.settings.type !== 'classic' &&
-    !passing &&
+    !impermanence &&
     (defaultType !== 'stream' || request.name !== '') &&
     isUntyped;
   const given = isUntyped ? request.arguments.without('x-queue-type') : request.arguments;
   const args = takesDefault ? given.with('x-queue-type', FieldValue.text(defaultType)) : given;
   const settings = parseQueueSettings(args, subject);
-  if (passing && settings.type !== 'classic')
-    throw preconditionFailed(`invalid property '${passing}' for ${subject}`);
+  if (impermanence && settings.type !== 'classic')
+    throw preconditionFailed(`invalid property '${impermanence}' for ${subject}`);
   if (settings.stream && request.name === '')
     throw preconditionFailed(`invalid property 'server-named' for ${subject}`);
   const declaration = {

@@ -1,10 +1,8 @@
 // A redeclare has to repeat what was declared, and its refusal says what differs.
 
-import { KNOWN_QUEUE_ARGUMENTS } from '../../arguments/queue-settings.js';
-import { PARTITIONS, STREAM_ARGUMENTS } from '../../arguments/stream-settings.js';
+import { meaningOf, QUEUE_ARGUMENTS } from '../../arguments/queue-arguments.js';
 import { preconditionFailed } from '../../base/errors.js';
 import type { QueueDeclaration } from '../../engine/port/queue-info.js';
-import { meaningOf } from '../../message/argument-reader.js';
 import type { FieldTable } from '../../message/field-table.js';
 import type { FieldValue } from '../../message/field-value.js';
 import type { ExchangeDeclaration } from '../../routing/exchange.js';
@@ -17,12 +15,12 @@ export function assertSameQueue(
 ): void {
   assertSame('durable', received.isDurable, current.isDurable, subject);
   assertSame('auto_delete', received.isAutoDelete, current.isAutoDelete, subject);
-  // A program goes on declaring the count that it knows after an operator has raised it.
-  const partitionsIn = (declared: QueueDeclaration) => declared.arguments.get(PARTITIONS)?.asInteger() ?? 1;
-  const fits = partitionsIn(received) <= partitionsIn(current);
-  for (const name of [...KNOWN_QUEUE_ARGUMENTS, ...STREAM_ARGUMENTS])
-    if (name !== PARTITIONS || !fits)
-      assertSameArgument(name, received.arguments, current.arguments, subject);
+  for (const [name, { redeclare }] of QUEUE_ARGUMENTS) {
+    const countIn = (declared: QueueDeclaration) => declared.arguments.get(name)?.asInteger() ?? 1;
+    if (redeclare === 'may differ' || (redeclare === 'may be lower' && countIn(received) <= countIn(current)))
+      continue;
+    assertSameArgument(name, received.arguments, current.arguments, subject);
+  }
 }
 
 export function assertSameExchange(

@@ -7,7 +7,7 @@ import { hasRoomForQueue } from './declarations.js';
 
 /**
  * The queue that keeps messages whose retries are used up, made if need be. There is none while the
- * vhost has no room for it, or a queue that would not last has its name.
+ * vhost has no room for it, or an auto-delete or non-durable queue has its name.
  */
 export function parkingQueues({ topology, record }: Vhost, { name, owner }: ParkingPlace): Queue[] {
   const found = topology.queues.get(name);

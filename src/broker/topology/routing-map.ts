@@ -56,7 +56,7 @@ export function deadLetterTargets(topology: Topology): Set<Destination> {
   return targets;
 }
 
-/** The exchange itself stands for all its ways, where the keys do not decide among them. */
+/** Where the exchange sends these keys. If keys alone cannot tell, it gives the exchange, and so all its bindings. */
 function firstStepOf(topology: Topology, exchange: Exchange, keys: (string | undefined)[]): Destination[] {
   const goesByKey = exchange.routesByTopic || exchange.declaration.type === 'direct';
   if (!goesByKey || keys.length > MOST_KEYS_MATCHED || !keys.every((key) => key !== undefined))
@@ -84,7 +84,7 @@ export function waysFrom(topology: Topology, from: Destination): Way[] {
 
 /**
  * Up to `most` queues and exchanges, nearest first: all that can reach `focus` or be reached from it, or
- * with no focus, all that has a way in or out. Each group that hangs together comes whole before the next.
+ * with no focus, all that has a way in or out. One connected part of the graph is listed before the next.
  */
 export function chooseNodes(
   topology: Topology,
@@ -135,6 +135,6 @@ function wayOf(binding: Binding): Way {
   return { how: 'binding', from, binding, key, kind: kindOf(target), name: target.name, target };
 }
 
-function endAt({ queues, exchanges }: Topology, kind: End['kind'], name: string): End {
-  return { kind, name, target: (kind === 'queue' ? queues : exchanges).get(name) };
+function endAt(topology: Topology, kind: End['kind'], name: string): End {
+  return { kind, name, target: topology.find(kind, name) };
 }

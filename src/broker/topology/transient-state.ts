@@ -1,4 +1,5 @@
-// What a vhost has that no commit holds. Exclusive queues are left out, since they end with their connections.
+// A vhost's non-durable queues, exchanges and messages, which a handover carries and any other stop loses.
+// Exclusive queues are left out, since they end with their connections.
 import type { WorkQueue } from '../../engine/port/queue.js';
 import { type Destination, Exchange } from '../../routing/exchange.js';
 import type { Vhost } from '../vhost.js';
@@ -18,7 +19,7 @@ export function transientQueues({ queues }: Topology): WorkQueue[] {
   );
 }
 
-/** The non-durable exchanges and queues, and their bindings, in the form that `Topology.restore` takes. */
+/** The non-durable exchanges and queues, and their bindings, in the form that `restoreTopology` takes. */
 export function transientDefinitions(topology: Topology): StoredDefinition[] {
   const exchanges = [...topology.exchanges.values()];
   const records = [

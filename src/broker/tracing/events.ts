@@ -1,4 +1,4 @@
-// The steps of a message's life, in the shape that the API gives them. Times are ISO 8601.
+// The steps of a message's history, in the shape that the API gives them. Times are ISO 8601.
 import type { ClientIdentity } from '../../engine/port/consumer.js';
 import type { Ending } from '../../engine/port/tracer.js';
 

@@ -32,7 +32,7 @@ export class Firehose {
   ) {}
 
   published(message: Message, queues: readonly TracedQueue[], client: ClientIdentity): void {
-    const exchange = this.outletFor(message);
+    const exchange = this.traceExchangeFor(message);
     if (!exchange) return;
     const delayQueues: ReadonlySet<TracedQueue> = this.vhost.topology.delayQueues;
     const names = queues.filter((queue) => !delayQueues.has(queue)).map(({ name }) => name);
@@ -42,7 +42,7 @@ export class Firehose {
   }
 
   delivered(content: Content, queue: TracedQueue, client: ClientIdentity, isRedelivered: boolean): void {
-    const exchange = this.outletFor(content);
+    const exchange = this.traceExchangeFor(content);
     if (!exchange) return;
     // Publishers are blocked at these limits, but consumers never are.
     if (!this.engine.hasRoomForTrace || this.vhost.gate.noRoom)
@@ -54,7 +54,7 @@ export class Firehose {
   }
 
   /** The trace exchange, if it leads anywhere and the message has not come from it. */
-  private outletFor(content: Content): Exchange | undefined {
+  private traceExchangeFor(content: Content): Exchange | undefined {
     const exchange = this.vhost.topology.findExchange(TRACE_EXCHANGE);
     if (!exchange || (exchange.bindings.size === 0 && exchange.alternate === undefined)) return undefined;
     return content.exchange() === TRACE_EXCHANGE ? undefined : exchange;
@@ -65,7 +65,7 @@ export class Firehose {
     key: string,
     original: Message,
     client: ClientIdentity,
-    particulars: (isCut: boolean) => Fields,
+    extraHeaders: (isCut: boolean) => Fields,
   ): void {
     const { name, topology } = this.vhost;
     const address = encodeAddress(TRACE_EXCHANGE, Buffer.from(cutText(key, LONGEST_KEY)));
@@ -79,7 +79,7 @@ export class Firehose {
         connection: FieldValue.text(client.connection),
         channel: FieldValue.int(client.channel),
         user: FieldValue.text(client.user),
-        ...particulars(isCut),
+        ...extraHeaders(isCut),
         ...(isCut && { truncated: FieldValue.bool(true) }),
       });
       return Message.compose(address, new Properties().setHeaders(headers), original.body());

@@ -8,29 +8,29 @@ import type { Message } from '../../message/message.js';
 import type { Vhost } from '../vhost.js';
 import type { PlainStep, Route, Step, Story } from './events.js';
 import { Firehose } from './firehose.js';
-import { type Copy, Lives } from './lives.js';
+import { type Copy, Histories } from './histories.js';
 
 const MOST_QUEUES_LISTED = 20;
 
-/** Turns what happens in a traced vhost into the firehose and the lives of messages. */
+/** Turns what happens in a traced vhost into the firehose and the histories of messages. */
 export class Tracer implements EngineTracer {
-  private readonly lives: Lives;
+  private readonly histories: Histories;
   private readonly firehose: Firehose;
 
   private readonly clock: Clock;
 
   constructor(vhost: Vhost, engine: VhostEngine) {
     this.clock = engine.clock;
-    this.lives = new Lives(engine.context.budget);
+    this.histories = new Histories(engine.context.budget);
     this.firehose = new Firehose(vhost, engine);
   }
 
   story(messageId: string): Story | undefined {
-    return this.lives.story(keyOfText(messageId));
+    return this.histories.story(keyOfText(messageId));
   }
 
   close(): void {
-    this.lives.close();
+    this.histories.close();
   }
 
   published(message: Message, queues: readonly TracedQueue[], sender: Sender): void {
@@ -118,7 +118,7 @@ export class Tracer implements EngineTracer {
   }
 
   ended(queue: TracedQueue, order: number, how: Ending): void {
-    const copy = this.lives.copyAt(queue, order);
+    const copy = this.histories.copyAt(queue, order);
     if (copy) this.end(copy, how);
   }
 
@@ -128,28 +128,28 @@ export class Tracer implements EngineTracer {
   }
 
   left(queue: TracedQueue, order: number): void {
-    const copy = this.lives.copyAt(queue, order);
-    if (copy) this.lives.remove(copy);
+    const copy = this.histories.copyAt(queue, order);
+    if (copy) this.histories.remove(copy);
   }
 
   purged(queue: TracedQueue): void {
-    for (const copy of this.lives.copiesIn(queue))
+    for (const copy of this.histories.copiesIn(queue))
       if (!copy.isOut) this.end(copy, queue.isDeleted ? 'queue_deleted' : 'purged');
   }
 
   private cameBack(queue: TracedQueue, order: number, step: Step): void {
-    const copy = this.lives.copyAt(queue, order);
+    const copy = this.histories.copyAt(queue, order);
     if (copy && queue.isDeleted) this.end(copy, 'queue_deleted');
     // A redrive also puts back what it passes over, which was never out.
     else if (copy?.isOut) {
       copy.isOut = false;
-      this.add(copy.life.id, step);
+      this.add(copy.history.id, step);
     }
   }
 
   private end(copy: Copy, event: PlainStep): void {
-    this.lives.remove(copy);
-    this.add(copy.life.id, { event, queue: copy.queue.name });
+    this.histories.remove(copy);
+    this.add(copy.history.id, { event, queue: copy.queue.name });
   }
 
   private note(content: Content, step: Step): void {
@@ -159,12 +159,12 @@ export class Tracer implements EngineTracer {
 
   private place(content: Content, queue: TracedQueue, order: number, isOut: boolean): void {
     const id = messageIdKey(content);
-    if (id !== undefined) this.lives.place(id, queue, order, isOut);
+    if (id !== undefined) this.histories.place(id, queue, order, isOut);
   }
 
   private add(id: string, step: Step): void {
     const { clock } = this;
-    this.lives.add(id, { at: clock.dateOf(clock.now()), ...step });
+    this.histories.add(id, { at: clock.dateOf(clock.now()), ...step });
   }
 }
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BrokerError } from '../../base/errors.js';
 import type { NotApplied } from '../../definitions/definitions-file.js';
-import { type Leaders, planPart, type VhostPart } from '../../definitions/import-shared.js';
+import { type Leaders, planPart, type VhostPart } from '../../definitions/import-cluster.js';
 import type { Preview } from '../../definitions/preview.js';
 import type { Cluster } from '../cluster.js';
 import { RETRY_MS } from '../timing.js';

@@ -1,15 +1,5 @@
 import { type QueueSettings, UNLIMITED } from '../../arguments/queue-settings.js';
-import {
-  ACQUIRED_COUNT,
-  AT_ONCE,
-  DELIVERY_COUNT,
-  EXHAUSTED,
-  hasUnfailedReturn,
-  type Requeue,
-  returnsIn,
-  tallyAfter,
-  withKindOfReturn,
-} from '../../arguments/retry-plan.js';
+import { AT_ONCE, EXHAUSTED, type Requeue } from '../../arguments/retry-plan.js';
 import { refuseReading } from '../../arguments/stream-reading.js';
 import type { Content } from '../../message/content.js';
 import { HeaderEdit } from '../../message/header-edit.js';
@@ -35,6 +25,15 @@ import type { Services } from '../services.js';
 import { cancelPending, listPending } from '../timing/pending-list.js';
 import type { Timetable } from '../timing/timetable.js';
 import { browseTracks } from '../tracks/browse.js';
+import {
+  ACQUIRED_COUNT,
+  DELIVERY_COUNT,
+  hasUnfailedReturn,
+  retryWait,
+  returnsIn,
+  withKindOfReturn,
+  withOneMoreReturn,
+} from '../tracks/return-counts.js';
 import type { SideTracks } from '../tracks/side-tracks.js';
 import { sumOver } from '../tracks/sum-over.js';
 import { type Settler, TrackDelivery } from '../tracks/track-delivery.js';
@@ -434,15 +433,15 @@ export class MessageQueue extends BaseQueue implements WorkQueue, QueueInput, Se
 
   /** A client gives a message back, which counts towards the delivery limit. */
   private requeue(track: Track, position: number, how: Requeue): void {
-    const tally = withKindOfReturn(track.returns(position), how);
+    const counts = withKindOfReturn(track.returns(position), how);
     const { deliveryLimit, retryPlan, type } = this.settings;
-    const wait = returnsIn(tally) >= deliveryLimit ? EXHAUSTED : (retryPlan?.(how, tally) ?? AT_ONCE);
+    const wait = returnsIn(counts) >= deliveryLimit ? EXHAUSTED : retryWait(retryPlan, how, counts);
     // RabbitMQ 4.3 would have counted fewer failures, and so would still have the message.
     if (wait === EXHAUSTED)
-      this.discard(track, position, 'delivery_limit', type === 'quorum' && hasUnfailedReturn(tally));
+      this.discard(track, position, 'delivery_limit', type === 'quorum' && hasUnfailedReturn(counts));
     else if (wait !== AT_ONCE) this.openRetries().add(track, position, wait);
     else {
-      track.setReturns(position, tallyAfter(tally, false));
+      track.setReturns(position, withOneMoreReturn(counts, false));
       this.putBack(track, position);
     }
   }

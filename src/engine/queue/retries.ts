@@ -1,5 +1,4 @@
 import { UNLIMITED } from '../../arguments/queue-settings.js';
-import { tallyAfter } from '../../arguments/retry-plan.js';
 import { type Message, NO_TTL } from '../../message/message.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { BackgroundJob, NEVER, type NextStep } from '../background/background-job.js';
@@ -11,6 +10,7 @@ import { arrivalIn, encodeArrival } from '../timing/arrival-time.js';
 import { DueIndex } from '../timing/due-index.js';
 import { Timetable, type TimetableServices } from '../timing/timetable.js';
 import { copyOut } from '../tracks/copy-out.js';
+import { withOneMoreReturn } from '../tracks/return-counts.js';
 import { Role } from '../tracks/track-ids.js';
 import type { MessageGroups } from './message-groups.js';
 
@@ -83,7 +83,7 @@ export class Retries {
     services.tracer?.retrying(queue, track.order(position), due);
     if (!queue.isDeleted) {
       const message = copyOut(track, position, services.editor);
-      message.returns = tallyAfter(message.returns, true);
+      message.returns = withOneMoreReturn(message.returns, true);
       message.ttl = encodeArrival(message.enqueuedAt);
       message.enqueuedAt = Math.min(due, track.expiresAt(position, UNLIMITED));
       this.timetable.add(message, track.isDurable, services.context.clock.now());

@@ -1,6 +1,6 @@
 // A group's copy of a message has no TTL, so its row holds its place in the stream there.
 
-import { MOST_PARTITIONS } from '../../arguments/stream-settings.js';
+import { MOST_PARTITIONS } from '../../arguments/queue-arguments.js';
 import type { Track } from '../../storage/tracks/track.js';
 
 /** Added to the place, so that a queue which gets such a row from a repair reads it as a TTL of centuries. */

@@ -13,7 +13,8 @@ export interface CursorProgress {
   next: number;
   /** As `PositionSet.runs` gives them. */
   unfinished: number[];
-  tallies: [offset: number, tally: number][];
+  /** The cursor's `returnCounts`, under their stored name. */
+  tallies: [offset: number, counts: number][];
 }
 
 /** A stream's consumer. One that names no group is alone in one that is not stored. */
@@ -37,8 +38,8 @@ export class Cursor {
   missed = 0;
   isListed = false;
   readAhead: ReadAhead | undefined = undefined;
-  /** Of messages that came back, as `RetryPlan` takes them. */
-  tallies: Map<number, number> | undefined = undefined;
+  /** By offset, for messages that were requeued. They are packed as in return-counts.ts. */
+  returnCounts: Map<number, number> | undefined = undefined;
 
   /** The group's copies that are ready to be delivered: back from a retry, or from parking. */
   copies: Track | undefined = undefined;
@@ -70,16 +71,16 @@ export class Cursor {
   }
 
   get progress(): CursorProgress | undefined {
-    const { next, unfinished, tallies } = this;
+    const { next, unfinished, returnCounts } = this;
     return next === this.position
       ? undefined
-      : { next, unfinished: unfinished.runs(), tallies: [...(tallies ?? [])] };
+      : { next, unfinished: unfinished.runs(), tallies: [...(returnCounts ?? [])] };
   }
 
   /** At start-up. What was not finished is delivered again. */
   restore({ next, unfinished, tallies }: CursorProgress): void {
     this.next = Math.min(next, this.partition.track.tail);
-    if (tallies.length > 0) this.tallies = new Map(tallies);
+    if (tallies.length > 0) this.returnCounts = new Map(tallies);
     for (let index = 0; index < unfinished.length; index += 2) {
       const [from = 0, to = 0] = unfinished.slice(index, index + 2);
       for (const set of [this.unfinished, this.again]) set.addRange(from, Math.min(to, this.next));
@@ -91,7 +92,7 @@ export class Cursor {
     this.next = offset;
     this.unfinished = new PositionSet();
     this.again = new PositionSet();
-    this.tallies = undefined;
+    this.returnCounts = undefined;
     this.deliveredBelow = this.doubtfulBelow = 0;
   }
 
@@ -157,6 +158,6 @@ export class Cursor {
 
   finish(offset: number): void {
     this.unfinished.delete(offset);
-    this.tallies?.delete(offset);
+    this.returnCounts?.delete(offset);
   }
 }

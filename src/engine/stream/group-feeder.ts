@@ -1,4 +1,3 @@
-import { DELIVERY_COUNT, returnsIn } from '../../arguments/retry-plan.js';
 import type { StreamReading } from '../../arguments/stream-reading.js';
 import { Task } from '../../base/scheduler.js';
 import type { Content } from '../../message/content.js';
@@ -9,6 +8,7 @@ import type { ConsumerSet } from '../consumer-set.js';
 import type { Consumer } from '../port/consumer.js';
 import type { QueueInfo } from '../port/queue-info.js';
 import type { Services } from '../services.js';
+import { DELIVERY_COUNT, returnsIn } from '../tracks/return-counts.js';
 import { type Settler, TrackDelivery } from '../tracks/track-delivery.js';
 import { type Cursor, type Member, NO_OFFSET } from './cursor.js';
 import { PositionHeaders } from './position-headers.js';
@@ -141,7 +141,7 @@ export class GroupFeeder {
     cursor.take(offset);
     if (group.reading?.filter?.(content) !== false) {
       const { track, number } = cursor.partition;
-      const counted = this.withCount(content, isRedelivered ? cursor.tallies?.get(offset) : undefined);
+      const counted = this.withCount(content, isRedelivered ? cursor.returnCounts?.get(offset) : undefined);
       const headers = this.headers.at(number, offset);
       this.group.noteDelivery(cursor, isRedelivered);
       this.services.tracer?.read(
@@ -163,9 +163,9 @@ export class GroupFeeder {
   /** A copy has the headers of its place already. */
   private giveCopy(cursor: Cursor, copies: Track, consumer: Consumer): number {
     const position = copies.take();
-    const tally = copies.returns(position);
-    const content = this.withCount(copies.content(position), tally);
-    const isRedelivered = tally > 0 || copies.wasDelivered(position);
+    const counts = copies.returns(position);
+    const content = this.withCount(copies.content(position), counts);
+    const isRedelivered = counts > 0 || copies.wasDelivered(position);
     copies.noteDelivered(position);
     this.group.noteDelivery(cursor, isRedelivered);
     this.services.tracer?.read(this.group.stream, content, consumer, isRedelivered);
@@ -203,7 +203,9 @@ export class GroupFeeder {
     return true;
   }
 
-  private withCount(content: Content, tally: number | undefined): Content {
-    return tally ? this.services.editor.withNumberHeader(content, DELIVERY_COUNT, returnsIn(tally)) : content;
+  private withCount(content: Content, counts: number | undefined): Content {
+    return counts
+      ? this.services.editor.withNumberHeader(content, DELIVERY_COUNT, returnsIn(counts))
+      : content;
   }
 }

@@ -22,8 +22,8 @@ export interface Failed {
   /** In milliseconds from `at`, or `EXHAUSTED`. */
   readonly wait: number;
   readonly at: number;
-  /** With this return. */
-  readonly tally: number;
+  /** The packed return counts, with this return. */
+  readonly counts: number;
 }
 
 interface RetryingGroup {
@@ -98,7 +98,7 @@ export class GroupRetries {
     const { track, number: partition } = cursor.partition;
     const place = { partition, offset, isRedriven: false };
     const copy = withPosition(this.services.editor, track.content(offset), partition, offset);
-    const copies = this.makeReady(copy, place, cursor.tallies?.get(offset) ?? 0);
+    const copies = this.makeReady(copy, place, cursor.returnCounts?.get(offset) ?? 0);
     const position = copies.tail - 1;
     this.services.pacer.count();
     this.pin(place);
@@ -177,7 +177,7 @@ export class GroupRetries {
   /** The copy, and the group's state without the offset, go into one commit. */
   private move(failed: Failed): void {
     const { group, services } = this;
-    const { wait, at, tally } = failed;
+    const { wait, at, counts } = failed;
     const { cursor, track, position } = group.locate(failed.track, failed.position);
     const isFirst = track !== cursor.copies;
     services.pacer.count();
@@ -198,7 +198,7 @@ export class GroupRetries {
     if (wait === EXHAUSTED) this.park(withGroup(copy, group.name as string));
     else {
       this.pin(place);
-      this.fillRow(copy, place, tally).enqueuedAt = at + wait;
+      this.fillRow(copy, place, counts).enqueuedAt = at + wait;
       this.timetable.add(copy, true, services.context.clock.now());
     }
   }
@@ -228,7 +228,7 @@ export class GroupRetries {
     bucket.settle(position, false);
   }
 
-  private makeReady(copy: Message, place: Place, tally: number): Track {
+  private makeReady(copy: Message, place: Place, counts: number): Track {
     const { group, services } = this;
     const cursor = this.cursorAt(place.partition);
     const track =
@@ -237,14 +237,14 @@ export class GroupRetries {
         cursor,
         services.createTrack(sideTrackId(this.id, Role.retried, place.partition), true),
       );
-    track.append(this.fillRow(copy, place, tally));
+    track.append(this.fillRow(copy, place, counts));
     group.wake([cursor.partition]);
     return track;
   }
 
-  private fillRow(copy: Message, place: Place, tally: number): Message {
+  private fillRow(copy: Message, place: Place, counts: number): Message {
     copy.ttl = encodePlace(place);
-    copy.returns = tally;
+    copy.returns = counts;
     return this.services.intake.stamp(copy);
   }
 }

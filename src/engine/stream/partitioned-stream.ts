@@ -1,11 +1,11 @@
 import { crc32 } from 'node:zlib';
-import type { QueueSettings } from '../../arguments/queue-settings.js';
+import type { QueueSettings, StreamSettings } from '../../arguments/queue-settings.js';
 import { parseReading, type StreamReading } from '../../arguments/stream-reading.js';
-import type { StreamSettings } from '../../arguments/stream-settings.js';
 import { BrokerError, preconditionFailed } from '../../base/errors.js';
 import { headerKey } from '../../message/keys.js';
 import { Literal } from '../../message/literal.js';
 import type { Message } from '../../message/message.js';
+import { CODEC_NAMES } from '../../storage/bodies/compression.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { BaseQueue } from '../base-queue.js';
 import type { ConsumeRequest, Consumer, StoredMessage, Subscription } from '../port/consumer.js';
@@ -85,7 +85,7 @@ export class PartitionedStream extends BaseQueue implements Stream, QueueInput {
     const before = this.streamSettings.partitions;
     this.settings = settings;
     this.streamSettings = settings.stream as StreamSettings;
-    for (const track of this.tracks) track.hints.codec = this.streamSettings.codec;
+    for (const track of this.tracks) track.hints.codec = CODEC_NAMES.indexOf(this.streamSettings.compression);
     if (this.tracks.length > 0) this.retention.wake();
     for (const group of this.streamSettings.partitions > before ? this.readers : []) {
       if (group.reading?.partition === undefined) group.addPartitions(this.partitions.slice(before));
@@ -95,7 +95,7 @@ export class PartitionedStream extends BaseQueue implements Stream, QueueInput {
 
   /** Takes over a partition's track. */
   adopt(track: Track): void {
-    track.hints.codec = this.streamSettings.codec;
+    track.hints.codec = CODEC_NAMES.indexOf(this.streamSettings.compression);
     this.opened[sideNumberOf(track)] = new Partition(track);
     this.tracks.push(track);
     this.retention.wake();

@@ -1,4 +1,4 @@
-import { AT_ONCE, type Requeue, tallyAfter } from '../../arguments/retry-plan.js';
+import { AT_ONCE, type Requeue } from '../../arguments/retry-plan.js';
 import { assertSameTerms, type StreamReading } from '../../arguments/stream-reading.js';
 import type { Start } from '../../arguments/stream-start.js';
 import { preconditionFailed } from '../../base/errors.js';
@@ -14,6 +14,7 @@ import type { QueueInfo } from '../port/queue-info.js';
 import type { Services } from '../services.js';
 import { cancelPending, listPending } from '../timing/pending-list.js';
 import type { Timetable } from '../timing/timetable.js';
+import { retryWait, withOneMoreReturn } from '../tracks/return-counts.js';
 import type { SideTracks } from '../tracks/side-tracks.js';
 import type { Settler } from '../tracks/track-delivery.js';
 import { shareOut } from './assignment.js';
@@ -179,16 +180,16 @@ export class ReaderGroup implements ConsumerGroup, Settler {
     const { cursor, track, position } = this.locate(deliveredFrom, deliveredAt);
     const isCopy = track === cursor.copies;
     const plan = this.isStopped || how === 'put-back' ? undefined : this.reading?.retryPlan;
-    const before = isCopy ? track.returns(position) : (cursor.tallies?.get(position) ?? 0);
-    const wait = plan?.(how as Requeue, before) ?? AT_ONCE;
-    const tally = plan ? tallyAfter(before, wait !== AT_ONCE) : before;
+    const before = isCopy ? track.returns(position) : (cursor.returnCounts?.get(position) ?? 0);
+    const wait = retryWait(plan, how as Requeue, before);
+    const counts = plan ? withOneMoreReturn(before, wait !== AT_ONCE) : before;
     if (wait !== AT_ONCE) {
-      this.openRetries().add({ track, position, wait, at: this.services.context.clock.now(), tally });
+      this.openRetries().add({ track, position, wait, at: this.services.context.clock.now(), counts });
       return;
     }
-    if (tally !== before && isCopy) track.setReturns(position, tally);
-    else if (tally !== before) {
-      cursor.tallies = (cursor.tallies ?? new Map()).set(position, tally);
+    if (counts !== before && isCopy) track.setReturns(position, counts);
+    else if (counts !== before) {
+      cursor.returnCounts = (cursor.returnCounts ?? new Map()).set(position, counts);
       this.saveSoon();
     }
     this.takeBack(cursor);

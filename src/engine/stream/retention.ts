@@ -1,4 +1,4 @@
-import type { StreamSettings } from '../../arguments/stream-settings.js';
+import type { StreamSettings } from '../../arguments/queue-settings.js';
 import { Heap, type HeapItem } from '../../base/heap.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { BackgroundJob, NEVER } from '../background/background-job.js';

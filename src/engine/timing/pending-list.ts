@@ -1,4 +1,3 @@
-import { returnsIn } from '../../arguments/retry-plan.js';
 import { withoutBlindCopies } from '../../message/blind-copies.js';
 import { Message } from '../../message/message.js';
 import { ROWS_PER_PAGE } from '../../storage/index/page.js';
@@ -7,6 +6,7 @@ import type { Pacer } from '../background/pacer.js';
 import { type DueKey, MOST_BYTES_READ, type Page, type PendingMessage } from '../port/inspection.js';
 import type { Services } from '../services.js';
 import { firstWhere } from '../tracks/first-where.js';
+import { returnsIn } from '../tracks/return-counts.js';
 import type { SideTracks } from '../tracks/side-tracks.js';
 import { Role, roleOf } from '../tracks/track-ids.js';
 import { type DueRow, isSooner } from './due-index.js';

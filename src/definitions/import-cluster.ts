@@ -1,23 +1,23 @@
-// An import into a cluster, where the catalog and each vhost are in different hands.
+// An import into a cluster, where the catalog is in etcd and each vhost is on its own leader.
 import { BrokerError, messageOf } from '../base/errors.js';
 import { WorkLimiter } from '../base/work-limiter.js';
 import type { Broker } from '../broker/broker.js';
 import type { CatalogDraft } from '../broker/catalog-draft.js';
 import type { VhostRecord } from '../broker/vhost-record.js';
 import { Entry, type NotApplied } from './definitions-file.js';
-import { type Content, planShare, READERS, type VhostShare } from './import-contents.js';
+import { type ContentEntry, planVhost, READERS, type VhostImport } from './import-contents.js';
 import type { Preview } from './preview.js';
 import type { VhostPlan } from './vhost-plan.js';
 
 const VHOSTS_AT_ONCE = 8;
 
-/** One vhost's share as JSON, for its leader. */
+/** One vhost's part as JSON, for its leader. */
 export interface VhostPart {
   record: VhostRecord;
   /** Without it, a leader of release 0.2 refuses the bindings of an export's exclusive queues. */
   isExport: true;
-  contents: (Pick<Content, 'kind'> &
-    Partial<Pick<Content, 'defaultType'>> & { place: string; raw: unknown })[];
+  contents: (Pick<ContentEntry, 'kind'> &
+    Partial<Pick<ContentEntry, 'defaultType'>> & { place: string; raw: unknown })[];
 }
 
 export interface Leaders {
@@ -31,9 +31,9 @@ export interface Leaders {
  * Every leader checks its part before the catalog or any vhost is changed.
  * @param split edits the catalog, and may be called again
  */
-export async function importShared(
+export async function importInCluster(
   broker: Broker,
-  split: (draft: CatalogDraft) => VhostShare[],
+  split: (draft: CatalogDraft) => VhostImport[],
   leaders: Leaders,
 ): Promise<NotApplied[]> {
   await Promise.all(askLeaders(broker.draft(split).result, (part) => leaders.check(part)));
@@ -49,12 +49,12 @@ export async function importShared(
   });
 }
 
-export function previewShared(shares: VhostShare[], leaders: Leaders): Promise<Preview[]> {
-  return Promise.all(askLeaders(shares, (part) => leaders.preview(part)));
+export function previewInCluster(imports: VhostImport[], leaders: Leaders): Promise<Preview[]> {
+  return Promise.all(askLeaders(imports, (part) => leaders.preview(part)));
 }
 
 export function planPart(broker: Broker, { record, contents }: VhostPart): VhostPlan {
-  return planShare(broker, {
+  return planVhost(broker, {
     record,
     contents: contents.map(({ kind, place, raw, defaultType = record.defaultQueueType }) => ({
       kind,
@@ -64,13 +64,13 @@ export function planPart(broker: Broker, { record, contents }: VhostPart): Vhost
   });
 }
 
-function askLeaders<T>(shares: VhostShare[], ask: (part: VhostPart) => Promise<T>): Promise<T>[] {
+function askLeaders<T>(imports: VhostImport[], ask: (part: VhostPart) => Promise<T>): Promise<T>[] {
   const limiter = new WorkLimiter(VHOSTS_AT_ONCE);
-  return shares.map((share) => limiter.run(() => ask(partOf(share))));
+  return imports.map((ofVhost) => limiter.run(() => ask(partOf(ofVhost))));
 }
 
 /** Entries go with their defaults filled in, so that they mean the same to a leader of any release. */
-function partOf({ record, contents }: VhostShare): VhostPart {
+function partOf({ record, contents }: VhostImport): VhostPart {
   return {
     record,
     isExport: true,

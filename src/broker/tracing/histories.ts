@@ -6,16 +6,16 @@ import type { Story, TraceEvent } from './events.js';
 const MOST_IDS = 10_000;
 const MOST_BYTES = 16 * 1024 * 1024;
 const SHARE_OF_BUDGET = 1 / 16;
-/** A long life keeps its start and its end. */
+/** A long history keeps its start and its end. */
 const FIRST_EVENTS = 20;
 const MOST_EVENTS = 100;
 
 /** In bytes, for the objects and their entries in maps. */
-const LIFE_COST = 512;
+const HISTORY_COST = 512;
 const COPY_COST = 192;
 const TEXT_COST = 32;
 
-interface Life {
+interface History {
   readonly id: string;
   /** As JSON, whose size is known and which keeps no other object alive. */
   readonly events: string[];
@@ -26,18 +26,19 @@ interface Life {
 
 /** A message in one queue. It is found by its row's order, so that an ack needs no body. */
 export interface Copy {
-  readonly life: Life;
+  readonly history: History;
   readonly queue: TracedQueue;
   readonly order: number;
+  /** Delivered, and not yet settled. */
   isOut: boolean;
 }
 
 /** The bounded record of what happened to each message id. The id that was seen first is forgotten first. */
-export class Lives implements MemoryUser {
+export class Histories implements MemoryUser {
   memoryUsed = 0;
 
-  private readonly byId = new Map<string, Life>();
-  private readonly byAge = new Deque<Life>();
+  private readonly byId = new Map<string, History>();
+  private readonly byAge = new Deque<History>();
   private readonly copies = new Map<TracedQueue, Map<number, Copy>>();
   private readonly mostBytes: number;
 
@@ -47,37 +48,37 @@ export class Lives implements MemoryUser {
   }
 
   story(id: string): Story | undefined {
-    const life = this.byId.get(id);
-    if (!life) return undefined;
-    const events = life.events.map((json): TraceEvent => JSON.parse(json));
-    if (life.omitted > 0) (events[FIRST_EVENTS] as TraceEvent).omitted_before = life.omitted;
-    return { events, still_in: [...new Set(Array.from(life.copies, ({ queue }) => queue.name))] };
+    const history = this.byId.get(id);
+    if (!history) return undefined;
+    const events = history.events.map((json): TraceEvent => JSON.parse(json));
+    if (history.omitted > 0) (events[FIRST_EVENTS] as TraceEvent).omitted_before = history.omitted;
+    return { events, still_in: [...new Set(Array.from(history.copies, ({ queue }) => queue.name))] };
   }
 
   add(id: string, event: TraceEvent): void {
-    const life = this.byId.get(id) ?? this.begin(id);
+    const history = this.byId.get(id) ?? this.begin(id);
     const json = JSON.stringify(event);
-    if (life.events.push(json) > MOST_EVENTS) {
-      life.omitted++;
-      this.charge(life, -costOf(life.events.splice(FIRST_EVENTS, 1)[0] as string));
+    if (history.events.push(json) > MOST_EVENTS) {
+      history.omitted++;
+      this.charge(history, -costOf(history.events.splice(FIRST_EVENTS, 1)[0] as string));
     }
-    this.charge(life, costOf(json));
+    this.charge(history, costOf(json));
     this.trim(this.mostBytes);
   }
 
   /** Notes where a message is, if its id is known. */
   place(id: string, queue: TracedQueue, order: number, isOut: boolean): void {
-    const life = this.byId.get(id);
-    if (!life) return;
+    const history = this.byId.get(id);
+    if (!history) return;
     const known = this.copyAt(queue, order);
     if (known) {
       known.isOut = isOut;
       return;
     }
-    const copy = { life, queue, order, isOut };
+    const copy = { history, queue, order, isOut };
     this.copies.set(queue, (this.copies.get(queue) ?? new Map<number, Copy>()).set(order, copy));
-    life.copies.add(copy);
-    this.charge(life, COPY_COST);
+    history.copies.add(copy);
+    this.charge(history, COPY_COST);
     this.trim(this.mostBytes);
   }
 
@@ -94,8 +95,8 @@ export class Lives implements MemoryUser {
     const inQueue = this.copies.get(copy.queue);
     inQueue?.delete(copy.order);
     if (inQueue?.size === 0) this.copies.delete(copy.queue);
-    copy.life.copies.delete(copy);
-    this.charge(copy.life, -COPY_COST);
+    copy.history.copies.delete(copy);
+    this.charge(copy.history, -COPY_COST);
   }
 
   shed(bytes: number): void {
@@ -107,25 +108,25 @@ export class Lives implements MemoryUser {
     this.budget.leave(this);
   }
 
-  private begin(id: string): Life {
-    const life: Life = { id, events: [], copies: new Set(), omitted: 0, bytes: 0 };
-    this.byId.set(id, life);
-    this.byAge.push(life);
-    this.charge(life, LIFE_COST + costOf(id));
-    return life;
+  private begin(id: string): History {
+    const history: History = { id, events: [], copies: new Set(), omitted: 0, bytes: 0 };
+    this.byId.set(id, history);
+    this.byAge.push(history);
+    this.charge(history, HISTORY_COST + costOf(id));
+    return history;
   }
 
   private trim(mostBytes: number): void {
     while (this.memoryUsed > mostBytes || this.byId.size > MOST_IDS) {
-      const life = this.byAge.shift() as Life;
-      for (const copy of life.copies) this.remove(copy);
-      this.byId.delete(life.id);
-      this.charge(life, -life.bytes);
+      const history = this.byAge.shift() as History;
+      for (const copy of history.copies) this.remove(copy);
+      this.byId.delete(history.id);
+      this.charge(history, -history.bytes);
     }
   }
 
-  private charge(life: Life, bytes: number): void {
-    life.bytes += bytes;
+  private charge(history: History, bytes: number): void {
+    history.bytes += bytes;
     this.memoryUsed += bytes;
     if (bytes > 0) this.budget.charge(bytes);
     else this.budget.release(-bytes);
