@@ -42,7 +42,7 @@ export class Clock {
     return new Date(this.toWall(time)).toISOString();
   }
 
-  /** One that runs with this one, and has an offset of its own. */
+  /** A clock with the same steady time, and an offset of its own. */
   fork(): Clock {
     return new Clock(this.source, this.steady);
   }

@@ -13,7 +13,7 @@ export class Condition {
     return new Promise((resolve) => this.waiters.add(resolve));
   }
 
-  /** Looks at each notification. Gives false if the time runs out first. */
+  /** Tests `isTrue` after each `notify`. Resolves with false if the time runs out first. */
   async until(isTrue: () => boolean, ms: number): Promise<boolean> {
     let isLate = false;
     const timer = setTimeout(() => {

@@ -22,7 +22,7 @@ export class FreeSpace {
   }
 }
 
-/** Gives nothing on other systems, where `bsize` is the unit, or where there is no `stat` command. */
+/** Undefined on other systems than Linux, where `bsize` is the unit, and where there is no `stat` command. */
 async function askForFragmentSize(path: string): Promise<number | undefined> {
   if (process.platform !== 'linux') return undefined;
   try {

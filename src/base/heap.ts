@@ -3,7 +3,7 @@ export interface HeapItem {
   heapIndex: number;
 }
 
-/** Gives the first of its items, whose keys may change while they are in it. */
+/** A binary heap, whose items' keys may change while they are in it. */
 export class Heap<T extends HeapItem> {
   private items: T[] = [];
 

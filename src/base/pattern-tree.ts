@@ -15,7 +15,7 @@ interface Measures {
   readonly size: number;
   /** The most that matching it against a name can cost, in passes over the name. */
   readonly cost: number;
-  /** Of repeats without an upper bound, with counted repeats written out. */
+  /** The number of repeats without an upper bound, with counted repeats written out. */
   readonly loops: number;
   /** How many characters it takes, if that is always the same. */
   readonly width: number | undefined;

@@ -30,7 +30,7 @@ export function compilePattern(source: string, options: Options = {}): Pattern {
   };
 }
 
-/** Gives nothing for one of the few that version 0.2.0 took and PCRE refuses, such as `a{,2}*`. */
+/** Undefined for one of the few patterns that version 0.2.0 accepted and PCRE refuses, such as `a{,2}*`. */
 export function compileStoredPattern(source: string, options: Options = {}): Pattern | undefined {
   try {
     return compilePattern(source, options);

@@ -1,4 +1,4 @@
-/** Moves the first entry to the end, so that who is served first changes each time room comes free. */
+/** Moves the first entry to the end, so that consumers or channels take turns at being resumed first. */
 export function rotate<Key, Value>(map: Map<Key, Value>): void {
   const first = map.size > 1 ? map.entries().next().value : undefined;
   if (!first) return;

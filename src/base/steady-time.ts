@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 
-/** A smaller difference between the two sources is rounding or drift, and is followed. */
+/** A smaller difference between the wall clock and the monotonic clock is rounding or drift, and is not a step. */
 const LEAST_STEP_MS = 20;
-/** An idle process has to notice a step too. */
+/** How often to check for a step of the wall clock, which an idle process would otherwise miss. */
 const LOOK_EVERY_MS = 500;
 const MOST_PEERS = 256;
 
@@ -57,7 +57,7 @@ export class SteadyTime {
     return { id: this.id, time: this.now() };
   }
 
-  /** The time that a reading takes to arrive makes the other's time seem earlier than it is, never later. */
+  /** Records another process's time. Network delay makes that seem earlier than it is, but never later. */
   hear(reading: TimeReading | undefined): void {
     const { leads } = this;
     if (!reading) return;

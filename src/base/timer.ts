@@ -3,7 +3,7 @@ import type { Clock } from './clock.js';
 /** setTimeout fires at once when given more than this. */
 const LONGEST_TIMEOUT = 2 ** 31 - 1;
 
-/** Fires at or before the earliest time asked for. Whoever it wakes checks what is due and sets it again. */
+/** Fires at or before the earliest time asked for. The callback checks what is due, and sets the timer again. */
 export class Timer {
   private timeout: NodeJS.Timeout | undefined;
   private due = Number.POSITIVE_INFINITY;

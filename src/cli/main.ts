@@ -21,7 +21,7 @@ try {
     .demandCommand(1, 'name a command, such as "leveret serve"; "leveret --help" lists them')
     .strict()
     .fail(false);
-  // These start without loading any of the others.
+  // These commands do not load the admin commands, so that they start faster.
   if (!['serve', 'perf', 'demo'].includes(words[0] ?? '')) {
     const { addAdminCommands } = await import('./admin/register.js');
     const { checkCommand, resetAdminCommand, restoreCommand } = await import('./maintenance/commands.js');

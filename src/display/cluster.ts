@@ -6,7 +6,7 @@ export interface NodeReport {
   state: 'active' | 'draining' | 'removed';
   /** It has a lease in etcd. */
   running: boolean;
-  /** To the node that reports. */
+  /** It answers the node that made this report. */
   answers: boolean;
   etcd_reachable: boolean | null;
   /** Why etcd refuses its writes, if it does. */
@@ -41,7 +41,7 @@ export interface VhostReport {
 export interface ClusterReport {
   node: string;
   etcd_reachable: boolean;
-  /** That of any node. */
+  /** Why etcd refuses writes, if any node reports that it does. */
   etcd_refusal: string | null;
   lease_seconds: number;
   replicas: number;
@@ -95,7 +95,7 @@ export function lossByPromoting({ name, in_sync }: VhostReport, node: string): s
   );
 }
 
-/** Of a vhost as the API gives it. Its figures are then zeros, whatever it stores. */
+/** Takes a vhost as the API gives it. A stopped vhost's figures are zeros, whatever it stores. */
 export function isStopped({ cluster_state: states = {} }: { cluster_state?: object }): boolean {
   return Object.values(states).includes('stopped');
 }

@@ -3,7 +3,10 @@ export interface Change {
   kind: string;
   vhost?: string;
   name: string;
-  /** What tells it from others of its name, or what would change. Never a value that may be a password. */
+  /**
+   * What identifies it beside its name, or which fields would change. It never has a value that may be a
+   * password.
+   */
   detail?: string;
 }
 

@@ -1,12 +1,13 @@
-import type { ShovelView } from '../http/views/shovel-views.js';
-import type { RedriveResult } from '../shovels/status.js';
 import { counted } from './format.js';
 
-export function stateOf({ state, blocked_status }: ShovelView): ShovelView['state'] | 'blocked' {
-  return blocked_status === 'blocked' ? 'blocked' : state;
+type Side = 'src' | 'dest';
+type ShovelEnds = Partial<Record<`${Side}_${'uri' | 'queue' | 'exchange' | 'exchange_key'}`, string>>;
+
+export function stateOf<State>({ state, blocked_status }: { state: State; blocked_status: string }) {
+  return blocked_status === 'blocked' ? ('blocked' as const) : state;
 }
 
-export function endOf(shovel: ShovelView, side: 'src' | 'dest'): string {
+export function endOf(shovel: ShovelEnds, side: Side): string {
   const [uri, queue, exchange, key] = (['uri', 'queue', 'exchange', 'exchange_key'] as const).map(
     (part) => shovel[`${side}_${part}`],
   );
@@ -15,7 +16,7 @@ export function endOf(shovel: ShovelView, side: 'src' | 'dest'): string {
   return `${name}${key ? ` (${key})` : ''} at ${uri}`;
 }
 
-export function redriveOutcome({ forwarded, parked }: RedriveResult): string {
+export function redriveOutcome({ forwarded, parked }: { forwarded: number; parked: number }): string {
   const left = parked > 0 ? ` The destination refused ${counted(parked, 'message')} again.` : '';
   return `Forwarded ${counted(forwarded, 'parked message')}.${left}`;
 }

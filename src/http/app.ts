@@ -54,7 +54,7 @@ export async function createApp(context: ApiContext): Promise<FastifyInstance> {
 
   const sessions = new BrowserSessions(broker);
   const callers = new WeakMap<FastifyRequest, Caller>();
-  /** Runs before the body is read, so that nobody can send one who may not use it. */
+  /** Checks the login and the role before the body is read, so that an unauthorised client cannot upload one. */
   const admit = (route?: Route) => async (request: FastifyRequest, reply: FastifyReply) => {
     refuseOtherOrigins(request.raw);
     const user = isFromSession(request.raw)

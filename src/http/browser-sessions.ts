@@ -17,8 +17,9 @@ interface BrowserSession {
 }
 
 /**
- * Logins of browsers, in memory. A request needs two secrets: the cookie, which no script can read, and
- * the token, which no other origin can. Browsers also give a cookie to the other ports of its host.
+ * The console's login sessions, in memory. A request needs two secrets: the cookie, which no script can read,
+ * and the token, which no other origin can. The cookie alone is not enough, since browsers also send it to
+ * the host's other ports.
  */
 export class BrowserSessions {
   /** Oldest first. */
@@ -73,12 +74,15 @@ function idIn(request: IncomingMessage): string {
   return idOf(parse(cookie)[cookieName(request)], token);
 }
 
-/** With the port that the browser sees, so that two brokers on one host do not end each other's sessions. */
+/**
+ * The name has the port that the browser sees, so that two brokers on one host do not overwrite each other's
+ * cookies.
+ */
 function cookieName({ headers }: IncomingMessage): string {
   return `leveret${/:(\d+)$/.exec(headers.host ?? '')?.[1] ?? ''}`;
 }
 
-/** With no path it is for the folder of the request, also under a proxy's prefix. */
+/** The cookie has no path, so it applies to the request's folder, which also works under a proxy's prefix. */
 function cookieFor(request: IncomingMessage, value: string, maxAge: number): string {
   const secure = httpPeerOf(request).tls !== undefined || request.headers.origin?.startsWith('https:');
   return serialize(cookieName(request), value, { httpOnly: true, sameSite: 'strict', secure, maxAge });

@@ -33,7 +33,7 @@ export class Caller {
     this.seesAll = hasRole(user, 'monitoring');
   }
 
-  /** With no route, it needs what every route needs. */
+  /** Throws unless the user has the route's role and may use the vhost. An unknown path needs the management role. */
   admit(route: Route | undefined, vhost: string | undefined): void {
     this.requireRole(route?.role ?? 'management');
     if (vhost !== undefined) this.requireVhost(vhost, route?.method === 'GET');
@@ -47,8 +47,9 @@ export class Caller {
 
   /** The answer is the same for a vhost that does not exist, so that it tells nothing of other tenants. */
   requireVhost(name: string, isReading: boolean): void {
-    const isAbove = isReading ? this.seesAll : hasRole(this.user, 'administrator');
-    if (!isAbove && !this.mayOpen(name)) notAuthorised('User not authorised to access virtual host');
+    const needsNoPermission = isReading ? this.seesAll : hasRole(this.user, 'administrator');
+    if (!needsNoPermission && !this.mayOpen(name))
+      notAuthorised('User not authorised to access virtual host');
   }
 
   vhost(name: string): Vhost {
@@ -56,7 +57,7 @@ export class Caller {
     return this.broker.vhosts.get(name) ?? notFound();
   }
 
-  /** The one that is named, or else all that it may see, by name. */
+  /** The named vhost, or else all that the user may see, sorted by name. */
   vhosts(name?: string): Vhost[] {
     if (name !== undefined) return this.only?.has(name) === false ? [] : [this.vhost(name)];
     const { vhosts } = this.broker;
@@ -64,15 +65,20 @@ export class Caller {
     return names.sort().flatMap((each) => vhosts.get(each) ?? []);
   }
 
+  /** For a request that only reads, under the user's permissions. */
+  session(vhost: string): Session {
+    return this.broker.connections.visit(this.user, this.vhost(vhost));
+  }
+
   /** Runs `work` under the user's permissions, as a client's method would be, and waits until it is durable. */
   async inVhost<T>(name: string, work: (session: Session) => T | Promise<T>): Promise<T> {
-    const vhost = this.vhost(name);
-    const result = await work(this.broker.connections.visit(this.user, vhost));
-    await vhost.engine.barrier('leadership');
+    const session = this.session(name);
+    const result = await work(session);
+    await session.vhost.engine.barrier('leadership');
     return result;
   }
 
-  /** Without the monitoring role, only its own. */
+  /** A user without the monitoring role sees only their own connections. */
   connections(vhost?: string): Connected[] {
     return connectionsOf(this.vhosts(vhost)).filter((connected) => this.maySee(connected));
   }

@@ -8,7 +8,10 @@ const LARGEST_PAGE = 500;
 const MOST_COLUMNS = 200;
 const DEEPEST_COLUMN = 16;
 const LARGEST_FILTER = 1024;
-/** About a tenth of a second, and on top of it what an ordinary filter takes for each name. */
+/**
+ * The work allowed for a regular expression: about a tenth of a second, plus an ordinary filter's cost for
+ * each name.
+ */
 const FILTER_STEPS = 1_000_000;
 const FILTER_STEPS_PER_NAME = 100;
 
@@ -44,7 +47,7 @@ export interface Listed {
   vhost?: string;
   /** What `search` looks in beside the name. */
   words?: readonly unknown[];
-  /** @param field the only one that is needed, for an item that can then do less */
+  /** @param field if given, the caller reads only this field, so the others may be left out */
   describe(field?: string): object;
 }
 
@@ -68,7 +71,10 @@ export function selected(all: readonly Listed[], query: ListQuery): Listed[] {
   return sorted(filtered(all, query), query);
 }
 
-/** The rows that are asked for, and what makes the reply of their descriptions. `rows` may end with the page. */
+/**
+ * The rows of the requested page, and a function that wraps their descriptions. `rows` may stop at the page's
+ * end.
+ */
 export function pageOf<Row>(
   rows: Row[],
   filteredCount: number,
@@ -109,7 +115,7 @@ export function columnPicker({ columns }: DetailQuery): (item: object) => object
   return (item) => pick(item, wanted) as object;
 }
 
-/** For each wanted field, what is wanted of it. Null is all of it. */
+/** A tree of the wanted fields. Null stands for the whole value. */
 type Columns = Map<string, Columns | null>;
 
 function columnTree(paths: string[][]): Columns {

@@ -4,7 +4,7 @@ import { parseJsonBytes, parseShape } from '../definitions/shapes.js';
 import { Caller } from './caller.js';
 import type { ApiContext, ApiRequest, OpenRoute, Route } from './route.js';
 
-/** A request as it came, before its route's shapes are applied. */
+/** A request before its query and body are validated. */
 export interface Input {
   params: Record<string, string>;
   query: unknown;

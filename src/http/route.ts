@@ -37,7 +37,7 @@ export interface ApiRequest<Params = Record<string, string>, Body = unknown, Que
 }
 
 interface RouteOptions<Body, Query> {
-  /** Beside it, a path with `:vhost` needs the right to see that vhost, or to use it unless the method is GET. */
+  /** A path with `:vhost` also needs the right to see that vhost for a GET, and to use it for other methods. */
   role: Role;
   summary: string;
   body?: z.ZodType<Body>;
@@ -48,9 +48,12 @@ interface RouteOptions<Body, Query> {
   isRaw?: boolean;
 }
 
-/** How a cluster makes one answer of what its nodes have. A single node calls `handle` instead. */
+/**
+ * Scatter and gather: each node computes a `share`, and the node that was asked joins them. A single node
+ * calls `handle`.
+ */
 export interface Gathering<Value = unknown> extends Reach {
-  /** Those that it is about. By default, the path's or else all that the caller may see. */
+  /** The vhosts whose leaders are asked. By default, the one in the path, or else all that the caller may see. */
   vhosts?(request: ApiRequest): Vhost[];
   /** Runs on each node, where the caller sees only the vhosts that the node answers for. */
   share(request: ApiRequest): Share<Value> | Promise<Share<Value>>;
@@ -62,7 +65,7 @@ export interface Route extends RouteOptions<unknown, unknown> {
   path: string;
   /** In a cluster: the leader if the path has `:vhost`, and else any node, unless `cluster/serving.ts` changes it. */
   servedBy: 'any' | 'leader' | Gathering;
-  /** Gives a `Reply`, or what to send as JSON with 200. */
+  /** Returns a `Reply`, or what to send as JSON with 200, or nothing for 204. */
   handle(request: ApiRequest): unknown;
 }
 
@@ -106,8 +109,9 @@ export class Reply {
   ) {}
 }
 
-/** What a handler has given, as a reply. */
+/** Turns what a handler has returned into a reply. */
 export function replyOf(result: unknown): Reply {
+  if (result === undefined) return NO_CONTENT;
   return result instanceof Reply ? result : new Reply(200, result);
 }
 

@@ -76,7 +76,7 @@ export class ArgumentReader {
   }
 }
 
-/** The same for values that mean the same: a list may be an array of any widths, or for the delays a text. */
+/** A string that is equal for equivalent values of an argument, such as arrays of integers of different widths. */
 export function meaningOf(name: string, value: FieldValue | undefined): string | undefined {
   if (name in DEFAULTS && value?.asText() === DEFAULTS[name]) return undefined;
   if (name === 'x-retry-delays') return value?.toString().replace(/[[\]\s]/g, '');

@@ -18,8 +18,8 @@ export function isDelayHeader(chunk: Chunk, at: number, nameLength: number): boo
 }
 
 /**
- * The time on the wall clock and the wait that the message asks for, each zero if it does not. Throws if one is not a time.
- * @param wallTime given for a publish, whose time must not be too far ahead of it
+ * Reads `x-deliver-at` and `x-deliver-after`, each zero if absent. Throws if either is not a valid time.
+ * @param wallTime the current time, given at a publish so that a time too far ahead is refused
  */
 export function requestedDelay(
   content: Content,
@@ -31,7 +31,10 @@ export function requestedDelay(
   };
 }
 
-/** For a delayed exchange, which makes it negative once the message has waited. Throws if it is not a delay. */
+/**
+ * Reads `x-delay`, which a delayed exchange negates once the message has waited. Throws if it is not a valid
+ * delay.
+ */
 export function exchangeDelay(content: Content): number {
   return milliseconds(content, X_DELAY, Number.NEGATIVE_INFINITY, MAX_DELAY);
 }

@@ -1,4 +1,5 @@
-// What messages are told apart or grouped by, with a character for each byte, so that no two keys decode alike.
+// The keys for deduplication and ordered groups. They are Latin-1 strings, so that different bytes never give
+// the same key.
 import { createHash } from 'node:crypto';
 import type { Content } from './content.js';
 import type { Literal } from './literal.js';
@@ -7,7 +8,10 @@ import { ABSENT, afterValue, hasTag, numberAt, Tag, VALUE_HEAD_SIZE } from './ra
 
 const LONGEST_KEY = 64;
 
-/** A long key's digest stands for it, and is one character longer than any that stands for itself. */
+/**
+ * Replaces a long key by its digest. That is one character longer than any unhashed key, so the two cannot
+ * collide.
+ */
 export function shortened(key: string | undefined): string | undefined {
   if (key === undefined || key.length <= LONGEST_KEY) return key;
   return `#${createHash('sha256').update(key, 'latin1').digest('hex')}`;
@@ -17,14 +21,14 @@ export function keyOfText(text: string): string {
   return Buffer.from(text).toString('latin1');
 }
 
-/** An empty id is none. */
+/** Undefined if the id is missing or empty. */
 export function messageIdKey(content: Content): string | undefined {
   if (!content.has(Property.messageId)) return undefined;
   const at = content.offsetOf(Property.messageId);
   return content.chunk.bytes.toString('latin1', at + 1, content.chunk.afterShortText(at)) || undefined;
 }
 
-/** A number is the same key as its digits, whatever its width. Void and empty text are none. */
+/** A number gives the same key as its digits in text, whatever its width. Void or empty text gives undefined. */
 export function headerKey(content: Content, name: Literal): string | undefined {
   const { chunk } = content;
   const at = content.findHeader(name);

@@ -44,7 +44,7 @@ export class MessageEditor {
     return this.copy(body, start, end).seal(bodyStart);
   }
 
-  /** A message of nothing but these characters, as bytes. */
+  /** A message with an empty address and no properties, whose body is this Latin-1 text. */
   bare(body: string): Message {
     const { out, start } = this.reserve(BARE_HEAD_SIZE + body.length);
     const bodyStart = start + BARE_HEAD_SIZE;
@@ -135,7 +135,7 @@ export class MessageEditor {
     return this.copy(chunk, at + 1, chunk.afterShortText(at)).close(value);
   }
 
-  /** Starts something whose length comes first, and returns the mark that `close` takes. */
+  /** Starts a table, array or text, whose length comes first. Returns the mark that `close` takes to fill that in. */
   open(tag?: number): number {
     if (tag !== undefined) this.out.view.setUint8(this.at++, tag);
     this.at += LENGTH_SIZE;

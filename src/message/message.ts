@@ -8,6 +8,7 @@ import {
   firstProperty,
   flagOf,
   malformedProperties,
+  PERSISTENT_MODE,
   type Properties,
   Property,
   readFlags,
@@ -21,7 +22,6 @@ export const MAX_TTL = 315_360_000_000;
 export const NO_TTL = -1;
 export const NO_PRIORITY = -1;
 
-const PERSISTENT_MODE = 2;
 const LETTER_B = 0x42;
 const LETTER_C = 0x43;
 
@@ -47,7 +47,7 @@ export class Message extends Content {
   /** Its place among all the messages of its vhost, given when it is enqueued. */
   order = 0;
   enqueuedAt = 0;
-  /** What its row starts with, if it goes on from another track of the same queue. */
+  /** When it moves between tracks of one queue, the `returns` value that its new row starts with. */
   returns = 0;
   receipt: Receipt | undefined = undefined;
   /** Set by storage while it packs, so that a body is stored once for all its queues. */
@@ -91,7 +91,7 @@ export class Message extends Content {
     ).inspect();
   }
 
-  /** The same message under another time. It is a copy, since its other queues share this object. */
+  /** A copy with another `enqueuedAt`. The original is not changed, since its other queues share it. */
   copyAt(time: number): Message {
     const copy = Message.from(this);
     copy.order = this.order;
@@ -99,7 +99,7 @@ export class Message extends Content {
     return copy;
   }
 
-  /** For one that goes on from a queue, and must not become less safe than it was there. */
+  /** Marks a message that moves on from a queue. If it was durable there, it stays persistent. */
   republished(wasDurable: boolean): this {
     this.isRepublished = true;
     this.hasDelay = false;

@@ -36,6 +36,7 @@ export const TEXT_PROPERTIES = {
   cluster_id: Property.clusterId,
 };
 
+export const PERSISTENT_MODE = 2;
 export const FLAGS_SIZE = 2;
 /** What fits a content header in the largest frame. */
 export const LARGEST_PROPERTIES = 128 * 1024 - 20;

@@ -3,12 +3,13 @@ import { afterCheckedValue } from './field-layout.js';
 import { FieldValue } from './field-value.js';
 import type { Literal } from './literal.js';
 
-// Reads field tables where they lie. They must have been checked, as every message's headers are.
+// Reads field tables in place, with no decoding. They must have been validated, as every message's headers
+// are.
 
 export const ABSENT = -1;
-/** Of the length before a table, an array or a text. */
+/** The size of the length before a table, an array or a text. */
 export const LENGTH_SIZE = 4;
-/** Of a 64-bit value with its tag. */
+/** The size of a 64-bit value with its tag. */
 export const NUMBER_SIZE = 9;
 /** The tag and the length of a string, an array or a table. */
 export const VALUE_HEAD_SIZE = 5;

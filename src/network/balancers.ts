@@ -3,7 +3,7 @@ import { Server as TlsServer } from 'node:tls';
 import type { Logger } from 'pino';
 import { messageOf } from '../base/errors.js';
 import { inRanges } from './address-ranges.js';
-import { type ConnectionLimit, TURN_AWAY_MS } from './connection-limit.js';
+import { type ConnectionLimit, OVER_LIMIT_LINGER_MS } from './connection-limit.js';
 import { type Ends, markProxied, peerOf } from './peer.js';
 import { parseProxyHeader } from './proxy-header.js';
 
@@ -23,8 +23,9 @@ export class Balancers {
   }
 
   /**
-   * Steps in before a server's own listeners, so that TLS, HTTP or a protocol starts after the header.
-   * @param limit for a server that does not count its sockets itself
+   * Reads the PROXY header before the server's own `connection` listeners see the socket, so that TLS, HTTP
+   * or a messaging protocol starts after it.
+   * @param limit counts sockets that wait for their header; an HTTP server counts its own
    */
   screen(server: Server, limit?: ConnectionLimit): Server {
     const listeners = server.listeners('connection');
@@ -38,7 +39,7 @@ export class Balancers {
         if (!server.listening) return void socket.destroy();
         (noteForTls ?? markProxied)(socket, ends);
         serve(socket);
-        // TLS takes what is buffered by itself.
+        // A TLS server reads the buffered bytes by itself, and the others need the socket resumed.
         if (!noteForTls) socket.resume();
       });
     });
@@ -48,7 +49,7 @@ export class Balancers {
     return this.isListed(socket.remoteAddress ?? '');
   }
 
-  /** TLS makes a socket of its own, which shares only its addresses with the one that had the header. */
+  /** TLS wraps the socket in a new one, so the header's addresses are found again by the TCP addresses. */
   private carryOverTls(server: TlsServer): typeof markProxied {
     const headers = new Map<string, { ends: Ends | undefined }>();
     const keyOf = (socket: Socket) => `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}`;
@@ -68,14 +69,14 @@ export class Balancers {
     limit: ConnectionLimit | undefined,
     onHeader: (ends: Ends | undefined) => void,
   ): void {
-    // Past the limit it gets only a moment, in which its protocol can still tell the client why.
+    // Over the connection limit, the socket gets just enough time for its protocol to send a refusal.
     const isOverLimit = limit !== undefined && limit.count >= limit.most;
-    const place = isOverLimit ? undefined : limit;
+    const countedIn = isOverLimit ? undefined : limit;
     let bytes: Buffer = Buffer.alloc(0);
     const stopWaiting = (): void => {
       clearTimeout(timeout);
       socket.pause().off('data', onData).off('close', stopWaiting);
-      if (place) place.count--;
+      if (countedIn) countedIn.count--;
     };
     const refuse = (reason: string): void => {
       this.logger.warn({ peer: peerOf(socket).name, reason }, 'connection refused');
@@ -97,12 +98,12 @@ export class Balancers {
       onHeader(header.ends);
     };
     const timeout = isOverLimit
-      ? setTimeout(refuse, TURN_AWAY_MS, "the broker's connection limit is reached")
+      ? setTimeout(refuse, OVER_LIMIT_LINGER_MS, "the broker's connection limit is reached")
       : setTimeout(refuse, this.timeoutMs, 'no PROXY header came in time');
-    if (place) place.count++;
+    if (countedIn) countedIn.count++;
     socket.on('data', onData).on('close', stopWaiting).on('error', ignore);
   }
 }
 
-/** A health check may reset its connection. Not a closure, which would keep the first read for good. */
+/** A health check may reset its connection. A closure here would keep the first read in memory. */
 function ignore(): void {}

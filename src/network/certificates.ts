@@ -65,7 +65,7 @@ async function readPems({ tlsCert, tlsKey, tlsCa }: TlsSettings): Promise<Pems> 
   });
 }
 
-/** Node takes a file with no certificate in it as an authority that has signed nothing. */
+/** Checks the file here, because Node would accept one with no certificate in it as an empty authority. */
 async function readCertificate(path: string): Promise<Buffer> {
   const pem = await readFile(path);
   if (!pem.includes('-----BEGIN ')) throw new Error('it is not in PEM format');

@@ -2,10 +2,10 @@ import { readFileSync } from 'node:fs';
 
 const MOST_CONNECTIONS = 100_000;
 export const MOST_HTTP_CONNECTIONS = 4096;
-/** How long a connection past the limit is kept, to be told so. */
-export const TURN_AWAY_MS = 100;
+/** How long a socket over the connection limit stays open, so that its client can read the refusal. */
+export const OVER_LIMIT_LINGER_MS = 100;
 
-/** One for all the protocols of a broker. */
+/** Counts the connections of all messaging protocols together. */
 export interface ConnectionLimit {
   readonly most: number;
   count: number;

@@ -1,6 +1,6 @@
 import { createServer as createHttpServer, type IncomingMessage, type RequestListener } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
-import { createServer, type Server, type Socket } from 'node:net';
+import { createServer as createTcpServer, type Server, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { createServer as createTlsServer } from 'node:tls';
 import type { Logger } from 'pino';
@@ -11,25 +11,27 @@ import { HttpRequest } from './http-request.js';
 import { type Listener, listen } from './listener.js';
 
 export type Messaging = 'amqp' | 'mqtt' | 'stomp';
-export type Protocol = `${Messaging | 'http'}${'' | 's'}`;
+/** In the order of opening. A final `s` means TLS. */
+const PROTOCOLS = ['amqp', 'amqps', 'mqtt', 'mqtts', 'stomp', 'stomps', 'http', 'https'] as const;
+export type Protocol = (typeof PROTOCOLS)[number];
 
 const SOCKET_OPTIONS = { noDelay: true, keepAlive: true };
 const HTTP_OPTIONS = { IncomingMessage: HttpRequest };
 
-export interface Services {
-  /** Of the messaging protocols. */
+export interface ConnectionHandlers {
+  /** Applies to AMQP, MQTT and STOMP. The HTTP ports have a limit of their own. */
   readonly limit: ConnectionLimit;
   onSocket(protocol: Messaging, socket: Socket): void;
   onHttpRequest: RequestListener;
   onWebSocket(request: IncomingMessage, socket: Duplex, head: Buffer): void;
 }
 
-function serveHttp<S extends Server>(server: S, { onHttpRequest, onWebSocket }: Services): S {
+function serveHttp(server: Server, { onHttpRequest, onWebSocket }: ConnectionHandlers): Server {
   server.maxConnections = MOST_HTTP_CONNECTIONS;
   return server
     .on('request', onHttpRequest)
     .on('upgrade', (request: IncomingMessage, socket: Duplex, head: Buffer) => {
-      // It counts among the messaging connections now, and must not crowd out the API's.
+      // A WebSocket counts against the messaging limit, so it gives its place in the HTTP limit back.
       server.maxConnections++;
       socket.once('close', () => server.maxConnections--);
       onWebSocket(request, socket, head);
@@ -47,50 +49,42 @@ export class FrontDoor {
     private readonly proxyProtocolFrom: readonly string[],
   ) {}
 
-  async open(ports: Record<Protocol, number | 'off'>, services: Services): Promise<void> {
+  async open(ports: Record<Protocol, number | 'off'>, handlers: ConnectionHandlers): Promise<void> {
     const { bind, certificates, logger, proxyProtocolFrom } = this;
     const balancers = proxyProtocolFrom.length > 0 ? new Balancers(proxyProtocolFrom, logger) : undefined;
-    const servers: [Protocol, (() => Server) | undefined][] = [
-      ['http', () => serveHttp(createHttpServer(HTTP_OPTIONS), services)],
-      [
-        'https',
-        certificates &&
-          (() =>
-            certificates.secure(
-              (tls) => serveHttp(createHttpsServer({ ...HTTP_OPTIONS, ...tls }), services),
-              false,
-            )),
-      ],
-    ];
-    for (const protocol of ['stomp', 'mqtt', 'amqp'] as const) {
-      const accept = (socket: Socket) => services.onSocket(protocol, socket);
-      servers.unshift(
-        [protocol, () => createServer(SOCKET_OPTIONS, accept)],
-        [
-          `${protocol}s`,
-          certificates &&
-            (() =>
-              certificates.secure((tls) => createTlsServer({ ...SOCKET_OPTIONS, ...tls }, accept), true)),
-        ],
-      );
-    }
-    for (const [protocol, create] of servers) {
+    for (const protocol of PROTOCOLS) {
       const port = ports[protocol];
-      if (!create || port === 'off') continue;
-      const limit = protocol.startsWith('http') ? undefined : services.limit;
-      const screened = () => balancers?.screen(create(), limit) ?? create();
-      this.listeners.set(
-        protocol,
-        await listen({ bind, port, purpose: protocol.toUpperCase(), createServer: screened, logger }),
-      );
+      if (port === 'off' || (protocol.endsWith('s') && !certificates)) continue;
+      const limit = protocol.startsWith('http') ? undefined : handlers.limit;
+      const createServer = () => {
+        const server = this.serverFor(protocol, handlers);
+        return balancers?.screen(server, limit) ?? server;
+      };
+      const purpose = protocol.toUpperCase();
+      this.listeners.set(protocol, await listen({ bind, port, purpose, createServer, logger }));
     }
   }
 
-  /** Stops accepting, waits for `farewells`, and then drops the sockets that are left. */
-  async close(farewells: () => Promise<void>): Promise<void> {
+  /** Stops accepting, waits for `closeClients`, and then destroys the sockets that are left. */
+  async close(closeClients: () => Promise<void>): Promise<void> {
     const closed = Array.from(this.listeners.values(), (listener) => listener.close());
-    await farewells();
+    await closeClients();
     for (const listener of this.listeners.values()) listener.dropSockets();
     await Promise.all(closed);
+  }
+
+  private serverFor(protocol: Protocol, handlers: ConnectionHandlers): Server {
+    const certificates = protocol.endsWith('s') ? this.certificates : undefined;
+    const plain = protocol.replace(/s$/, '') as Messaging | 'http';
+    if (plain === 'http') {
+      const server = certificates?.secure((tls) => createHttpsServer({ ...HTTP_OPTIONS, ...tls }), false);
+      return serveHttp(server ?? createHttpServer(HTTP_OPTIONS), handlers);
+    }
+    const accept = (socket: Socket) => handlers.onSocket(plain, socket);
+    const server = certificates?.secure(
+      (tls) => createTlsServer({ ...SOCKET_OPTIONS, ...tls }, accept),
+      true,
+    );
+    return server ?? createTcpServer(SOCKET_OPTIONS, accept);
   }
 }

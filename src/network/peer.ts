@@ -4,6 +4,7 @@ import { TLSSocket } from 'node:tls';
 import type { Peer } from '../broker/sessions/client.js';
 import { inRanges } from './address-ranges.js';
 
+/** The address and port of both ends of a TCP connection. */
 export type Ends = Pick<Peer, 'host' | 'port' | 'localHost' | 'localPort'>;
 
 const PROXIED = Symbol('what the PROXY header said');
@@ -15,7 +16,7 @@ export function asUrlHost(address: string): string {
   return isIPv6(address) ? `[${address}]` : address;
 }
 
-/** For a socket from a load balancer, with its client's ends if the header has them. */
+/** Marks a socket as coming from a load balancer. `ends` are the client's addresses, if the header has any. */
 export function markProxied(socket: MarkedSocket, ends: Ends | undefined): void {
   socket[PROXIED] = { ends };
 }
@@ -29,7 +30,8 @@ export function peerOf(socket: MarkedSocket): Peer {
     localHost: localAddress,
     localPort: socket.localPort ?? 0,
   };
-  // A balancer's loopback is ours only if it runs here, and a client that it does not name could be anyone.
+  // A proxied client is local only if the balancer is on this machine and its header names a loopback
+  // address.
   const isLoopback =
     isLoopbackAddress(remoteAddress) && (!proxied || isLoopbackAddress(proxied.ends?.host ?? ''));
   return {

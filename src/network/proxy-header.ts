@@ -10,9 +10,9 @@ const BINARY_START = Buffer.from('\r\n\r\n\0\r\nQUIT\n');
 const BINARY_HEAD_SIZE = 16;
 /** The format allows 64 KiB, but the extensions that balancers add take a few hundred bytes. */
 const LARGEST_BINARY = 4096;
-/** Each with the version in its high bits. */
+/** The byte also has the protocol's version, 2, in its high four bits. */
 const Command = { local: 0x20, proxy: 0x21 };
-/** By the byte that names family and transport. */
+/** The size of an address, by the header's byte for family and transport: TCP over IPv4 and over IPv6. */
 const TCP_ADDRESS_SIZES = new Map([
   [0x11, 4],
   [0x21, 16],
@@ -20,11 +20,11 @@ const TCP_ADDRESS_SIZES = new Map([
 
 export interface ProxyHeader {
   readonly size: number;
-  /** None if the balancer speaks for itself, or for a client that has no TCP address. */
+  /** Undefined for the balancer's own health check, or for a client that has no TCP address. */
   readonly ends: Ends | undefined;
 }
 
-/** Gives nothing while more bytes are needed, and throws once they cannot become a header. */
+/** Returns undefined while more bytes are needed, and throws once the bytes cannot be a header. */
 export function parseProxyHeader(bytes: Buffer): ProxyHeader | undefined {
   const mayStartWith = (start: Buffer): boolean =>
     bytes.subarray(0, start.length).equals(start.subarray(0, bytes.length));
@@ -84,7 +84,7 @@ function addressOf(bytes: Buffer): string {
   return bytes.length === 4 ? bytes.join('.') : canonical(bytes.toString('hex').replace(/.{4}(?!$)/g, '$&:'));
 }
 
-/** As a socket would show it, so that the login throttle knows one client by one name. */
+/** Writes an IPv6 address as a socket would, so that the login throttle counts a client under one key. */
 function canonical(address: string): string {
   return address.includes(':') ? new SocketAddress({ address, family: 'ipv6' }).address : address;
 }

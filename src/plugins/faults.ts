@@ -3,7 +3,7 @@ import type { Clock } from '../base/clock.js';
 
 const QUIET_MS = 1000;
 
-/** Hears what a plugin threw. */
+/** Is called with an error that a plugin has thrown. */
 export type OnFault = (error: unknown) => void;
 
 /** Logs one line a second at most, since a broken router can fail for each of a million dead letters. */

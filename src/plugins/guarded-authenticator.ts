@@ -5,7 +5,7 @@ import { isObject, isTextList } from './shape.js';
 /** Half of what an AMQP handshake may take, so that the client is told. */
 const TIMEOUT_MS = 5000;
 
-/** A plugin's authenticator, in which anything but a proper verdict in good time refuses. */
+/** Wraps a plugin's authenticator. An error, a timeout or a malformed verdict refuses the login. */
 export function guardAuthenticator(authenticator: Authenticator, onFault: OnFault): Authenticator {
   function guard<Question extends unknown[]>(method: ((...question: Question) => unknown) | undefined) {
     if (!method) return undefined;
@@ -29,7 +29,7 @@ function inTime(answer: unknown): Promise<unknown> {
   return Promise.race([answer, timeout]).finally(() => clearTimeout(timer));
 }
 
-/** Copies it, so that the plugin cannot change a user who is logged in. */
+/** Validates and copies the verdict, so that the plugin cannot change the tags of a user who is logged in. */
 function checked(verdict: unknown): Verdict {
   if (verdict === 'accept' || verdict === 'pass') return verdict;
   const { refusal, tags } = isObject(verdict) ? verdict : ({} as Record<string, unknown>);

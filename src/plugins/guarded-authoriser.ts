@@ -1,7 +1,7 @@
 import type { Authoriser, Decision } from '../broker/access/authoriser.js';
 import { type OnFault, synchronous } from './faults.js';
 
-/** A plugin's authoriser, in which anything but a proper answer denies. */
+/** Wraps a plugin's authoriser. An error or a malformed answer denies access. */
 export function guardAuthoriser(authoriser: Authoriser, onFault: OnFault): Required<Authoriser> {
   function guard<Question extends unknown[]>(
     method: ((...question: Question) => Decision) | undefined,

@@ -3,7 +3,7 @@ import type { ExchangeType, Named, Routable, Router, Rule } from '../routing/rou
 import { type OnFault, synchronous } from './faults.js';
 import { hasMethods } from './shape.js';
 
-/** A plugin's exchange type, whose failures reach no further than the client that met them. */
+/** Wraps a plugin's exchange type, so that an error in it fails only the declare, bind or publish that caused it. */
 export function guardExchangeType(type: ExchangeType, onFault: OnFault): ExchangeType {
   return {
     fixedArguments: type.fixedArguments,
@@ -77,7 +77,7 @@ class GuardedRouter implements Router {
   }
 }
 
-/** The next exchange on the way reads the same message. */
+/** Copies the keys, so that the plugin cannot change them for the next exchange. */
 function viewOf(message: Routable): Routable {
   return {
     keys: [...message.keys],

@@ -14,7 +14,7 @@ import type { Plugin } from './plugin.js';
 import { isObject, problemWith } from './shape.js';
 
 export interface LoadedPlugins {
-  /** The built-in ones too. */
+  /** The plugins' types and the built-in ones. */
   readonly exchangeTypes: ExchangeTypes;
   readonly authenticators: Authenticator[];
   readonly authorisers: Required<Authoriser>[];
@@ -48,7 +48,7 @@ function labelOf(source: unknown, index: number): string {
 }
 
 async function importPlugin(path: string): Promise<Plugin> {
-  // Node's own words for a missing module would blame this file.
+  // Node's own error for a missing module would name this file and not the plugin.
   await access(path);
   const module: { default?: Plugin } = await import(pathToFileURL(path).href);
   if (module.default === undefined) throw new Error('it has no default export');

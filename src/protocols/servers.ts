@@ -47,7 +47,7 @@ export class Servers {
     this.servers.get(protocol)?.accept(stream, peer, { forwarder: this.forwarder });
   }
 
-  /** It is never passed on again. */
+  /** Serves a client that another node has forwarded. It gets no forwarder, so it cannot be forwarded again. */
   acceptForwarded(stream: Duplex, { protocol, peer, agreed }: Forwarded): void {
     this.servers.get(protocol)?.accept(stream, peer, { agreed });
   }

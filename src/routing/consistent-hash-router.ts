@@ -1,6 +1,6 @@
 import { preconditionFailed } from '../base/errors.js';
 import { ArgumentReader } from '../message/argument-reader.js';
-import { Contender, winnerOf } from './rendezvous.js';
+import { Candidate, winnerOf } from './rendezvous.js';
 import type { ExchangeType, Named, Routable, Router, RouterRequest, Rule } from './router.js';
 
 const HASHED_PROPERTIES = {
@@ -13,9 +13,9 @@ type KeyReader = (message: Routable) => string;
 
 /** Sends each message to one destination, always the same for a key. */
 class ConsistentHashRouter implements Router {
-  /** Oldest first. Only that one counts, and the next takes over when it is unbound. */
-  private readonly rulesByDestination = new Map<Named, Map<Rule, Contender<Named>>>();
-  private contenders: Contender<Named>[] | undefined = undefined;
+  /** Each destination's bindings, oldest first. Only the oldest sets its weight, until that one is unbound. */
+  private readonly rulesByDestination = new Map<Named, Map<Rule, Candidate<Named>>>();
+  private candidates: Candidate<Named>[] | undefined = undefined;
 
   constructor(
     private readonly keyOf: KeyReader,
@@ -24,29 +24,29 @@ class ConsistentHashRouter implements Router {
 
   add(rule: Rule): void {
     const { destination, destinationKind, routingKey } = rule;
-    const contender = new Contender(
+    const candidate = new Candidate(
       destination,
       `${destinationKind} ${destination.name}`,
       this.weightOf(routingKey),
     );
     const rules = this.rulesByDestination.get(destination) ?? new Map();
-    this.rulesByDestination.set(destination, rules.set(rule, contender));
-    this.contenders = undefined;
+    this.rulesByDestination.set(destination, rules.set(rule, candidate));
+    this.candidates = undefined;
   }
 
   remove(rule: Rule): void {
     const rules = this.rulesByDestination.get(rule.destination);
     rules?.delete(rule);
     if (rules?.size === 0) this.rulesByDestination.delete(rule.destination);
-    this.contenders = undefined;
+    this.candidates = undefined;
   }
 
   match(message: Routable, matches: Named[]): void {
-    this.contenders ??= Array.from(
+    this.candidates ??= Array.from(
       this.rulesByDestination.values(),
-      (rules) => rules.values().next().value as Contender<Named>,
+      (rules) => rules.values().next().value as Candidate<Named>,
     );
-    const winner = winnerOf(this.keyOf(message), this.contenders);
+    const winner = winnerOf(this.keyOf(message), this.candidates);
     if (winner) matches.push(winner);
   }
 }

@@ -42,7 +42,7 @@ export class Exchange {
     return this.declaration.name;
   }
 
-  /** Then topic permissions apply to it. */
+  /** If so, topic permissions apply to it. */
   get routesByTopic(): boolean {
     return this.router instanceof TopicRouter;
   }

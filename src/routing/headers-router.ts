@@ -10,31 +10,34 @@ interface Criterion {
   readonly identity: string;
 }
 
-interface Condition<Target> {
+interface HeaderMatch<Target> {
   readonly destination: Target;
   readonly required: readonly Criterion[];
-  /** It is looked at only for a message that meets one of these. */
-  readonly filedUnder: readonly Criterion[];
+  /** The binding is tested only against a message that has one of these headers. */
+  readonly indexedUnder: readonly Criterion[];
 }
 
-/** Files each binding under a header that it needs, so that a message meets only those that it might match. */
+/**
+ * Indexes each binding by a header that it needs, so that a message is tested only against bindings that may
+ * match.
+ */
 export class HeadersRouter<Target> implements Router<Target> {
-  private readonly conditions = new Map<Rule<Target>, Condition<Target>>();
-  private readonly byHeader = new Map<string, Map<string, Set<Condition<Target>>>>();
-  private readonly unconditional = new Set<Condition<Target>>();
+  private readonly conditions = new Map<Rule<Target>, HeaderMatch<Target>>();
+  private readonly byHeader = new Map<string, Map<string, Set<HeaderMatch<Target>>>>();
+  private readonly unconditional = new Set<HeaderMatch<Target>>();
 
   add(rule: Rule<Target>): void {
     const { needsAll, criteria } = parseCriteria(rule);
-    const rarest = criteria.toSorted((a, b) => this.countFiled(a) - this.countFiled(b)).slice(0, 1);
+    const rarest = criteria.toSorted((a, b) => this.countIndexed(a) - this.countIndexed(b)).slice(0, 1);
     const condition = {
       destination: rule.destination,
       required: needsAll ? criteria : [],
-      filedUnder: needsAll ? rarest : criteria,
+      indexedUnder: needsAll ? rarest : criteria,
     };
     this.conditions.set(rule, condition);
     if (needsAll && criteria.length === 0) this.unconditional.add(condition);
-    for (const { name, identity } of condition.filedUnder) {
-      const byValue = this.byHeader.get(name) ?? new Map<string, Set<Condition<Target>>>();
+    for (const { name, identity } of condition.indexedUnder) {
+      const byValue = this.byHeader.get(name) ?? new Map<string, Set<HeaderMatch<Target>>>();
       this.byHeader.set(name, byValue.set(identity, (byValue.get(identity) ?? new Set()).add(condition)));
     }
   }
@@ -44,7 +47,7 @@ export class HeadersRouter<Target> implements Router<Target> {
     if (!condition) return;
     this.conditions.delete(rule);
     this.unconditional.delete(condition);
-    for (const { name, identity } of condition.filedUnder) {
+    for (const { name, identity } of condition.indexedUnder) {
       const byValue = this.byHeader.get(name);
       byValue?.get(identity)?.delete(condition);
       if (byValue?.get(identity)?.size === 0) byValue.delete(identity);
@@ -57,12 +60,12 @@ export class HeadersRouter<Target> implements Router<Target> {
     for (const { name, value } of message.headers().fields) {
       if (!headers.has(name)) headers.set(name, value.identity());
     }
-    const holds = ({ name, identity }: Criterion): boolean =>
+    const isMet = ({ name, identity }: Criterion): boolean =>
       identity === PRESENT ? headers.has(name) : headers.get(name) === identity;
-    const consider = (candidates: Set<Condition<Target>> | undefined): void => {
+    const consider = (candidates: Set<HeaderMatch<Target>> | undefined): void => {
       if (!candidates) return;
       for (const { required, destination } of candidates)
-        if (required.every(holds)) matches.push(destination);
+        if (required.every(isMet)) matches.push(destination);
     };
     consider(this.unconditional);
     for (const [name, identity] of headers) {
@@ -72,7 +75,7 @@ export class HeadersRouter<Target> implements Router<Target> {
     }
   }
 
-  private countFiled({ name, identity }: Criterion): number {
+  private countIndexed({ name, identity }: Criterion): number {
     return this.byHeader.get(name)?.get(identity)?.size ?? 0;
   }
 }

@@ -2,11 +2,11 @@
 // change to it would reorder the messages of those who upgrade.
 import { createHash } from 'node:crypto';
 
-/** One of those that share the keys. Its chances depend on nothing but its id and its weight. */
-export class Contender<T> {
+/** A destination that competes for keys. Which keys it wins depends only on its id and its weight. */
+export class Candidate<T> {
   readonly mask: number;
   readonly factor: number;
-  readonly handicap: number;
+  readonly inverseWeight: number;
 
   constructor(
     readonly value: T,
@@ -16,26 +16,26 @@ export class Contender<T> {
     const seed = createHash('sha256').update(id).digest();
     this.mask = seed.readInt32BE(0);
     this.factor = seed.readInt32BE(4) | 1;
-    this.handicap = 1 / weight;
+    this.inverseWeight = 1 / weight;
   }
 }
 
 /**
- * Each contender draws an exponential waiting time for the key, shorter by its weight, and the
- * shortest wins. So one that comes or goes changes only the keys that it wins.
+ * Each candidate draws an exponential waiting time for the key, divided by its weight, and the shortest wins.
+ * So adding or removing a candidate moves only the keys that it wins.
  */
-export function winnerOf<T>(key: string, contenders: readonly Contender<T>[]): T | undefined {
+export function winnerOf<T>(key: string, candidates: readonly Candidate<T>[]): T | undefined {
   const hash = hashOf(key);
-  let winner: Contender<T> | undefined;
+  let winner: Candidate<T> | undefined;
   let shortest = Number.POSITIVE_INFINITY;
-  for (let index = 0; index < contenders.length; index++) {
-    const contender = contenders[index] as Contender<T>;
-    const draw = ((scramble(Math.imul(hash ^ contender.mask, contender.factor)) >>> 0) + 0.5) * 2 ** -32;
+  for (let index = 0; index < candidates.length; index++) {
+    const candidate = candidates[index] as Candidate<T>;
+    const draw = ((scramble(Math.imul(hash ^ candidate.mask, candidate.factor)) >>> 0) + 0.5) * 2 ** -32;
     // The time is never below this, which spares nearly all of the logarithms.
-    if (draw * contender.handicap > shortest) continue;
-    const time = -Math.log1p(-draw) * contender.handicap;
-    if (!winner || time < shortest || (time === shortest && contender.id < winner.id)) {
-      winner = contender;
+    if (draw * candidate.inverseWeight > shortest) continue;
+    const time = -Math.log1p(-draw) * candidate.inverseWeight;
+    if (!winner || time < shortest || (time === shortest && candidate.id < winner.id)) {
+      winner = candidate;
       shortest = time;
     }
   }

@@ -13,7 +13,10 @@ export class Routing implements Routable {
   readonly keys: string[];
   /** Whether every message with the same address goes the same way. */
   isRepeatable = true;
-  /** Why an exchange on the way could not route. A publisher is told; a dead letter has nobody to tell. */
+  /**
+   * The error of an exchange that could not route. A publisher is sent it, but a dead letter has no client to
+   * tell.
+   */
   failure: BrokerError | undefined = undefined;
   private readonly content: Content;
   private decodedProperties: Properties | undefined = undefined;

@@ -1,7 +1,10 @@
 import { preconditionFailed } from '../base/errors.js';
 import type { Router } from './router.js';
 
-/** Stands in for a stored exchange's router that cannot be had, so that the exchange and its bindings stay. */
+/**
+ * Replaces a router that cannot be made, as when its plugin is not loaded, so that the exchange and its
+ * bindings stay.
+ */
 export class UnavailableRouter implements Router {
   readonly problem: string;
 

@@ -22,7 +22,7 @@ export function demo(httpPort: number | undefined, amqpPort = 0): Promise<void> 
       );
       if (!signal.aborted) await once(signal, 'abort');
     } finally {
-      // Side by side, since a publisher that the broker holds cannot close by itself.
+      // Both at once, since a blocked publisher cannot close until the broker does.
       await Promise.all([shop?.stop(), broker.close()]);
     }
   });

@@ -23,7 +23,7 @@ export interface Action {
   run(answers: Answers): Promise<Outcome | string>;
 }
 
-/** It lives outside the page, whose rows move while the dialog is open. */
+/** The open dialog is kept outside the page, whose rows move while it is open. */
 const asked = new Shared<Action | undefined>(undefined);
 
 export function ActionButton({ action, isMain }: { action: Action; isMain?: boolean }) {

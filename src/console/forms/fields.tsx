@@ -8,7 +8,7 @@ export interface Field {
   name: string;
   label: string;
   kind?: 'text' | 'password' | 'lines' | 'check' | 'file';
-  /** Makes it a choice. */
+  /** With these, the field is a select box. */
   options?: readonly string[];
   /** A list of the API whose names are offered while typing. */
   suggest?: string;

@@ -50,7 +50,7 @@ export class ChartHistory {
     this.points = this.points.filter(({ time }) => time >= now.time - KEPT_S);
   }
 
-  /** So that a broker which has just started does not get a sliver of its chart. */
+  /** Drops the empty samples from before a broker's start, so that its data fills the chart. */
   private withoutQuietStart(): Moment[] {
     const { points } = this;
     const from = (points.at(-1)?.time ?? 0) - SHORTEST_SHOWN_S;

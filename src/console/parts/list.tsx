@@ -21,7 +21,7 @@ interface Props<Row> {
   /** Says how to get the first one. */
   empty: ComponentChildren;
   filters?: ComponentChildren;
-  /** For its part of the link, where a page has several lists. */
+  /** Goes before its parameters in the URL, where a page has several lists. */
   prefix?: string;
 }
 
@@ -91,7 +91,7 @@ function countOf({ filtered_count: count, total_count: total }: Page<unknown>): 
   return count === total ? `${plain(total)} in all` : `${plain(count)} of ${plain(total)}`;
 }
 
-/** It keeps its own text, which the link follows after a pause. */
+/** The search box keeps its own text, and updates the URL after a pause in typing. */
 function Search({ noun, value, onSearch }: { noun: string; value: string; onSearch(text: string): void }) {
   const input = useRef<HTMLInputElement>(null);
   const timer = useRef<ReturnType<typeof setTimeout>>(undefined);

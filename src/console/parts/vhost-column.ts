@@ -2,7 +2,7 @@ import { useScope } from '../state/place.js';
 import { useViewer } from '../state/viewer.js';
 import type { Column } from './table.js';
 
-/** Only where the rows can be of more than one. */
+/** A vhost column, shown only if the rows can be from more than one vhost. */
 export function useVhostColumn<Row extends { vhost: string }>(): Column<Row> | false {
   const [scope, { vhosts }] = [useScope(), useViewer()];
   return (

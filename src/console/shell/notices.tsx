@@ -11,10 +11,10 @@ export interface Outcome {
 }
 
 const notice = new Shared<Outcome | undefined>(undefined);
-// It may name what the next user of this browser must not see.
+// Cleared at a logout, since a notice may name objects that the browser's next user must not see.
 token.listeners.add(() => notice.set(undefined));
 
-/** Good news goes by itself, and the rest stays until it is dismissed. */
+/** A success notice disappears by itself, and any other stays until it is dismissed. */
 export function notify(given: Outcome | string): void {
   const outcome: Outcome = typeof given === 'string' ? { text: given, tone: 'good' } : given;
   notice.set(outcome);

@@ -1,4 +1,4 @@
-// Where in the console the user is. All of it is in the link, so that any view can be shared.
+// The console's current page and view. All of it is in the URL, so that any view can be shared.
 import { Shared, useShared } from './shared.js';
 
 export type Query = Record<string, string | number | boolean | undefined>;

@@ -1,8 +1,9 @@
-// A list from all nodes. Each sends the sort keys of its rows up to the page's end, and describes only those on it.
+// A list that is merged from all nodes, in two rounds. Each node first sends the sort keys of its rows up to
+// the end of the page, and then the full rows of those that turn out to be on the page.
 import { columnPicker, compare, type Listed, type ListQuery, pageOf, selected, sortKeyOf } from '../lists.js';
 import type { ApiRequest, Gathering } from '../route.js';
 
-/** What is sorted by, and then what gives the default order. */
+/** The value of the sort column, and the key of the default order, which breaks ties. */
 type Keys = [sorted: unknown, usual: string];
 
 interface Rows {
@@ -50,7 +51,7 @@ export function gatheredList(items: (request: ApiRequest) => Listed[]): Gatherin
   };
 }
 
-/** Objects all sort as the lowest, so there is no need to send one. */
+/** Every object sorts as the lowest value, so null can be sent in its place. */
 function plainKey(key: unknown): unknown {
   return typeof key === 'object' ? null : key;
 }

@@ -9,7 +9,7 @@ import { type ApiContext, type Gathering, Reply, type Route, replyOf } from '../
 const MISSING_HEADER = 'x-missing-vhosts';
 
 /** A request whose login another node has checked. */
-interface Carried extends Omit<Input, 'bytes'> {
+interface RelayedRequest extends Omit<Input, 'bytes'> {
   line: string;
   user: CarriedUser;
   base64: string;
@@ -26,12 +26,12 @@ export class Relay {
     cluster: Management,
     routes: readonly Route[],
   ) {
-    this.routes = new Map(routes.map((route) => [lineOf(route), route]));
-    this.leaders = cluster.atLeaders('api', async (carried: Carried) => {
+    this.routes = new Map(routes.map((route) => [methodAndPath(route), route]));
+    this.leaders = cluster.atLeaders('api', async (carried: RelayedRequest) => {
       const { route, request } = this.unpack(carried);
       return replyOf(await route.handle(request));
     });
-    this.gatherer = cluster.fromAll('api-share', async (carried: Carried, vhosts) => {
+    this.gatherer = cluster.fromAll('api-share', async (carried: RelayedRequest, vhosts) => {
       const { route, request } = this.unpack(carried, new Set(vhosts));
       return (route.servedBy as Gathering).share(request);
     });
@@ -58,7 +58,7 @@ export class Relay {
     });
   }
 
-  private unpack({ line, user: carried, base64, ...input }: Carried, only?: ReadonlySet<string>) {
+  private unpack({ line, user: carried, base64, ...input }: RelayedRequest, only?: ReadonlySet<string>) {
     const route = this.routes.get(line) ?? notFound();
     const user = carriedUser(carried, this.context.broker.users) ?? notAuthorised('Login failed');
     const bytes = Buffer.from(base64, 'base64');
@@ -66,14 +66,14 @@ export class Relay {
   }
 }
 
-function lineOf({ method, path }: Route): string {
+function methodAndPath({ method, path }: Route): string {
   return `${method} ${path}`;
 }
 
-/** The secrets of the login stay on this node. */
-function pack(route: Route, user: User, { params, query, headers, bytes }: Input): Carried {
+/** Sends the leader the user's identity and two headers, but no password, cookie or token. */
+function pack(route: Route, user: User, { params, query, headers, bytes }: Input): RelayedRequest {
   return {
-    line: lineOf(route),
+    line: methodAndPath(route),
     user: carry(user),
     params,
     query,

@@ -1,10 +1,10 @@
-// Where a cluster serves the routes for which the path does not say it.
+// These wrap a route to say which nodes of a cluster serve it, where the default from its path is wrong.
 import { BrokerError } from '../../base/errors.js';
 import type { Gathered } from '../../cluster/management/scatter-gather.js';
 import { notFound, replyTo } from '../refusals.js';
 import { type Gathering, Reply, type Route, replyOf } from '../route.js';
 
-/** For what every node has, such as the catalog. These work while a vhost has no leader. */
+/** Served by the node that is asked, from the catalog that every node has. These work while a vhost has no leader. */
 export function onAnyNode(...routes: Route[]): Route[] {
   return routes.map((route) => ({ ...route, servedBy: 'any' }));
 }
@@ -13,8 +13,8 @@ export function gathered<Value>(route: Route, servedBy: Gathering<Value>): Route
   return { ...route, servedBy: servedBy as Gathering };
 }
 
-/** For an object that one node has, when the path does not tell which. */
-export function whereFound(...routes: Route[]): Route[] {
+/** Asks every leader and takes the reply that is not 404. For a connection, say, whose path names no vhost. */
+export function onOwningNode(...routes: Route[]): Route[] {
   return routes.map((route) =>
     onEachLeader(
       route,
@@ -23,8 +23,8 @@ export function whereFound(...routes: Route[]): Route[] {
   );
 }
 
-/** For a change that each node makes to what it has. */
-export function everywhere(route: Route): Route {
+/** Runs on every leader, each for its own vhosts, and fails if any of them refuses. */
+export function onEveryLeader(route: Route): Route {
   return onEachLeader(
     route,
     (replies, all) => replies.find(({ status }) => status >= 400) ?? orFail(all, () => replies[0] as Reply),
@@ -49,7 +49,7 @@ function onEachLeader(route: Route, choose: (replies: Reply[], all: Gathered<Rep
   });
 }
 
-/** A leader that is silent may still have clients. A vhost with no leader has none. */
+/** Fails if a leader did not answer, since it may still have clients. A vhost with no leader has none. */
 function orFail({ silent, missing }: Gathered<Reply>, reply: () => Reply): Reply {
   if (silent.length === 0 || missing.length === 0) return reply();
   throw new BrokerError('CONNECTION_FORCED', `no answer from node ${silent.join(', ')}`);

@@ -1,15 +1,14 @@
 import type { Management } from '../../cluster/management/management.js';
 import type { FollowerReport } from '../../display/cluster.js';
-import { type Exposition, labels, type Sample } from './exposition.js';
+import { type Exposition, labels, type MetricTable, type Sample } from './exposition.js';
 
-/** The name after `leveret_cluster_follower_`, the help, and the figure if it is known. */
-const FOLLOWER_METRICS: [string, string, (follower: FollowerReport) => number | null][] = [
-  ['in_sync', 'Whether it is in sync and keeps up', ({ in_sync }) => Number(in_sync)],
-  ['lag_commits', 'Commits that it has not synced', ({ lag_commits }) => lag_commits],
-  ['lag_bytes', 'The size of those commits', ({ lag_bytes }) => lag_bytes],
-];
+const FOLLOWER_METRICS: MetricTable<FollowerReport> = {
+  in_sync: ['Whether it is in sync and keeps up', ({ in_sync }) => Number(in_sync)],
+  lag_commits: ['Commits that it has not synced', ({ lag_commits }) => lag_commits],
+  lag_bytes: ['The size of those commits', ({ lag_bytes }) => lag_bytes],
+};
 
-/** All from what this node knows, so that a scrape never waits for another. */
+/** Uses only this node's own state, so that a scrape never waits for another node. */
 export function addCluster(out: Exposition, cluster: Management): void {
   const { state, forwarding, broker, membership } = cluster.node;
   const { view } = state;
@@ -41,26 +40,17 @@ export function addCluster(out: Exposition, cluster: Management): void {
     'Whether the vhost is open on this node',
     Array.from(broker.vhosts, ([vhost, { isRunning }]) => [labels({ vhost }), Number(isRunning)]),
   );
-  add(
-    'vhost_epoch',
-    'Rises with each new leader',
-    leads.map(({ vhost, epoch }) => [labels({ vhost }), epoch]),
-  );
-  add(
-    'vhost_in_sync_copies',
-    "Copies that are in sync and keep up, with the leader's",
-    leads.map(({ vhost, followers }) => [
+  const epochs = leads.map(({ vhost, epoch }): Sample => [labels({ vhost }), epoch]);
+  add('vhost_epoch', 'Rises with each new leader', epochs);
+  const copies = leads.map(
+    ({ vhost, followers }): Sample => [
       labels({ vhost }),
       1 + followers.filter((each) => each.in_sync).length,
-    ]),
+    ],
   );
-  for (const [name, help, measure] of FOLLOWER_METRICS) {
-    const samples = leads.flatMap(({ vhost, followers }) =>
-      followers.flatMap((follower): Sample[] => {
-        const value = measure(follower);
-        return value === null ? [] : [[labels({ vhost, follower: follower.node }), value]];
-      }),
-    );
-    add(`follower_${name}`, help, samples);
-  }
+  add('vhost_in_sync_copies', "Copies that are in sync and keep up, with the leader's", copies);
+  const followers = leads.flatMap(({ vhost, followers }) =>
+    followers.map((follower) => [labels({ vhost, follower: follower.node }), follower] as const),
+  );
+  out.addTable('leveret_cluster_follower_', FOLLOWER_METRICS, followers);
 }

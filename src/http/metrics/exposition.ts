@@ -1,6 +1,6 @@
 import type { DurationHistogram } from '../../base/histogram.js';
 
-/** Labels as they stand in a line, made once for all the metrics of an object. */
+/** Labels in Prometheus's text form, encoded once for all the metrics of an object. */
 export type Labels = string & { readonly isLabels: true };
 
 export function labels(values: Record<string, string>): Labels {
@@ -12,6 +12,12 @@ export function labels(values: Record<string, string>): Labels {
 
 export type Sample = readonly [labels: Labels, value: number];
 
+/** Metrics of one kind of object, by name. An object has no sample where `measure` gives no number. */
+export type MetricTable<Subject> = Record<
+  string,
+  [help: string, measure: (subject: Subject) => number | null | undefined]
+>;
+
 /** Prometheus's text format. A name that ends in `_total` is a counter, and any other a gauge. */
 export class Exposition {
   private readonly lines: string[] = [];
@@ -20,6 +26,20 @@ export class Exposition {
     this.head(name, help, name.endsWith('_total') ? 'counter' : 'gauge');
     if (typeof samples === 'number') this.lines.push(`${name} ${samples}`);
     else for (const [labels, value] of samples) this.lines.push(`${name}${labels} ${value}`);
+  }
+
+  addTable<Subject>(
+    prefix: string,
+    table: MetricTable<Subject>,
+    subjects: readonly (readonly [Labels, Subject])[],
+  ): void {
+    for (const [name, [help, measure]] of Object.entries(table)) {
+      const samples = subjects.flatMap(([labels, subject]): Sample[] => {
+        const value = measure(subject);
+        return typeof value === 'number' ? [[labels, value]] : [];
+      });
+      this.add(prefix + name, help, samples);
+    }
   }
 
   addHistogram(name: string, help: string, { buckets, sum, count }: DurationHistogram): void {

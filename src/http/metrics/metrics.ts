@@ -2,66 +2,70 @@ import { type IntervalHistogram, monitorEventLoopDelay } from 'node:perf_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { nodeNameOf, PRODUCT_VERSION, RABBITMQ_LEVEL } from '../../base/product.js';
 import type { Vhost } from '../../broker/vhost.js';
+import type { QueueCounts } from '../../engine/port/inspection.js';
 import type { Queue } from '../../engine/port/queue.js';
 import type { VhostTraffic } from '../../engine/port/traffic.js';
 import { connectionsOf } from '../caller.js';
 import type { ApiContext } from '../route.js';
 import { clusterNameOf } from '../routes/overview.js';
-import { ofVhostTraffic, oldestMessageAge, sumOf } from '../stats/figures.js';
+import { ofVhostTraffic, oldestMessageAge, sumOf, total } from '../stats/figures.js';
 import { addCluster } from './cluster-metrics.js';
-import { Exposition, labels, type Sample } from './exposition.js';
+import { Exposition, type Labels, labels, type MetricTable, type Sample } from './exposition.js';
 import { addShovels } from './shovel-metrics.js';
 import { addStreamGroups } from './stream-metrics.js';
 
 const LAG_PROBE_MS = 20;
 
-type QueueMetric = [name: string, help: string, measure: (queue: Queue, vhost: Vhost) => number | undefined];
+/** The counts are taken once for each scrape. */
+interface CountedQueue {
+  vhost: Vhost;
+  queue: Queue;
+  counts: QueueCounts;
+}
 
-const QUEUE_METRICS: QueueMetric[] = [
-  [
-    'rabbitmq_queue_messages',
-    'All messages: ready, unacknowledged, delayed, retrying and held',
-    (queue) => queue.counts().total,
-  ],
-  ['rabbitmq_queue_messages_ready', 'Messages ready for delivery', (queue) => queue.readyCount],
-  [
-    'rabbitmq_queue_messages_unacked',
-    'Messages delivered and not yet settled',
-    (queue) => queue.counts().unacknowledged,
-  ],
-  ['rabbitmq_queue_messages_bytes', 'Size of all the bodies', (queue) => queue.usage().bodyBytes],
-  ['rabbitmq_queue_consumers', 'Consumers', (queue) => queue.consumerCount],
-  [
-    'rabbitmq_queue_messages_published_total',
-    'Messages put in the queue',
-    (queue) => queue.traffic.published,
-  ],
-  ['rabbitmq_queue_messages_acked_total', 'Messages acknowledged', (queue) => queue.traffic.acknowledged],
-  [
-    'leveret_queue_oldest_message_age_seconds',
+const RABBITMQ_QUEUE_METRICS: MetricTable<CountedQueue> = {
+  messages: ['All messages: ready, unacknowledged, delayed, retrying and held', ({ counts }) => counts.total],
+  messages_ready: ['Messages ready for delivery', ({ counts }) => counts.ready],
+  messages_unacked: ['Messages delivered and not yet settled', ({ counts }) => counts.unacknowledged],
+  messages_bytes: ['Size of all the bodies', ({ queue }) => queue.usage().bodyBytes],
+  consumers: ['Consumers', ({ queue }) => queue.consumerCount],
+  messages_published_total: ['Messages put in the queue', ({ queue }) => queue.traffic.published],
+  messages_acked_total: ['Messages acknowledged', ({ queue }) => queue.traffic.acknowledged],
+};
+
+const LEVERET_QUEUE_METRICS: MetricTable<CountedQueue> = {
+  oldest_message_age_seconds: [
     'Age of the oldest ready message',
-    (queue, vhost) => oldestMessageAge(vhost, queue) ?? 0,
+    ({ vhost, queue }) => oldestMessageAge(vhost, queue) ?? 0,
   ],
-  ['leveret_queue_paused', 'Whether deliveries are paused', (queue) => Number(queue.isPaused)],
-];
-
-/** Only the queues that use a feature have its samples. */
-const FEATURE_METRICS: QueueMetric[] = [
-  ['leveret_queue_messages_delayed', 'Messages that are not due yet', (queue) => queue.counts().delayed],
-  ['leveret_queue_messages_retrying', 'Messages that wait for a retry', (queue) => queue.counts().retrying],
-  ['leveret_queue_messages_held', 'Dead letters that no queue has taken yet', (queue) => queue.counts().held],
-  [
-    'leveret_queue_messages_duplicate_total',
+  paused: ['Whether deliveries are paused', ({ queue }) => Number(queue.isPaused)],
+  // Only the queues that use a feature have its samples.
+  messages_delayed: ['Messages that are not due yet', ({ counts }) => counts.delayed],
+  messages_retrying: ['Messages that wait for a retry', ({ counts }) => counts.retrying],
+  messages_held: ['Dead letters that no queue has taken yet', ({ counts }) => counts.held],
+  messages_duplicate_total: [
     'Duplicates that were not enqueued',
-    (queue) => (queue.counts().deduplicationIds === undefined ? undefined : queue.traffic.duplicates),
+    ({ queue, counts }) => (counts.deduplicationIds === undefined ? undefined : queue.traffic.duplicates),
   ],
-  ['leveret_queue_deduplication_ids', 'Ids that are remembered', (queue) => queue.counts().deduplicationIds],
-  [
-    'leveret_queue_groups_busy',
-    'Ordered groups with a message out, retrying or lined up',
-    (queue) => queue.counts().busyGroups,
+  deduplication_ids: ['Ids that are remembered', ({ counts }) => counts.deduplicationIds],
+  groups_busy: ['Ordered groups with a message out, retrying or lined up', ({ counts }) => counts.busyGroups],
+};
+
+const VHOST_METRICS: MetricTable<Vhost> = {
+  vhost_up: ['Whether the vhost is running', ({ isRunning }) => Number(isRunning)],
+  vhost_stored_bytes: ['What counts against max-stored-bytes', ({ engine }) => engine.usage().stored],
+  vhost_memory_bytes: ['Its share of the memory budget', ({ engine }) => engine.usage().memory],
+  vhost_blocked_connections: [
+    'Connections held by a limit',
+    ({ clients }) => [...clients.values()].filter((client) => client.isBlocked).length,
   ],
-];
+  spilled_bytes_total: [
+    'Transient data that the budget has pushed to disk',
+    ({ engine }) => engine.usage().spilled,
+  ],
+  disk_read_bytes_total: ['Data read back from disk', ({ engine }) => engine.usage().read],
+  messages_dead_lettered_total: ['Messages dead-lettered', ({ engine }) => engine.traffic.deadLettered],
+};
 
 /** The name after `rabbitmq_global_messages_`, the help, and the figure that it counts. */
 const GLOBAL_COUNTERS = [
@@ -103,54 +107,30 @@ export class Metrics {
     addVhosts(out, vhosts);
     addStreamGroups(out, vhosts);
     addShovels(out, vhosts, this.context.shovels);
-    const queues = vhosts.flatMap((vhost) =>
-      Array.from(vhost.topology.queues.values(), (queue) => ({
-        vhost,
-        queue,
-        named: labels({ vhost: vhost.name, queue: queue.name }),
-      })),
-    );
-    for (const [name, help, measure] of [...QUEUE_METRICS, ...FEATURE_METRICS]) {
-      out.add(
-        name,
-        help,
-        queues.flatMap(({ vhost, queue, named }): Sample[] => {
-          const value = measure(queue, vhost);
-          return value === undefined ? [] : [[named, value]];
-        }),
-      );
-      await nextTurn();
-    }
+    await addQueues(out, vhosts);
     return out.toString();
   }
 
   private addProcess(out: Exposition, diskFree: number): void {
     const { broker, door, startedAt } = this.context;
     const { budget, syncTimes, clock } = broker.context;
-    out.add('rabbitmq_identity_info', 'The node', [
-      [
-        labels({ rabbitmq_node: nodeNameOf(broker.context), rabbitmq_cluster: clusterNameOf(this.context) }),
-        1,
-      ],
-    ]);
-    out.add('rabbitmq_build_info', 'Versions', [
-      [labels({ rabbitmq_version: RABBITMQ_LEVEL, product_version: PRODUCT_VERSION }), 1],
-    ]);
-    out.add(
-      'rabbitmq_process_resident_memory_bytes',
-      'Memory that the process takes',
-      process.memoryUsage.rss(),
-    );
+    const { diskAlarm } = broker;
+    const node = { rabbitmq_node: nodeNameOf(broker.context), rabbitmq_cluster: clusterNameOf(this.context) };
+    const versions = { rabbitmq_version: RABBITMQ_LEVEL, product_version: PRODUCT_VERSION };
+    const residentBytes = process.memoryUsage.rss();
+    out.add('rabbitmq_identity_info', 'The node', [[labels(node), 1]]);
+    out.add('rabbitmq_build_info', 'Versions', [[labels(versions), 1]]);
+    out.add('rabbitmq_process_resident_memory_bytes', 'Memory that the process takes', residentBytes);
     out.add('rabbitmq_disk_space_available_bytes', 'Free space for the data folder', diskFree);
     out.add(
       'rabbitmq_disk_space_available_limit_bytes',
       'Below this, publishers are blocked',
-      broker.diskAlarm.limit,
+      diskAlarm.limit,
     );
     out.add(
       'rabbitmq_alarms_free_disk_space_watermark',
       'Whether the disk alarm is on',
-      Number(broker.diskAlarm.isOn),
+      Number(diskAlarm.isOn),
     );
     out.add('leveret_uptime_seconds', 'Time since the start', (clock.now() - startedAt) / 1000);
     out.add('leveret_memory_budget_bytes', 'The memory budget', budget.limit);
@@ -166,16 +146,9 @@ export class Metrics {
     this.lag ??= monitorEventLoopDelay({ resolution: LAG_PROBE_MS });
     this.lag.enable();
     const beyondProbe = (nanoseconds: number) => Math.max(nanoseconds / 1e6 - LAG_PROBE_MS, 0) / 1000;
-    out.add(
-      'leveret_event_loop_lag_p99_seconds',
-      'Event-loop lag since the last scrape',
-      beyondProbe(this.lag.percentile(99)),
-    );
-    out.add(
-      'leveret_event_loop_lag_max_seconds',
-      'Worst event-loop lag since the last scrape',
-      beyondProbe(this.lag.max),
-    );
+    const [p99, max] = [beyondProbe(this.lag.percentile(99)), beyondProbe(this.lag.max)];
+    out.add('leveret_event_loop_lag_p99_seconds', 'Event-loop lag since the last scrape', p99);
+    out.add('leveret_event_loop_lag_max_seconds', 'Worst event-loop lag since the last scrape', max);
     this.lag.reset();
   }
 
@@ -196,27 +169,34 @@ export class Metrics {
     const clients = connectionsOf(vhosts).map(({ client }) => client);
     const queues = vhosts.flatMap(({ topology }) => [...topology.queues.values()]);
     out.add('rabbitmq_connections', 'Open connections', clients.length);
-    out.add(
-      'rabbitmq_channels',
-      'Open channels',
-      clients.reduce((count, client) => count + client.channels.size, 0),
-    );
-    out.add(
-      'rabbitmq_consumers',
-      'Consumers',
-      queues.reduce((count, queue) => count + queue.consumerCount, 0),
-    );
+    const channels = total(clients, (client) => client.channels.size);
+    const consumers = total(queues, (queue) => queue.consumerCount);
+    out.add('rabbitmq_channels', 'Open channels', channels);
+    out.add('rabbitmq_consumers', 'Consumers', consumers);
     out.add('rabbitmq_queues', 'Queues', queues.length);
   }
 }
 
+async function addQueues(out: Exposition, vhosts: Vhost[]): Promise<void> {
+  const queues = vhosts.flatMap((vhost) =>
+    Array.from(vhost.topology.queues.values(), (queue): [Labels, CountedQueue] => [
+      labels({ vhost: vhost.name, queue: queue.name }),
+      { vhost, queue, counts: queue.counts() },
+    ]),
+  );
+  const tables = { rabbitmq_queue_: RABBITMQ_QUEUE_METRICS, leveret_queue_: LEVERET_QUEUE_METRICS };
+  for (const [prefix, table] of Object.entries(tables)) {
+    // One metric a turn, so that thousands of queues do not stall deliveries.
+    for (const [name, metric] of Object.entries(table)) {
+      out.addTable(prefix, { [name]: metric }, queues);
+      await nextTurn();
+    }
+  }
+}
+
 function addVhosts(out: Exposition, vhosts: Vhost[]): void {
-  const add = (name: string, help: string, measure: (vhost: Vhost) => number) =>
-    out.add(
-      name,
-      help,
-      vhosts.map((vhost) => [labels({ vhost: vhost.name }), measure(vhost)]),
-    );
+  const named = vhosts.map((vhost) => [labels({ vhost: vhost.name }), vhost] as const);
+  out.addTable('leveret_', VHOST_METRICS, named);
   const addEach = (
     name: string,
     help: string,
@@ -233,29 +213,6 @@ function addVhosts(out: Exposition, vhosts: Vhost[]): void {
       ),
     );
 
-  add('leveret_vhost_up', 'Whether the vhost is running', (vhost) => Number(vhost.isRunning));
-  add(
-    'leveret_vhost_stored_bytes',
-    'What counts against max-stored-bytes',
-    (vhost) => vhost.engine.usage().stored,
-  );
-  add('leveret_vhost_memory_bytes', 'Its share of the memory budget', ({ engine }) => engine.usage().memory);
-  add(
-    'leveret_vhost_blocked_connections',
-    'Connections held by a limit',
-    ({ clients }) => [...clients.values()].filter((client) => client.isBlocked).length,
-  );
-  add(
-    'leveret_spilled_bytes_total',
-    'Transient data that the budget has pushed to disk',
-    ({ engine }) => engine.usage().spilled,
-  );
-  add('leveret_disk_read_bytes_total', 'Data read back from disk', ({ engine }) => engine.usage().read);
-  add(
-    'leveret_messages_dead_lettered_total',
-    'Messages dead-lettered',
-    ({ engine }) => engine.traffic.deadLettered,
-  );
   addEach(
     'leveret_exchange_messages_delayed',
     'Messages that a delayed exchange keeps',

@@ -1,45 +1,34 @@
 import type { Vhost } from '../../broker/vhost.js';
-import { groupView } from '../views/stream-views.js';
-import { type Exposition, labels, type Sample } from './exposition.js';
+import type { GroupPosition, GroupStatus } from '../../engine/port/consumer-group.js';
+import { type Exposition, type Labels, labels, type MetricTable } from './exposition.js';
 
-type GroupView = ReturnType<typeof groupView>;
+const GROUP_METRICS: MetricTable<GroupStatus> = {
+  members: ['Consumers in the group', ({ members }) => members.length],
+  retrying: ['Messages that wait for a retry', ({ retrying }) => retrying],
+  held: ['Messages that wait for room in the parking queue', ({ held }) => held],
+  skipped_total: ['Messages rejected without requeue', ({ skipped }) => skipped],
+  parked_total: ['Messages parked after their last retry', ({ parked }) => parked],
+  missed_total: ['Messages that retention dropped before the group had them', ({ missed }) => missed],
+};
 
-/** The name after `leveret_stream_group_`, the help, and the figure. */
-const GROUP_METRICS: [string, string, (group: GroupView) => number][] = [
-  ['members', 'Consumers in the group', ({ members }) => members.length],
-  ['retrying', 'Messages that wait for a retry', ({ retrying }) => retrying],
-  ['held', 'Messages that wait for room in the parking queue', ({ held }) => held],
-  ['skipped_total', 'Messages rejected without requeue', ({ skipped }) => skipped],
-  ['parked_total', 'Messages parked after their last retry', ({ parked }) => parked],
-  ['missed_total', 'Messages that retention dropped before the group had them', ({ missed }) => missed],
-];
-
-const POSITION_METRICS = {
-  position: 'The first offset that is not settled',
-  lag: 'Messages from the position on',
-} as const;
+const POSITION_METRICS: MetricTable<GroupPosition> = {
+  position: ['The first offset that is not settled', ({ position }) => position],
+  lag: ['Messages from the position on', ({ lag }) => lag],
+};
 
 export function addStreamGroups(out: Exposition, vhosts: readonly Vhost[]): void {
-  const groups = vhosts.flatMap((vhost) =>
-    [...vhost.topology.queues.values()].flatMap((queue) =>
-      Array.from(queue.kind === 'stream' ? queue.groups : [], ([group, each]) => ({
-        named: { vhost: vhost.name, queue: queue.name, group },
-        view: groupView(group, each),
-      })),
-    ),
-  );
-  for (const [name, help, measure] of GROUP_METRICS)
-    out.add(
-      `leveret_stream_group_${name}`,
-      help,
-      groups.map(({ named, view }) => [labels(named), measure(view)]),
-    );
-  for (const name of ['position', 'lag'] as const) {
-    const samples = groups.flatMap(({ named, view }) =>
-      view.positions.map(
-        (each): Sample => [labels({ ...named, partition: `${each.partition}` }), each[name]],
-      ),
-    );
-    out.add(`leveret_stream_group_${name}`, POSITION_METRICS[name], samples);
+  const statuses: [Labels, GroupStatus][] = [];
+  const positions: [Labels, GroupPosition][] = [];
+  for (const vhost of vhosts) {
+    for (const queue of vhost.topology.queues.values()) {
+      for (const [name, group] of queue.kind === 'stream' ? queue.groups : []) {
+        const named = { vhost: vhost.name, queue: queue.name, group: name };
+        statuses.push([labels(named), group.status()]);
+        for (const position of group.positions())
+          positions.push([labels({ ...named, partition: `${position.partition}` }), position]);
+      }
+    }
   }
+  out.addTable('leveret_stream_group_', GROUP_METRICS, statuses);
+  out.addTable('leveret_stream_group_', POSITION_METRICS, positions);
 }

@@ -4,7 +4,7 @@ import { tableFromJson } from '../../message/field-json.js';
 import { type Binding, type Destination, Exchange } from '../../routing/exchange.js';
 import { byName, type Listed } from '../lists.js';
 import { notFound } from '../refusals.js';
-import { NO_CONTENT, Reply, type Route, route } from '../route.js';
+import { Reply, type Route, route } from '../route.js';
 import { bindingView, defaultBinding, propertiesKey } from '../views/topology-views.js';
 import { exchangeNameOf, findExchange } from './exchanges.js';
 import { listRoutes } from './list-routes.js';
@@ -114,7 +114,6 @@ function routesBetween(letter: 'q' | 'e', destinationKind: 'queue' | 'exchange')
         caller.inVhost(params.vhost, (session) => {
           const { routingKey, arguments: args } = find(session.vhost, params);
           session.unbind({ ...endsOf(params), routingKey, arguments: args });
-          return NO_CONTENT;
         }),
     ),
   ];

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { preconditionFailed } from '../../base/errors.js';
 import type { Management } from '../../cluster/management/management.js';
 import { onAnyNode } from '../cluster/serving.js';
-import { type ApiContext, NO_CONTENT, route } from '../route.js';
+import { type ApiContext, route } from '../route.js';
 
 const role = 'administrator';
 
@@ -30,7 +30,6 @@ export const clusterRoutes = onAnyNode(
       { role, summary: NODE_ACTIONS[action] },
       async (request) => {
         await clusterOf(request).node.operations[action](request.params.node);
-        return NO_CONTENT;
       },
     ),
   ),
@@ -56,7 +55,6 @@ export const clusterRoutes = onAnyNode(
     async (request) => {
       const { operations } = clusterOf(request).node;
       await operations.promote(request.caller.vhost(request.params.vhost).record.id, request.body.node);
-      return NO_CONTENT;
     },
   ),
 );

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { BrokerError } from '../../base/errors.js';
 import { type Caller, type Connected, connectionsOf } from '../caller.js';
-import { everywhere, whereFound } from '../cluster/serving.js';
+import { onEveryLeader, onOwningNode } from '../cluster/serving.js';
 import { byName, columnPicker, detailQuery, type Listed, listedAsIs } from '../lists.js';
 import { notFound } from '../refusals.js';
 import { NO_CONTENT, type Reply, route } from '../route.js';
@@ -55,7 +55,7 @@ export const connectionRoutes = [
     listedConnections(request, ofUser(request.caller, request.params.user)),
   ),
 
-  ...whereFound(
+  ...onOwningNode(
     route(
       'GET /api/connections/:name',
       { role, summary: 'Show a connection', query: detailQuery },
@@ -73,7 +73,7 @@ export const connectionRoutes = [
     ),
   ),
 
-  everywhere(
+  onEveryLeader(
     route(
       'DELETE /api/connections/username/:user',
       { role, summary: "Close a user's connections" },
@@ -84,7 +84,7 @@ export const connectionRoutes = [
   ...listRoutes(['/api/channels', '/api/vhosts/:vhost/channels'], role, 'List channels', (request) =>
     listedChannels(request, request.caller.connections(request.params.vhost)),
   ),
-  ...whereFound(
+  ...onOwningNode(
     ...listRoutes(['/api/connections/:name/channels'], role, "List a connection's channels", (request) =>
       listedChannels(request, [request.caller.connection(request.params.name ?? '')]),
     ),

@@ -12,7 +12,7 @@ import { type ApiRequest, NO_CONTENT, Reply, route } from '../route.js';
 
 const role = 'administrator';
 const upload = { body: definitionsShape, isRaw: true, bodyLimit: 128 * 1024 * 1024 };
-/** Whoever guesses at a parameter for a dry run must not get an import. */
+/** Refuses a guessed `?dry-run`, which would otherwise be ignored and import the file. */
 const query = z
   .looseObject({})
   .refine(
@@ -35,11 +35,8 @@ async function importFiles(request: Upload): Promise<unknown> {
 }
 
 async function previewFiles(request: Upload): Promise<unknown> {
-  const { notApplied, ...changes } = await previewDefinitions(
-    request.broker,
-    await filesIn(request),
-    scopeOf(request),
-  );
+  const files = await filesIn(request);
+  const { notApplied, ...changes } = await previewDefinitions(request.broker, files, scopeOf(request));
   return { ...changes, not_applied: notApplied };
 }
 
@@ -49,10 +46,8 @@ function scopeOf({ caller, cluster, params }: Upload): ImportScope {
 }
 
 /** The body itself, or the fields `file` and `files` of a form, as `curl -F` sends them. */
-async function filesIn({
-  body,
-  headers: { 'content-type': contentType = '' },
-}: Upload): Promise<DefinitionsFile[]> {
+async function filesIn({ body, headers }: Upload): Promise<DefinitionsFile[]> {
+  const contentType = headers['content-type'] ?? '';
   if (!contentType.startsWith('multipart/form-data')) return [new DefinitionsFile({ bytes: body as Buffer })];
   const form = await new Response(body as Buffer, { headers: { 'content-type': contentType } })
     .formData()

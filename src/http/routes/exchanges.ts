@@ -5,7 +5,7 @@ import { exchangeShape, flag } from '../../definitions/shapes.js';
 import type { Exchange } from '../../routing/exchange.js';
 import { byName, columnPicker, detailQuery } from '../lists.js';
 import { notFound } from '../refusals.js';
-import { NO_CONTENT, putReply, route } from '../route.js';
+import { putReply, route } from '../route.js';
 import { exchangeView } from '../views/topology-views.js';
 import { listRoutes } from './list-routes.js';
 import { nameToDeclare } from './queues.js';
@@ -61,9 +61,8 @@ export const exchangeRoutes = [
     'DELETE /api/exchanges/:vhost/:name',
     { role, summary: 'Delete an exchange', query: z.object({ 'if-unused': flag.default(false) }) },
     ({ caller, params, query }) =>
-      caller.inVhost(params.vhost, (session) => {
-        session.deleteExchange(findExchange(session.vhost, params.name).name, query['if-unused']);
-        return NO_CONTENT;
-      }),
+      caller.inVhost(params.vhost, (session) =>
+        session.deleteExchange(findExchange(session.vhost, params.name).name, query['if-unused']),
+      ),
   ),
 ];

@@ -18,13 +18,11 @@ function check(isHealthy: boolean, reason: string): Reply {
 
 /** The reasons name no vhost, since any tenant may ask. */
 function healthOfOwnVhosts({ vhosts }: Broker): Reply {
-  return check(
-    [...vhosts.values()].every((vhost) => vhost.isRunning),
-    'A vhost has stopped after a storage failure',
-  );
+  const areRunning = [...vhosts.values()].every((vhost) => vhost.isRunning);
+  return check(areRunning, 'A vhost has stopped after a storage failure');
 }
 
-/** Whether clients should come to this node. It asks no other. */
+/** Whether a load balancer should send clients to this node. It makes no request to another node. */
 export function healthOfService({ broker, cluster }: ApiContext): Reply {
   if (!cluster) return healthOfOwnVhosts(broker);
   const reason = cluster.whyNotInService();
@@ -74,7 +72,7 @@ async function quorumWithoutNode({ cluster }: ApiContext): Promise<Reply> {
   if (healthOfEtcd(report) !== OK && vhosts.some(({ in_sync }) => in_sync.includes(node)))
     return check(false, 'While etcd takes no writes, a vhost cannot do without any copy that is in sync');
   const needsNode = (vhost: VhostReport): boolean => {
-    // Between leaders nobody vouches for the other copies.
+    // With no leader, it is not known which of the other copies are up to date.
     if (vhost.state === 'leaderless') return vhost.in_sync.includes(node);
     const copies = liveCopiesOf(vhost);
     return copies.includes(node) && copies.length <= min_in_sync;
@@ -82,33 +80,18 @@ async function quorumWithoutNode({ cluster }: ApiContext): Promise<Reply> {
   return check(!vhosts.some(needsNode), 'Without this node, a vhost would have too few copies in sync');
 }
 
-function checksAt(paths: `/${string}`[], summary: string, health: (context: ApiContext) => unknown): Route[] {
-  return paths.map((path) => route(`GET /api${path}`, { role, summary }, health));
+function checkAt(name: string, summary: string, health: (context: ApiContext) => unknown): Route {
+  return route(`GET /api/health/checks/${name}`, { role, summary }, health);
 }
 
 export const healthRoutes = [
-  ...checksAt(['/health/checks/virtual-hosts'], 'Check that every vhost is running', healthOfVhosts),
-  ...checksAt(
-    ['/health/checks/is-in-service', '/health/checks/ready-to-serve-clients'],
-    'Check that this node should be given clients',
-    healthOfService,
-  ),
-  ...checksAt(
-    ['/health/checks/alarms'],
-    'Check that no node has an alarm and every vhost is running',
-    allAlarms,
-  ),
-  ...checksAt(
-    ['/health/checks/local-alarms', '/healthchecks/node'],
-    'Check this node for alarms',
-    localAlarms,
-  ),
-  ...checksAt(
-    ['/health/checks/node-is-quorum-critical'],
-    'Check that every vhost can do without this node',
-    quorumWithoutNode,
-  ),
-
+  checkAt('virtual-hosts', 'Check that every vhost is running', healthOfVhosts),
+  checkAt('is-in-service', 'Check that this node should be given clients', healthOfService),
+  checkAt('ready-to-serve-clients', 'Check that this node should be given clients', healthOfService),
+  checkAt('alarms', 'Check that no node has an alarm and every vhost is running', allAlarms),
+  checkAt('local-alarms', 'Check this node for alarms', localAlarms),
+  route('GET /api/healthchecks/node', { role, summary: 'Check this node for alarms' }, localAlarms),
+  checkAt('node-is-quorum-critical', 'Check that every vhost can do without this node', quorumWithoutNode),
   route(
     'GET /api/aliveness-test/:vhost',
     { role, summary: 'Check that a vhost is running and its commits finish' },
@@ -125,10 +108,8 @@ export const healthRoutes = [
     { role, summary: 'Check that the broker listens on a port' },
     (request) => {
       const { port } = parseShape(z.object({ port: integer }), request.params);
-      return check(
-        listenerViews(request).some((listener) => listener.port === port),
-        'No active listener',
-      );
+      const isListening = listenerViews(request).some((listener) => listener.port === port);
+      return check(isListening, 'No active listener');
     },
   ),
 
@@ -140,10 +121,8 @@ export const healthRoutes = [
         .toLowerCase()
         .replace(/0-?9-?1/, '')
         .replace(/^(amqp|mqtt|stomp)s$/, '$1/ssl');
-      return check(
-        listenerViews(request).some((listener) => listener.protocol === wanted),
-        'No active listener',
-      );
+      const isListening = listenerViews(request).some((listener) => listener.protocol === wanted);
+      return check(isListening, 'No active listener');
     },
   ),
 
@@ -153,10 +132,8 @@ export const healthRoutes = [
     ({ broker, door, params }) => {
       const { within, unit } = parseShape(expiryParams, params);
       const horizon = broker.context.clock.wall() + within * DAYS[unit] * 86_400_000;
-      return check(
-        (door.certificates?.expiresAt ?? Number.POSITIVE_INFINITY) > horizon,
-        'Certificates expiring',
-      );
+      const expiresAt = door.certificates?.expiresAt ?? Number.POSITIVE_INFINITY;
+      return check(expiresAt > horizon, 'Certificates expiring');
     },
   ),
 ];

@@ -4,7 +4,7 @@ import { withLimit } from '../../broker/catalog-draft.js';
 import { VHOST_LIMITS } from '../../broker/vhost-record.js';
 import { integer, parseShape } from '../../definitions/shapes.js';
 import { listedAsIs } from '../lists.js';
-import { type ApiRequest, NO_CONTENT, route } from '../route.js';
+import { type ApiRequest, route } from '../route.js';
 import { listRoutes } from './list-routes.js';
 import { findUsers } from './users.js';
 
@@ -17,7 +17,6 @@ function setVhostLimit({ broker, params, body }: ApiRequest<Record<'vhost' | 'li
   const { limit } = parseShape(z.object({ limit: z.enum(VHOST_LIMITS) }), params);
   return broker.change((draft) => {
     draft.putVhost(params.vhost, { limits: withLimit(draft.vhost(params.vhost).limits, limit, body?.value) });
-    return NO_CONTENT;
   });
 }
 
@@ -25,7 +24,6 @@ function setUserLimit({ broker, params, body }: ApiRequest<Record<'user' | 'limi
   const { limit } = parseShape(z.object({ limit: z.enum(USER_LIMITS) }), params);
   return broker.change((draft) => {
     draft.putUser(params.user, { limits: withLimit(draft.user(params.user).limits, limit, body?.value) });
-    return NO_CONTENT;
   });
 }
 

@@ -1,4 +1,4 @@
-// What the routes that show messages ask of a request.
+// The query parameters of the routes that show messages.
 import { z } from 'zod';
 import { parseStart, START_FORMS, type Start } from '../../arguments/stream-start.js';
 import type { Clock } from '../../base/clock.js';
@@ -27,12 +27,12 @@ export function pageQuery(bookmark: RegExp) {
   });
 }
 
-/** A place in a stream: as `x-stream-offset` takes it. */
-export const place = z.union([z.int(), z.string()]);
+/** A position in a stream, in any form that `x-stream-offset` takes. */
+export const streamOffset = z.union([z.int(), z.string()]);
 
 export const partitionNumber = length;
 
-export function startAt(given: z.output<typeof place>, clock: Clock): Start {
+export function startAt(given: z.output<typeof streamOffset>, clock: Clock): Start {
   const text = String(given);
   const start = parseStart(text, clock);
   if (start) return start;

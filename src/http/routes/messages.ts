@@ -20,9 +20,9 @@ import {
   pageQuery,
   partitionNumber,
   payloadOptions,
-  place,
   positive,
   startAt,
+  streamOffset,
 } from './message-queries.js';
 
 const MIB = 1024 * 1024;
@@ -51,7 +51,7 @@ const getShape = z.object({
   ...payloadOptions,
 });
 const browseQuery = pageQuery(/^[dtp]\d+-\d+(\.[dtp]\d+-\d+)*$/).extend({
-  offset: place.optional(),
+  offset: streamOffset.optional(),
   partition: partitionNumber.optional(),
 });
 const redriveShape = z.object({ count: positive.optional() });
@@ -73,8 +73,8 @@ export const messageRoutes = [
   route(
     'GET /api/queues/:vhost/:name/browse',
     { role, summary: 'Read ready messages without taking them', query: browseQuery },
-    ({ broker, caller, params, query }) => {
-      const session = broker.connections.visit(caller.user, caller.vhost(params.vhost));
+    ({ caller, params, query }) => {
+      const session = caller.session(params.vhost);
       const { messages, next } = readPage(session, params.name, query);
       const items = messages.map(({ content, isRedelivered, enqueuedAt }) => ({
         ...messageView(content, isRedelivered, query),
@@ -124,11 +124,11 @@ async function publish(
   if (message.propertiesSize > LARGEST_PROPERTIES)
     throw preconditionFailed('properties: too large for a frame');
 
-  const held = await admission(vhost);
-  if (held)
+  const blockReason = await waitUntilAdmitted(vhost);
+  if (blockReason)
     return new Reply(
       429,
-      { error: 'limit_reached', reason: `Not published: ${explainBlock(held)}` },
+      { error: 'limit_reached', reason: `Not published: ${explainBlock(blockReason)}` },
       { 'retry-after': '1' },
     );
   const queues = asBadRequest(() => new Publisher(session).route(message));
@@ -142,15 +142,17 @@ function overHttp({ user }: Session): Sender {
   return { identify: () => ({ user: user.name, connection: 'HTTP API', channel: 0 }) };
 }
 
-/** Waits out the disk, and a rate limit for a while. A request that waits holds its body in memory. */
-async function admission(vhost: Vhost): Promise<BlockReason | undefined> {
+/**
+ * Waits while the disk is behind, and up to five seconds at a rate limit. Returns the reason if it is still
+ * blocked.
+ */
+async function waitUntilAdmitted(vhost: Vhost): Promise<BlockReason | undefined> {
   const { gate, engine } = vhost;
   const deadline = engine.clock.now() + 5000;
-  if (vhost.engine.isCongested)
-    await vhost.engine.whileRunning(new Promise<void>((resolve) => vhost.engine.whenUncongested(resolve)));
+  if (engine.isCongested) await engine.whileRunning(new Promise<void>((go) => engine.whenUncongested(go)));
   for (let reason = gate.admit(); reason; reason = gate.admit()) {
     if (reason !== 'max-publish-rate' || engine.clock.now() > deadline) return reason;
-    await vhost.engine.whileRunning(gate.wait());
+    await engine.whileRunning(gate.wait());
   }
   return undefined;
 }

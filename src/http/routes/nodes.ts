@@ -5,6 +5,7 @@ import { gathered } from '../cluster/serving.js';
 import { columnPicker, detailQuery, listedAsIs, listQuery, listReply } from '../lists.js';
 import { notFound } from '../refusals.js';
 import { type ApiContext, type ApiRequest, type Route, route } from '../route.js';
+import { total } from '../stats/figures.js';
 
 type NodeView = { name: string };
 
@@ -28,7 +29,7 @@ async function nodeView({ broker, cluster, startedAt }: ApiContext) {
     disk_free: await broker.diskAlarm.freeBytes(),
     disk_free_limit: broker.diskAlarm.limit,
     disk_free_alarm: broker.diskAlarm.isOn,
-    sockets_used: [...broker.vhosts.values()].reduce((count, { clients }) => count + clients.size, 0),
+    sockets_used: total(broker.vhosts.values(), ({ clients }) => clients.size),
   };
 }
 

@@ -4,7 +4,7 @@ import { addUp } from '../cluster/add-up.js';
 import { gathered } from '../cluster/serving.js';
 import { columnPicker, detailQuery } from '../lists.js';
 import { type ApiContext, type ApiRequest, route } from '../route.js';
-import { ofVhostLength, ofVhostTraffic, sumOf } from '../stats/figures.js';
+import { ofVhostLength, ofVhostTraffic, sumOf, total } from '../stats/figures.js';
 import { windowOf } from '../views/windows.js';
 
 const query = detailQuery.extend({ vhost: z.string().optional() });
@@ -23,12 +23,6 @@ export function listenerViews({ door: { listeners, bind }, broker }: ApiContext)
 
 export function clusterNameOf({ cluster }: ApiContext): string {
   return cluster?.name ?? NODE_NAME;
-}
-
-function total<T>(items: Iterable<T>, measure: (item: T) => number): number {
-  let sum = 0;
-  for (const item of items) sum += measure(item);
-  return sum;
 }
 
 function shareOf(request: Request) {

@@ -7,18 +7,17 @@ import { integer, objectOrEmptyList } from '../../definitions/shapes.js';
 import { parametersJson } from '../../definitions/to-json.js';
 import { onAnyNode } from '../cluster/serving.js';
 import { listedAsIs } from '../lists.js';
-import { type ApiRequest, NO_CONTENT, putReply, route } from '../route.js';
+import { type ApiRequest, NO_CONTENT, putReply, type Reply, route } from '../route.js';
 import { maskedShovelJson, shovelsOf } from '../views/shovel-views.js';
 import { listRoutes } from './list-routes.js';
 
 const role = 'administrator';
 const body = z.object({ value: objectOrEmptyList(z.partialRecord(z.enum(VHOST_LIMITS), integer)) });
 
-/** Tells whether the vhost had none. */
 function replaceLimits(
   { broker, params }: ApiRequest<{ vhost: string }>,
   given: VhostRecord['limits'],
-): Promise<boolean> {
+): Promise<Reply> {
   const limits = VHOST_LIMITS.reduce<VhostRecord['limits']>(
     (all, limit) => withLimit(all, limit, given[limit]),
     {},
@@ -26,7 +25,7 @@ function replaceLimits(
   return broker.change((draft) => {
     const hadNone = Object.keys(draft.vhost(params.vhost).limits).length === 0;
     draft.putVhost(params.vhost, { limits });
-    return hadNone;
+    return putReply(hadNone);
   });
 }
 
@@ -49,7 +48,7 @@ export const parameterRoutes = [
     route(
       'PUT /api/parameters/vhost-limits/:vhost/limits',
       { role, summary: "Replace a vhost's limits", body },
-      async (request) => putReply(await replaceLimits(request, request.body.value)),
+      (request) => replaceLimits(request, request.body.value),
     ),
 
     route(

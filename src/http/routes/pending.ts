@@ -36,8 +36,8 @@ export const pendingRoutes = (Object.keys(OWNERS) as (keyof typeof OWNERS)[]).fl
   route(
     `GET /api/${owner}/pending`,
     { role, summary: 'Read delayed, retrying and held messages, in due order', query: pendingQuery },
-    ({ broker, caller, params, query }) => {
-      const session = broker.connections.visit(caller.user, caller.vhost(params.vhost));
+    ({ caller, params, query }) => {
+      const session = caller.session(params.vhost);
       return session.vhost.engine.whileRunning(page(session, OWNERS[owner](session, params), query));
     },
   ),

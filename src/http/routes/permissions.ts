@@ -13,7 +13,7 @@ const role = 'administrator';
 
 type ToJson = (user: User) => { vhost: string }[];
 
-/** Those of the user and the vhost that the path names, if it does. */
+/** The permissions of the user and the vhost that the path names. Either may be left out. */
 function matching(
   { broker, caller, params }: ApiRequest<{ user?: string; vhost?: string }>,
   toJson: ToJson,

@@ -12,7 +12,7 @@ import { policyShape } from '../../definitions/shapes.js';
 import { policyJson } from '../../definitions/to-json.js';
 import { listedAsIs } from '../lists.js';
 import { notFound } from '../refusals.js';
-import { NO_CONTENT, putReply, type Route, route } from '../route.js';
+import { putReply, type Route, route } from '../route.js';
 import { listRoutes } from './list-routes.js';
 import { nameToDeclare } from './queues.js';
 
@@ -60,7 +60,8 @@ function routesFor(kind: PolicyKind, base: '/api/policies' | '/api/operator-poli
           if (Object.keys(policy.definition).length === 0)
             throw preconditionFailed('the definition has no keys');
           const existing = topology.policies.find(kind, policy.name);
-          // An import keeps such keys, and its policies must stay open to edits.
+          // Unknown keys that the policy already has are allowed, since an import keeps them and the policy
+          // must stay editable.
           const unknown = keysWithoutEffect(policy).filter(
             (key) => !Object.hasOwn(existing?.definition ?? {}, key),
           );
@@ -69,7 +70,7 @@ function routesFor(kind: PolicyKind, base: '/api/policies' | '/api/operator-poli
           checkPolicy(policy);
           const assertRoom = () =>
             hasRole(caller.user, 'administrator') || topology.policies.assertRoomFor(policy);
-          // Also after the wait, in which other policies may have come.
+          // Checked again after the wait, during which other policies may have been added.
           assertRoom();
           return whenMatched(vhost, policy, () => {
             assertRoom();
@@ -84,7 +85,6 @@ function routesFor(kind: PolicyKind, base: '/api/policies' | '/api/operator-poli
       caller.inVhost(params.vhost, ({ vhost }) =>
         whenMatched(vhost, find(vhost, params.name), () => {
           vhost.topology.changePolicies([find(vhost, params.name)], 'remove');
-          return NO_CONTENT;
         }),
       ),
     ),

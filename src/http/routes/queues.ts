@@ -86,7 +86,6 @@ export const queueRoutes = [
     ({ caller, params }) =>
       caller.inVhost(params.vhost, (session) => {
         session.queueToTakeFrom(params.name, 'purge').purge();
-        return NO_CONTENT;
       }),
   ),
 
@@ -97,7 +96,6 @@ export const queueRoutes = [
       caller.inVhost(params.vhost, (session) => {
         if (body.action === 'purge') session.queueToTakeFrom(params.name, 'purge').purge();
         else session.pauseQueue(params.name, body.action === 'pause');
-        return NO_CONTENT;
       }),
   ),
 ];

@@ -5,7 +5,7 @@ import { logIn } from '../login.js';
 import { openRoute, Reply } from '../route.js';
 
 const loginShape = z.object({ username: z.string(), password: z.string() });
-/** With no challenge, which would make a browser ask for a password itself. */
+/** It has no WWW-Authenticate header, which would make the browser show its own login dialog. */
 const LOGIN_FAILED = new Reply(401, { error: 'not_authorized', reason: 'Login failed' });
 
 export const sessionRoutes = [

@@ -45,7 +45,10 @@ function remove({ broker, params }: Named) {
   return broker.change((draft) => (draft.deleteShovel(params.vhost, params.name) ? NO_CONTENT : notFound()));
 }
 
-/** Otherwise a policymaker could publish as the shovel's user, or take over a shovel to read what it has parked. */
+/**
+ * Without these checks, a policymaker could publish as the shovel's user, or take over a shovel to read its
+ * parked messages.
+ */
 function assertMayRedrive({ broker, caller: { user } }: Named, vhost: Vhost, shovel: ShovelRecord): void {
   if (hasRole(user, 'administrator')) return;
   if (shovel.user !== user.name) notAuthorised("Only an administrator may redrive another user's shovel");
@@ -93,7 +96,6 @@ export const shovelRoutes = [
     (request) => {
       const [vhost, { name }] = find(request);
       request.shovels.restart(vhost, name);
-      return NO_CONTENT;
     },
   ),
   route(

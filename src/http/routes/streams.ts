@@ -2,50 +2,46 @@ import { z } from 'zod';
 import { MOST_PARTITIONS } from '../../arguments/stream-settings.js';
 import { groupToRead, raisePartitions, streamOf } from '../../broker/sessions/stream-operations.js';
 import { flag } from '../../definitions/shapes.js';
+import type { Stream } from '../../engine/port/queue.js';
 import { notFound } from '../refusals.js';
-import { NO_CONTENT, route } from '../route.js';
+import { type ApiRequest, route } from '../route.js';
 import { groupView, partitionViews } from '../views/stream-views.js';
-import { partitionNumber, place, positive, startAt } from './message-queries.js';
+import { partitionNumber, positive, startAt, streamOffset } from './message-queries.js';
 import { findQueue } from './queues.js';
 
 const role = 'management';
 const countShape = z.object({ count: positive.pipe(z.int().max(MOST_PARTITIONS)) });
-const resetShape = z.object({ offset: place, partition: partitionNumber.optional() });
+const resetShape = z.object({ offset: streamOffset, partition: partitionNumber.optional() });
+
+function findStream({ caller, params }: ApiRequest<{ vhost: string; name: string }>): Stream {
+  return streamOf(findQueue(caller.vhost(params.vhost), params.name));
+}
 
 export const streamRoutes = [
   route(
     'GET /api/queues/:vhost/:name/partitions',
     { role, summary: "List a stream's partitions" },
-    ({ caller, params }) => partitionViews(streamOf(findQueue(caller.vhost(params.vhost), params.name))),
+    (request) => partitionViews(findStream(request)),
   ),
 
   route(
     'PUT /api/queues/:vhost/:name/partitions',
     { role, summary: "Raise the number of a stream's partitions", body: countShape },
     ({ caller, params, body }) =>
-      caller.inVhost(params.vhost, (session) => {
-        raisePartitions(session, params.name, body.count);
-        return NO_CONTENT;
-      }),
+      caller.inVhost(params.vhost, (session) => raisePartitions(session, params.name, body.count)),
   ),
 
   route(
     'GET /api/queues/:vhost/:name/groups',
     { role, summary: "List a stream's consumer groups", query: z.object({ positions: flag.default(true) }) },
-    ({ caller, params, query }) =>
-      Array.from(streamOf(findQueue(caller.vhost(params.vhost), params.name)).groups, ([name, group]) =>
-        groupView(name, group, query.positions),
+    (request) =>
+      Array.from(findStream(request).groups, ([name, group]) =>
+        groupView(name, group, request.query.positions),
       ),
   ),
 
-  route(
-    'GET /api/queues/:vhost/:name/groups/:group',
-    { role, summary: 'Show a consumer group' },
-    ({ caller, params }) =>
-      groupView(
-        params.group,
-        streamOf(findQueue(caller.vhost(params.vhost), params.name)).groups.get(params.group) ?? notFound(),
-      ),
+  route('GET /api/queues/:vhost/:name/groups/:group', { role, summary: 'Show a consumer group' }, (request) =>
+    groupView(request.params.group, findStream(request).groups.get(request.params.group) ?? notFound()),
   ),
 
   route(
@@ -55,7 +51,6 @@ export const streamRoutes = [
       caller.inVhost(params.vhost, (session) => {
         const start = startAt(body.offset, session.vhost.engine.clock);
         groupToRead(session, params.name, params.group).reset(start, body.partition);
-        return NO_CONTENT;
       }),
   ),
 
@@ -63,9 +58,6 @@ export const streamRoutes = [
     'DELETE /api/queues/:vhost/:name/groups/:group',
     { role, summary: 'Delete a consumer group that is not in use' },
     ({ caller, params }) =>
-      caller.inVhost(params.vhost, (session) => {
-        groupToRead(session, params.name, params.group).delete();
-        return NO_CONTENT;
-      }),
+      caller.inVhost(params.vhost, (session) => groupToRead(session, params.name, params.group).delete()),
   ),
 ];

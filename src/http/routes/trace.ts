@@ -6,9 +6,10 @@ export const traceRoutes = [
   route(
     'GET /api/vhosts/:vhost/trace/:id',
     { role: 'management', summary: 'Tell what has happened to the messages with an id' },
-    ({ broker, caller, params: { vhost: name, id } }) => {
-      const { access, vhost } = broker.connections.visit(caller.user, caller.vhost(name));
-      // It tells of every queue, so it needs what a binding to the whole firehose needs.
+    ({ caller, params: { vhost: name, id } }) => {
+      const { access, vhost } = caller.session(name);
+      // A trace names any queue of the vhost, so it needs the same permissions as a binding to the whole
+      // firehose.
       access.require('read', 'exchange', TRACE_EXCHANGE);
       access.requireTopic('read', TRACE_EXCHANGE, '#');
       if (!vhost.tracer) throw preconditionFailed(`tracing is off in vhost '${name}'`);

@@ -11,8 +11,8 @@ export const unackedRoutes = [
   route(
     'GET /api/queues/:vhost/:name/unacked',
     { role: 'management', summary: 'Read the messages that are out with clients', query: pageQuery(/^\d+$/) },
-    ({ broker, caller, params, query }) => {
-      const session = broker.connections.visit(caller.user, caller.vhost(params.vhost));
+    ({ caller, params, query }) => {
+      const session = caller.session(params.vhost);
       const queue = session.queueToRead(params.name);
       const items: object[] = [];
       let [index, bytes] = [0, 0];

@@ -12,7 +12,7 @@ import { listRoutes } from './list-routes.js';
 
 const role = 'administrator';
 
-/** The one that is named, or else all, by name. */
+/** The named user, or else all users, sorted by name. */
 export function findUsers(broker: Broker, name?: string): User[] {
   return name === undefined
     ? [...broker.users.values()].sort(byName)
@@ -68,7 +68,6 @@ export const userRoutes = [
     ({ broker, body }) =>
       broker.change((draft) => {
         for (const name of body.users) draft.users.delete(name);
-        return NO_CONTENT;
       }),
   ),
 ];

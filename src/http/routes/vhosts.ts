@@ -2,7 +2,7 @@ import { fullPermission } from '../../broker/access/users.js';
 import type { Broker } from '../../broker/broker.js';
 import { vhostChangesFrom } from '../../definitions/from-json.js';
 import { vhostShape } from '../../definitions/shapes.js';
-import { onAnyNode, whereFound } from '../cluster/serving.js';
+import { onAnyNode, onOwningNode } from '../cluster/serving.js';
 import { columnPicker, detailQuery } from '../lists.js';
 import { notFound } from '../refusals.js';
 import { NO_CONTENT, putReply, Reply, route } from '../route.js';
@@ -23,8 +23,8 @@ export const vhostRoutes = [
     request.caller.vhosts().map((vhost) => ({ name: vhost.name, describe: () => vhostView(request, vhost) })),
   ),
 
-  // So that one with no leader is shown too, as stopped.
-  ...whereFound(
+  // Not sent to the leader, so that a vhost with no leader is shown too, as stopped.
+  ...onOwningNode(
     route(
       'GET /api/vhosts/:vhost',
       { role: 'management', summary: 'Show a vhost', query: detailQuery },

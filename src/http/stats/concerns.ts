@@ -23,12 +23,12 @@ export type Concern =
   | 'lagging_group';
 
 const OLD_HEAD_S = 60;
-/** It has to have grown by this many messages over each of two such times in a row. */
+/** A queue is growing if it has gained this many ready messages in each of the last two such intervals. */
 const GROWTH = { messages: 5, ms: 10_000 };
 
 const knownTargets = new WeakMap<Topology, { version: number; targets: Set<Destination> }>();
 
-/** The gravest first. It reads the disk only for a queue that has consumers. */
+/** The API's `concerns` of a queue, most serious first. It reads the disk only for a queue that has consumers. */
 export function concernsAbout(stats: Stats, vhost: Vhost, queue: Queue): Concern[] {
   const concerns: Concern[] = queue.isPaused ? ['paused'] : [];
   // Retained messages are meant to stay, and to grow in number.
@@ -39,11 +39,11 @@ export function concernsAbout(stats: Stats, vhost: Vhost, queue: Queue): Concern
   if (held) concerns.push('held');
   if (count === 0) return concerns;
 
-  // Such a queue is a timer, and is meant to keep its messages.
-  const isWaitingRoom = messageTtl !== UNLIMITED && deadLetterExchange !== undefined;
+  // A queue with a TTL and a dead-letter exchange delays messages, and is meant to have no consumer.
+  const isTtlDelay = messageTtl !== UNLIMITED && deadLetterExchange !== undefined;
   const hasConsumers = queue.consumerCount > 0;
   if (!queue.hasRoomFor(queue.usage().readyBodyBytes / count)) concerns.push('full');
-  if (!hasConsumers && isWaitingRoom) return concerns;
+  if (!hasConsumers && isTtlDelay) return concerns;
   if (!hasConsumers) concerns.push(keepsDeadLetters(vhost.topology, queue) ? 'dead_letters' : 'no_consumer');
   if (isGrowing(stats, queue)) concerns.push('growing');
   if (hasConsumers && (oldestMessageAge(vhost, queue) ?? 0) > OLD_HEAD_S) concerns.push('old_head');

@@ -58,7 +58,7 @@ function lengths(subject: object, queues: Iterable<Queue>) {
   return {
     subject,
     figures,
-    setAside: { messages_delayed: delayed, messages_retrying: retrying, messages_held: held },
+    pending: { messages_delayed: delayed, messages_retrying: retrying, messages_held: held },
   };
 }
 
@@ -69,7 +69,7 @@ export function ofQueueLength(queue: Queue) {
 export function ofVhostLength(vhost: Vhost) {
   const queues = [...vhost.topology.queues.values(), ...vhost.topology.delayQueues];
   const length = lengths(vhost, queues);
-  // What streams keep is no backlog, and would hide one.
+  // A stream's retained messages are no backlog, and in the same total they would hide one.
   const inStreams = queues.reduce((sum, queue) => sum + (queue.kind === 'stream' ? queue.readyCount : 0), 0);
   const figures = { ...length.figures, messages_ready_in_queues: length.figures.messages_ready - inStreams };
   return { ...length, figures, isOfVhost: true };
@@ -84,6 +84,12 @@ export function ofExchange(exchange: Exchange): Measured {
 
 export function ofClient(client: Client): Measured {
   return { subject: client, figures: { recv_oct: client.bytes.received, send_oct: client.bytes.sent } };
+}
+
+export function total<T>(items: Iterable<T>, measure: (item: T) => number): number {
+  let sum = 0;
+  for (const item of items) sum += measure(item);
+  return sum;
 }
 
 export function sumOf(all: readonly Figures[]): Record<string, number> {

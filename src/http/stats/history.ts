@@ -8,7 +8,7 @@ export class History {
     const { samples } = this;
     if (isSame(figures, samples.at(-1)?.figures)) return;
     samples.push({ time, figures });
-    // The last one from before the kept time says what the figures were at its start.
+    // Keep one sample from before the window, since it gives the figures at the window's start.
     while ((samples[1]?.time ?? time) < time - keptMs) samples.shift();
   }
 
@@ -18,7 +18,7 @@ export class History {
   }
 }
 
-/** No figures are the same as all zeros. */
+/** A missing `other` counts as all zeros. */
 export function isSame(figures: Figures, other: Figures | undefined): boolean {
   for (const name in figures) if (figures[name] !== (other?.[name] ?? 0)) return false;
   return true;

@@ -68,7 +68,7 @@ export class Stats {
     return isSame(measured.figures, undefined) ? undefined : this.describe([measured], window);
   }
 
-  /** Nothing for a time when they were all zero. */
+  /** An object's figures this long ago, or undefined if they were all zero then. */
   figuresAgo(subject: object, ms: number): Figures | undefined {
     return this.histories.get(subject)?.at(this.broker.context.clock.now() - ms);
   }

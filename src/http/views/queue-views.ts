@@ -15,14 +15,14 @@ type Part = (context: ViewContext, vhost: Vhost, queue: Queue) => object;
 
 const lengths: Part = ({ stats, query }, _vhost, queue) => {
   const length = ofQueueLength(queue);
-  return Object.assign(stats.describe([length], windowOf(query, 'lengths')), length.setAside);
+  return Object.assign(stats.describe([length], windowOf(query, 'lengths')), length.pending);
 };
 
 const traffic: Part = ({ stats, query }, _vhost, queue) => ({
   message_stats: stats.describeIfAny(ofTraffic(queue.traffic), windowOf(query, 'msg_rates')),
 });
 
-const standing: Part = ({ cluster }, vhost, queue) => {
+const state: Part = ({ cluster }, vhost, queue) => {
   const applied = vhost.topology.appliedPolicies.get(queue);
   const { kept } = queue.declaration;
   const counts = queue.counts();
@@ -62,17 +62,17 @@ const age: Part = (_context, vhost, queue) => ({ oldest_message_age: oldestMessa
 
 const concerns: Part = ({ stats }, vhost, queue) => ({ concerns: concernsAbout(stats, vhost, queue) });
 
-const PARTS = [lengths, standing, sizes, age, concerns, traffic];
+const PARTS = [lengths, state, sizes, age, concerns, traffic];
 
-/** Sorting ten thousand queues by one of these makes only that part of each. */
+/** To sort by one of these fields, only its part of each queue's view is computed. */
 const PART_WITH_FIELD = new Map<string | undefined, Part>([
   ['messages', lengths],
   ['messages_ready', lengths],
   ['messages_unacknowledged', lengths],
   ['message_stats', traffic],
-  ['vhost', standing],
-  ['type', standing],
-  ['consumers', standing],
+  ['vhost', state],
+  ['type', state],
+  ['consumers', state],
   ['message_bytes', sizes],
   ['oldest_message_age', age],
 ]);

@@ -39,7 +39,7 @@ export function vhostView({ stats, query, caller, cluster }: ViewContext, vhost:
     cluster_state: stateByNode(vhost, cluster),
     stored_bytes: vhost.engine.usage().stored,
     ...stats.describe([length], windowOf(query, 'lengths')),
-    ...length.setAside,
+    ...length.pending,
     message_stats: stats.describeIfAny(ofVhostTraffic(vhost.engine.traffic), windowOf(query, 'msg_rates')),
     discarded_messages: vhost.engine.traffic.discarded,
   };
@@ -56,13 +56,13 @@ export function bindingView(vhost: Vhost, binding: Binding): object {
   return { ...bindingJson(binding), vhost: vhost.name, properties_key: propertiesKey(binding) };
 }
 
-/** The binding that every queue has without asking. */
+/** A queue's implicit binding to the default exchange. */
 export function defaultBinding(vhost: Vhost, queue: Queue): Binding {
   const source = vhost.topology.findExchange('') as Exchange;
   return { source, destination: queue, routingKey: queue.name, arguments: FieldTable.EMPTY };
 }
 
-/** What tells a binding from the others between the same two ends. */
+/** The API's `properties_key`, which tells a binding from the others between the same source and destination. */
 export function propertiesKey({
   routingKey,
   arguments: args,

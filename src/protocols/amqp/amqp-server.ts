@@ -14,7 +14,7 @@ export class AmqpServer extends ProtocolServer {
   private readonly properties = serverProperties();
 
   protected serve(incoming: IncomingConnection): void {
-    if (incoming.agreed) this.carryOn(incoming);
+    if (incoming.agreed) this.openForwarded(incoming);
     else
       awaitProtocolHeader(incoming.stream, (rest) => {
         const { transport, handshake } = this.begin(incoming);
@@ -37,8 +37,8 @@ export class AmqpServer extends ProtocolServer {
     return { transport, handshake };
   }
 
-  /** From a handshake that another node has done. */
-  private carryOn(incoming: IncomingConnection): void {
+  /** Opens the connection of a client whose handshake another node of the cluster has done. */
+  private openForwarded(incoming: IncomingConnection): void {
     const { transport, handshake } = this.begin(incoming);
     try {
       open(transport, decodeAgreement(incoming), incoming);
@@ -50,15 +50,15 @@ export class AmqpServer extends ProtocolServer {
 
 function open(transport: FrameTransport, agreement: Agreement, incoming: IncomingConnection): void {
   const { vhost } = agreement;
-  const carryOnHere = () => void new Connection(transport, agreement, incoming);
-  if (!incoming.forwarder?.isElsewhere(vhost)) carryOnHere();
+  const openLocally = () => void new Connection(transport, agreement, incoming);
+  if (!incoming.forwarder?.isElsewhere(vhost)) openLocally();
   else
     forward(transport, incoming, {
       protocol: 'amqp',
       vhost,
       agreed: encodeAgreement(agreement),
       framing: new RelayedFrames(),
-      carryOnHere,
+      openLocally,
       silenceMs: 2000 * agreement.tuning.heartbeat || undefined,
     });
 }

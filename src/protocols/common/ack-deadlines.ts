@@ -9,8 +9,8 @@ export class AckDeadlines {
   private readonly timer: Timer;
 
   /**
-   * @param running holds it while its timer is set, for the channel to stop
-   * @param onTimeout gets all that the consumer has not settled
+   * @param running the channel's set of deadlines whose timers are set, so that closing can stop them
+   * @param onTimeout gets all the consumer's unsettled deliveries
    */
   constructor(
     private readonly clock: Clock,
@@ -30,7 +30,7 @@ export class AckDeadlines {
     this.watched.delete(delivery);
   }
 
-  /** Call also when the timeout has changed. */
+  /** Sets the timer for the oldest delivery. Call it again when the timeout has changed. */
   arm(): void {
     this.timer.fireBy(this.due());
     if (this.timer.isSet) this.running.add(this);

@@ -21,11 +21,14 @@ import type { Transport } from './transport.js';
 /** A protocol's confirms, receipts or acks. */
 export interface ChannelConfirms {
   readonly sequence: ConfirmSequence;
-  /** Sends what is due and then nothing more. */
+  /** Sends the answers that are due, and no later ones. */
   close(): void;
 }
 
-/** A run of publishes and deliveries within a connection. A protocol that has no channels uses it as it is. */
+/**
+ * The publishes and deliveries of one channel. MQTT has one for each connection, and STOMP one more for each
+ * subscription.
+ */
 export class BaseChannel implements ClientChannel {
   readonly session: Session;
   readonly transport: Transport;
@@ -33,11 +36,11 @@ export class BaseChannel implements ClientChannel {
   readonly deliveries: Deliveries;
   confirms: ChannelConfirms | undefined = undefined;
   transaction: Transaction | undefined = undefined;
-  /** Set once it has published or received a message. A clean close then waits for the commit. */
-  hasWorked = false;
+  /** Set by the first publish or delivery. A clean close then waits until all changes are durable. */
+  needsBarrierAtClose = false;
 
   protected isReleased = false;
-  private routing: Publisher | undefined = undefined;
+  private cachedPublisher: Publisher | undefined = undefined;
 
   constructor(
     readonly number: number,
@@ -49,8 +52,8 @@ export class BaseChannel implements ClientChannel {
   }
 
   get publisher(): Publisher {
-    this.routing ??= new Publisher(this.session);
-    return this.routing;
+    this.cachedPublisher ??= new Publisher(this.session);
+    return this.cachedPublisher;
   }
 
   get consumers(): Iterable<ClientConsumer> {
@@ -66,7 +69,7 @@ export class BaseChannel implements ClientChannel {
   }
 
   unsettled(): Iterable<ClientDelivery> {
-    return this.deliveries.unsettled.heldBy();
+    return this.deliveries.unsettled.list();
   }
 
   status(): ChannelStatus {
@@ -97,7 +100,7 @@ export class BaseChannel implements ClientChannel {
 
   /** Call for each publish that has been routed. */
   countPublish(): void {
-    this.hasWorked = this.connection.hasPublished = true;
+    this.needsBarrierAtClose = this.connection.hasPublished = true;
     this.traffic.published++;
   }
 
@@ -115,7 +118,7 @@ export class BaseChannel implements ClientChannel {
     this.connection.close(error);
   }
 
-  /** Cancels its consumers and requeues what they had. */
+  /** Cancels the consumers and requeues their unsettled deliveries. */
   release(): void {
     if (this.isReleased) return;
     this.isReleased = true;
@@ -125,12 +128,12 @@ export class BaseChannel implements ClientChannel {
     if (!vhost.isRunning) return;
     vhost.engine.guard(() => {
       for (const consumer of this.deliveries.consumers.values()) consumer.cancel();
-      this.deliveries.requeueAll(this.isExcused ? 'put-back' : 'requeue');
+      this.deliveries.requeueAll(this.requeuesUncounted ? 'put-back' : 'requeue');
     });
   }
 
-  /** Whether its end is no failure of the deliveries that it has. */
-  protected get isExcused(): boolean {
+  /** Whether the deliveries that closing requeues are exempt from delivery limits and retry delays. */
+  protected get requeuesUncounted(): boolean {
     return this.connection.facts.peer.isExcused === true;
   }
 }

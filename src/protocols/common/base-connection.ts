@@ -8,7 +8,7 @@ import type { Connections } from '../../broker/sessions/connections.js';
 import type { Session } from '../../broker/sessions/session.js';
 import type { BaseChannel } from './base-channel.js';
 import { BlockNotices } from './block-notices.js';
-import { type Pulse, startHeartbeat } from './heartbeat.js';
+import { type HeartbeatOptions, startHeartbeat } from './heartbeat.js';
 import type { IncomingConnection } from './protocol-server.js';
 import { asRefusal } from './refusal.js';
 import type { Endpoint, Transport } from './transport.js';
@@ -17,20 +17,20 @@ import { UnfinishedBytes } from './unfinished-bytes.js';
 /** How long a clean close waits for a commit, which never comes while a cluster has too few copies in sync. */
 const SAVE_TIMEOUT_MS = 30_000;
 
-/** What a finished handshake has settled. */
-export interface Admission extends ClientFacts {
+/** Who has logged in, and to which vhost. */
+export interface ConnectionFacts extends ClientFacts {
   readonly user: User;
   readonly vhost: string;
 }
 
-/** A client's place in a vhost, from its login to its last words, whatever its protocol. */
+/** What every protocol's connection does between login and close: session, channels, heartbeats and blocking. */
 export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> implements Endpoint, Client {
   readonly session: Session;
   readonly logger: Logger;
   readonly connectedAt: number;
   readonly channels = new Map<number, Channel>();
   readonly unfinished: UnfinishedBytes;
-  /** Set by a publish, so that only publishers are held when the disk is behind. */
+  /** Set by a publish, so that only publishers' sockets are paused when the disk falls behind. */
   hasPublished = false;
   isOpen = true;
 
@@ -42,9 +42,9 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
   /** Throws if the vhost does not let the user in. */
   constructor(
     readonly transport: Transport,
-    readonly facts: Admission,
+    readonly facts: ConnectionFacts,
     protected readonly incoming: IncomingConnection,
-    pulse: Pulse,
+    heartbeats: HeartbeatOptions,
   ) {
     this.connections = incoming.broker.connections;
     this.logger = incoming.logger;
@@ -52,7 +52,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     this.unfinished = new UnfinishedBytes(this.session.vhost);
     this.connectedAt = this.session.vhost.engine.clock.wall();
     this.blockNotices = new BlockNotices(transport);
-    this.heartbeat = startHeartbeat(transport, pulse, () => {
+    this.heartbeat = startHeartbeat(transport, heartbeats, () => {
       this.logger.warn('connection dropped after missed heartbeats');
       this.onSilent();
     });
@@ -61,7 +61,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     this.logger.debug({ user: facts.user.name, vhost: facts.vhost }, 'connection opened');
   }
 
-  /** Tells the client why it is closed, and sees to it that the transport ends. */
+  /** Tells the client why it is closed. It must also end the transport, now or after a timeout. */
   protected abstract sendClose(reason: BrokerError): void;
 
   get isBlocked(): boolean {
@@ -87,7 +87,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
   onReadEnd(): void {
     if (!this.hasPublished) return;
     this.hasPublished = false;
-    if (this.isOpen && this.session.vhost.engine.isCongested) this.blockUntilRelieved();
+    if (this.isOpen && this.session.vhost.engine.isCongested) this.pauseWhileCongested();
   }
 
   onBadStream(error: unknown): void {
@@ -108,13 +108,13 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     this.incoming.leave();
   }
 
-  /** Resolves when it is worth asking the gate again. */
+  /** Marks the client as blocked, and resolves when the vhost's publish gate may have room again. */
   waitAtGate(reason: BlockReason): Promise<void> {
     const { gate, engine } = this.session.vhost;
-    return this.blockNotices.hold(reason, gate.wait(), engine.clock.now());
+    return this.blockNotices.block(reason, gate.wait(), engine.clock.now());
   }
 
-  /** Throws if its user may have no more. */
+  /** Throws if the user is at the `max-channels` limit. */
   addChannel(channel: Channel): Channel {
     this.connections.addChannel(this.session);
     this.channels.set(channel.number, channel);
@@ -125,7 +125,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     if (this.channels.delete(number)) this.connections.removeChannels(this.session, 1);
   }
 
-  /** Closes after confirming what the broker has already taken. */
+  /** Closes after confirming the publishes that the broker has already accepted. */
   shutDown(): void {
     const reason = new BrokerError(
       'CONNECTION_FORCED',
@@ -134,25 +134,25 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     this.closeOnceSaved(() => this.sendClose(reason));
   }
 
-  close(error: BrokerError, lastWords = () => this.sendClose(error)): void {
+  close(error: BrokerError, sendCloseFrame = () => this.sendClose(error)): void {
     if (!this.isOpen) return;
     this.logger.warn({ reply: error.reply, reason: error.message }, 'connection closed by the broker');
     for (const channel of this.release()) channel.confirms?.close();
-    lastWords();
+    sendCloseFrame();
   }
 
   protected onSilent(): void {
     this.transport.destroy();
   }
 
-  protected closeOnceSaved(lastWords: () => void): void {
+  protected closeOnceSaved(sendCloseFrame: () => void): void {
     if (!this.isOpen) return;
     const channels = this.release();
     const finish = (): void => {
       for (const channel of channels) channel.confirms?.close();
-      lastWords();
+      sendCloseFrame();
     };
-    const saved = channels.some((channel) => channel.hasWorked)
+    const saved = channels.some((channel) => channel.needsBarrierAtClose)
       ? this.session.vhost.engine.barrier()
       : undefined;
     this.dropAfter(SAVE_TIMEOUT_MS);
@@ -165,18 +165,18 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     this.closeTimer = setTimeout(() => this.transport.destroy(), ms).unref();
   }
 
-  private blockUntilRelieved(): void {
+  private pauseWhileCongested(): void {
     const { vhost } = this.session;
-    const endHold = this.transport.hold();
+    const endPause = this.transport.pauseReading();
     const release = (): void => {
       vhost.gate.onClusterBlock.delete(release);
-      endHold();
+      endPause();
     };
     vhost.gate.onClusterBlock.add(release);
     vhost.engine.whenUncongested(release);
   }
 
-  /** Gives back all that the connection holds in the vhost, and returns the channels that it had. */
+  /** Requeues the deliveries, ends the session with its exclusive queues, and returns the closed channels. */
   protected release(): Channel[] {
     const channels = [...this.channels.values()];
     this.isOpen = false;
@@ -185,7 +185,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     this.connections.removeChannels(this.session, channels.length);
     this.connections.close(this.session);
     this.blockNotices.stop();
-    this.transport.dropHolds();
+    this.transport.cancelPauses();
     return channels;
   }
 }

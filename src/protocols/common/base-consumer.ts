@@ -45,6 +45,7 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
       prefetch: this.prefetch,
       sharedPrefetch: channel.deliveries.sharedPrefetch,
     });
+    channel.deliveries.consumers.set(this.tag, this);
   }
 
   get isActive(): boolean {
@@ -66,18 +67,18 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
   ): void;
 
   /** Tells the client that the broker has ended this consumer. */
-  protected abstract tellCancelled(): void;
+  protected abstract notifyCancelled(): void;
 
   /** Records a delivery that is about to be sent, and returns its tag. */
   protected record(isRedelivered: boolean, ref: DeliveryRef | undefined): number {
     const { channel } = this;
     const { deliveries } = channel;
-    channel.hasWorked = true;
+    channel.needsBarrierAtClose = true;
     channel.traffic.countDelivery(false, this.noAck, isRedelivered);
     return deliveries.add(ref, this);
   }
 
-  /** Whether its client can hear of that and go on. */
+  /** Whether the protocol can tell the client that a consumer is cancelled, and keep the channel open. */
   protected get survivesCancel(): boolean {
     return false;
   }
@@ -102,28 +103,28 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
     this.deadlines?.forget(delivery);
   }
 
-  /** A timeout that a policy brings counts from now for what is already out. */
+  /** If a policy adds a timeout, it counts from now for the deliveries that are already unsettled. */
   queueConfigured(): void {
     if (this.timeout === UNLIMITED) return;
-    for (const delivery of this.channel.deliveries.unsettled.heldBy(this)) this.watch(delivery);
+    for (const delivery of this.channel.deliveries.unsettled.list(this)) this.watch(delivery);
     this.deadlines?.arm();
   }
 
   queueDeleted(): void {
     this.channel.deliveries.forget(this);
-    this.tellCancelled();
+    this.notifyCancelled();
   }
 
   private get timeout(): number {
     return this.ownTimeout ?? this.queue.settings.consumerTimeout;
   }
 
-  /** Its messages go back to the queue, and the channel's other consumers go on. */
+  /** Cancels this consumer and requeues its deliveries. The channel's other consumers are not affected. */
   private timeOut(overdue: Delivery[]): void {
     const { channel, queue, tag, timeout } = this;
     if (!channel.session.vhost.isRunning) return;
     channel.connection.logger.warn({ queue: queue.name, consumer: tag, timeout }, 'consumer timed out');
-    // A client that cannot be told of a cancel would wait for ever, so it is told as RabbitMQ tells it.
+    // A client that gets no cancel notice would wait for ever, so its channel is closed, as in RabbitMQ.
     if (!this.survivesCancel) {
       channel.fail(
         preconditionFailed(
@@ -136,7 +137,7 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
       channel.deliveries.forget(this);
       // An auto-delete queue stays: its messages are meant for the consumer that comes next.
       this.subscription.cancel(true);
-      this.tellCancelled();
+      this.notifyCancelled();
     }
     for (const delivery of overdue) channel.deliveries.settle(delivery, 'requeue-release');
   }

@@ -12,7 +12,7 @@ export interface ConsumerRequest {
 
 export interface ConsumerOptions extends ConsumerRequest {
   priority: number;
-  /** Its own `x-consumer-timeout`, which stands in place of the queue's. */
+  /** The consumer's `x-consumer-timeout`, which overrides the queue's. */
   timeout: number | undefined;
 }
 

@@ -7,16 +7,16 @@ import type { AckDeadlines } from './ack-deadlines.js';
 import type { BaseConsumer } from './base-consumer.js';
 import { Delivery, Unsettled } from './unsettled.js';
 
-/** In bytes. */
+/** The memory that the record of one unsettled delivery takes, in bytes. */
 const DELIVERY_COST = 128;
-/** Above any prefetch that a client can ask for. */
+/** The limit on unsettled deliveries is never below this, which is above any prefetch a client can ask for. */
 const FEWEST_UNSETTLED = 2 ** 17;
 
 /** The consuming side of a channel: its consumers, prefetch limits, delivery tags and settling. */
 export class Deliveries {
   readonly consumers = new Map<string, BaseConsumer>();
   readonly unsettled = new Unsettled();
-  /** Of its consumers with a timeout, also cancelled ones that still have messages. */
+  /** The running timers of consumers with a timeout, including cancelled ones with unsettled deliveries. */
   readonly deadlines = new Set<AckDeadlines>();
   /** The direct reply-to consumer. */
   replyConsumer: BaseConsumer | undefined;
@@ -25,7 +25,7 @@ export class Deliveries {
   consumerPrefetch = 0;
   sharedPrefetch = 0;
 
-  /** What "no limit" comes to: bodies can go to disk, but the record of each delivery stays in memory. */
+  /** The cap when no prefetch is set. Bodies can go to disk, but each delivery's record stays in memory. */
   private readonly mostUnsettled: number;
   private sharedLimit: number;
   private unsettledByConsumers = 0;

@@ -3,52 +3,52 @@ import type { Duplex } from 'node:stream';
 import type { Peer } from '../../broker/sessions/client.js';
 import type { Messaging } from '../../network/front-door.js';
 import type { Framing } from './framing.js';
-import type { IncomingConnection, Served } from './protocol-server.js';
+import type { IncomingConnection, ServedConnection } from './protocol-server.js';
 import type { Transport } from './transport.js';
 
 /** How long each side gets to read the last bytes and close. */
 const LINGER_MS = 3000;
 
-/** What the leader is told of a client. */
+/** What a node tells the leader about a client that it forwards. */
 export interface Forwarded {
   readonly protocol: Messaging;
   readonly peer: Peer;
-  /** For a protocol that names its vhost only after the login: what the handshake has settled. */
+  /** The result of the handshake, for AMQP, whose client names its vhost only after the login. */
   readonly agreed?: unknown;
 }
 
 export interface Forwarder {
   isElsewhere(vhost: string): boolean;
-  /** Waits for a leader. Gives nothing if that turns out to be this node. */
+  /** Opens a stream to the vhost's leader, once it has one. Resolves with undefined if that is this node. */
   open(vhost: string, client: Forwarded): Promise<Duplex | undefined>;
 }
 
-interface Passage extends Pick<Forwarded, 'protocol' | 'agreed'> {
+interface ForwardRequest extends Pick<Forwarded, 'protocol' | 'agreed'> {
   readonly vhost: string;
   readonly framing?: Framing;
-  /** For when the vhost opens on this node meanwhile. */
-  carryOnHere?(): void;
-  /** The leader drops a client that is silent for longer, and tells it nothing. */
+  /** Called if this node becomes the leader while the client waits. */
+  openLocally?(): void;
+  /** The heartbeat timeout. The leader drops a client that is silent for longer, with no close frame. */
   readonly silenceMs?: number;
 }
 
-/** Holds the transport until its client is on the way to the leader, is refused, or can go on here. */
+/** Pauses reading until the client is piped to the leader, is refused, or is opened on this node. */
 export function forward(
   transport: Transport,
   incoming: IncomingConnection,
-  { protocol, agreed, vhost, framing, carryOnHere, silenceMs }: Passage,
+  { protocol, agreed, vhost, framing, openLocally, silenceMs }: ForwardRequest,
 ): void {
   const peer = { ...incoming.peer, user: undefined };
   (incoming.forwarder as Forwarder)
     .open(vhost, { protocol, peer, agreed })
     .then((leader) =>
-      leader ? void new Relay(incoming, leader, transport.detach(), framing, silenceMs) : carryOnHere?.(),
+      leader ? void new Relay(incoming, leader, transport.detach(), framing, silenceMs) : openLocally?.(),
     )
     .catch((error) => transport.endpoint.onBadStream(error))
-    .finally(transport.hold());
+    .finally(transport.pauseReading());
 }
 
-class Relay implements Served {
+class Relay implements ServedConnection {
   private readonly client: Duplex;
 
   constructor(
@@ -67,12 +67,12 @@ class Relay implements Served {
       const whole = framing ? framing.wholeFrames(bytes) : bytes;
       if (whole && client.writable && !client.write(whole)) leader.pause();
     });
-    // One that is paused by the leader's back-pressure has not been listened to.
+    // While back-pressure from the leader pauses the client's socket, the client does not count as silent.
     let heardAt = performance.now();
     client.on('data', () => (heardAt = client.isPaused() ? Number.POSITIVE_INFINITY : performance.now()));
     leader.once('close', () => {
       const isSilent = performance.now() - heardAt > silenceMs;
-      finish(client.unpipe(leader), isSilent ? undefined : framing?.lastWords());
+      finish(client.unpipe(leader), isSilent ? undefined : framing?.closeFrame());
     });
     const onClientGone = (): void => {
       incoming.leave();
@@ -92,9 +92,9 @@ class Relay implements Served {
   }
 }
 
-function finish(stream: Duplex, lastWords: Buffer | undefined): void {
+function finish(stream: Duplex, closeFrame: Buffer | undefined): void {
   if (stream.destroyed) return;
-  if (stream.writable) stream.end(lastWords);
+  if (stream.writable) stream.end(closeFrame);
   stream.resume();
   setTimeout(() => stream.destroy(), LINGER_MS).unref();
 }

@@ -1,17 +1,17 @@
-/** Follows the frames that a leader sends, for a client that must not get one in parts. */
+/** Finds frame boundaries in the bytes that a leader sends, so that a forwarded client gets only whole frames. */
 export abstract class Framing {
-  private held: Buffer[] = [];
+  private partial: Buffer[] = [];
   private missing = 0;
 
-  /** Where the frame at `start` ends. If that is not known yet, anywhere past the bytes. */
+  /** The offset after the frame at `start`. If its length has not arrived yet, any offset past the buffer's end. */
   protected abstract endOfFrame(bytes: Buffer, start: number): number;
 
-  /** Holds back a frame until all of it is there. */
+  /** Returns the frames that are now complete, and keeps the bytes of a partial one. */
   wholeFrames(arrived: Buffer): Buffer | undefined {
-    this.held.push(arrived);
+    this.partial.push(arrived);
     this.missing -= arrived.length;
     if (this.missing > 0) return undefined;
-    const bytes = this.held.length > 1 ? Buffer.concat(this.held) : arrived;
+    const bytes = this.partial.length > 1 ? Buffer.concat(this.partial) : arrived;
     let at = 0;
     while (at < bytes.length) {
       const end = this.endOfFrame(bytes, at);
@@ -19,12 +19,12 @@ export abstract class Framing {
       if (this.missing > 0) break;
       at = end;
     }
-    this.held = at < bytes.length ? [bytes.subarray(at)] : [];
+    this.partial = at < bytes.length ? [bytes.subarray(at)] : [];
     return at > 0 ? bytes.subarray(0, at) : undefined;
   }
 
-  /** Tells the client why it is closed. Nothing if the leader has done so itself. */
-  lastWords(): Buffer | undefined {
+  /** The frame to send when the link to the leader is lost. Undefined if the leader has sent a close itself. */
+  closeFrame(): Buffer | undefined {
     return undefined;
   }
 }

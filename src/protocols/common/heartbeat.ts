@@ -3,7 +3,7 @@ import type { Transport } from './transport.js';
 /** Without heartbeats the timer only frees the buffer of an idle connection. */
 const CHECK_MS_WHEN_OFF = 30_000;
 
-export interface Pulse {
+export interface HeartbeatOptions {
   /** Zero for no heartbeats in either direction. */
   checkMs: number;
   /** Whether a heartbeat is sent at a check, if nothing else was since the last. */
@@ -13,18 +13,22 @@ export interface Pulse {
 }
 
 /** Sends heartbeats while idle, and calls `onSilent` when the peer has stopped. Returns the timer. */
-export function startHeartbeat(transport: Transport, pulse: Pulse, onSilent: () => void): NodeJS.Timeout {
-  const isOn = pulse.checkMs > 0;
+export function startHeartbeat(
+  transport: Transport,
+  heartbeats: HeartbeatOptions,
+  onSilent: () => void,
+): NodeJS.Timeout {
+  const isOn = heartbeats.checkMs > 0;
   let silentChecks = 0;
   const check = (): void => {
     if (!transport.hasWritten) {
-      if (isOn && pulse.sends) transport.output().heartbeat();
+      if (isOn && heartbeats.sends) transport.output().heartbeat();
       transport.flush();
       transport.shrink();
     }
-    silentChecks = transport.hasRead || transport.isHeldByBroker ? 0 : silentChecks + 1;
+    silentChecks = transport.hasRead || transport.isPausedByBroker ? 0 : silentChecks + 1;
     transport.hasRead = transport.hasWritten = false;
-    if (isOn && silentChecks >= pulse.silentChecks) onSilent();
+    if (isOn && silentChecks >= heartbeats.silentChecks) onSilent();
   };
-  return setInterval(check, pulse.checkMs || CHECK_MS_WHEN_OFF);
+  return setInterval(check, heartbeats.checkMs || CHECK_MS_WHEN_OFF);
 }

@@ -2,7 +2,7 @@ import { Chunk, EMPTY_CHUNK } from '../../base/chunk.js';
 
 const LARGEST_KEPT = 2048;
 
-/** What was worked out from some bytes, for as long as the same bytes keep coming. */
+/** A cache of one entry, keyed by bytes: what was parsed from the previous message's address or properties. */
 export class LastSeen<Value> {
   private bytes = EMPTY_CHUNK;
   private size = -1;

@@ -3,7 +3,7 @@ import type { ConfirmSequence, ConfirmSink } from '../../engine/port/confirms.js
 import type { Engine } from '../../engine/port/engine.js';
 import type { ChannelConfirms } from './base-channel.js';
 
-/** Confirms for a protocol in which each has an answer of its own. */
+/** Confirms for MQTT and STOMP, which send one ack or receipt for each request, in order. */
 export class OrderedAnswers<Answer> implements ChannelConfirms, ConfirmSink {
   readonly sequence: ConfirmSequence;
   private readonly answers = new Deque<Answer>();
@@ -27,7 +27,7 @@ export class OrderedAnswers<Answer> implements ChannelConfirms, ConfirmSink {
     this.answers.push(answer);
   }
 
-  /** An answer that only keeps its place behind the earlier ones. */
+  /** An answer that waits only for the earlier answers. */
   inOrder(answer: Answer): void {
     this.sequence.addImmediate();
     this.answers.push(answer);

@@ -2,7 +2,7 @@ import { Chunk, EMPTY_CHUNK } from '../../base/chunk.js';
 
 const SMALLEST_BUFFER = 2048;
 const LARGEST_BUFFER = 160 * 1024;
-/** A body of this size or more is sent from where it lies. */
+/** A body of this size or more is written to the socket from its own buffer, without a copy. */
 export const UNCOPIED_BODY = 16 * 1024;
 
 /** What a connection has yet to send. Each protocol's writer encodes into it, until `take` hands the bytes over. */
@@ -16,7 +16,7 @@ export abstract class OutputBuffer {
   private takenUpTo = 0;
   private finished: Buffer[] = [];
 
-  /** Something that the peer ignores, if the protocol has that. */
+  /** Writes a heartbeat, if the protocol lets a server send one. */
   abstract heartbeat(): void;
 
   take(): Buffer[] {
@@ -27,7 +27,7 @@ export abstract class OutputBuffer {
     return buffers;
   }
 
-  /** Nothing refers to the bytes that were taken any more, so their buffer is written again from its start. */
+  /** Reuses the buffer from its start. Call only when the socket no longer refers to the bytes from `take`. */
   rewind(): void {
     if (this.pendingBytes === 0) this.takenUpTo = this.at = 0;
   }

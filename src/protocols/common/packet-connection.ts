@@ -1,14 +1,14 @@
 import type { Chunk } from '../../base/chunk.js';
 import type { BlockReason } from '../../broker/publish-gate.js';
 import type { BaseChannel } from './base-channel.js';
-import { type Admission, BaseConnection } from './base-connection.js';
-import type { Pulse } from './heartbeat.js';
+import { BaseConnection, type ConnectionFacts } from './base-connection.js';
+import type { HeartbeatOptions } from './heartbeat.js';
 import type { OutputBuffer } from './output-buffer.js';
 import type { PacketEndpoint, PacketTransport } from './packet-transport.js';
 import type { IncomingConnection } from './protocol-server.js';
 import { asRefusal } from './refusal.js';
 
-/** A connection of a protocol in which any error ends it. */
+/** The base of MQTT and STOMP connections: a message is one packet, and any error closes the connection. */
 export abstract class PacketConnection<Writer extends OutputBuffer>
   extends BaseConnection
   implements PacketEndpoint
@@ -17,11 +17,11 @@ export abstract class PacketConnection<Writer extends OutputBuffer>
 
   constructor(
     transport: PacketTransport<Writer>,
-    facts: Admission,
+    facts: ConnectionFacts,
     incoming: IncomingConnection,
-    pulse: Pulse,
+    heartbeats: HeartbeatOptions,
   ) {
-    super(transport, facts, incoming, pulse);
+    super(transport, facts, incoming, heartbeats);
     transport.parser.countIn(this.unfinished);
   }
 
@@ -31,7 +31,7 @@ export abstract class PacketConnection<Writer extends OutputBuffer>
     return this.isOpen ? this.readPacket(chunk, start, end) : end;
   }
 
-  /** What came before the fault is still confirmed, or the client would send all that again. */
+  /** The publishes before the bad packet are still confirmed, or the client would send them all again. */
   override onBadStream(thrown: unknown): void {
     const error = asRefusal(thrown, this.logger);
     if (this.isOpen)
@@ -39,19 +39,20 @@ export abstract class PacketConnection<Writer extends OutputBuffer>
     this.closeOnceSaved(() => this.sendClose(error));
   }
 
-  /** Takes no packet until the work is done. */
-  protected during(work: Promise<void>): void {
-    work.catch((error) => this.onBadStream(error)).finally(this.transport.hold());
+  /** Handles no further packet until `work` is done. If it fails, the connection is closed. */
+  protected pauseReadingFor(work: Promise<void>): void {
+    work.catch((error) => this.onBadStream(error)).finally(this.transport.pauseReading());
   }
 
-  /** If not, the current packet has to be offered again. */
+  /** False if the publisher is now blocked. The caller then returns `STALLED`, and gets the packet again later. */
   protected mayPublish(): boolean {
     const { gate } = this.session.vhost;
-    return !gate.isLimited || this.passes(gate.admit());
+    return !gate.isLimited || this.isAdmitted(gate.admit());
   }
 
-  protected passes(reason: BlockReason | undefined): boolean {
-    if (reason) this.during(this.waitAtGate(reason));
+  /** Given a reason, it blocks the publisher until the vhost's gate may have room, and returns false. */
+  protected isAdmitted(reason: BlockReason | undefined): boolean {
+    if (reason) this.pauseReadingFor(this.waitAtGate(reason));
     return !reason;
   }
 

@@ -5,12 +5,12 @@ import type { Messaging } from '../../network/front-door.js';
 import { forward } from './forwarding.js';
 import type { Framing } from './framing.js';
 import type { OutputBuffer } from './output-buffer.js';
-import type { PacketEndpoint, PacketTransport } from './packet-transport.js';
+import { type PacketEndpoint, PacketTransport } from './packet-transport.js';
 import type { IncomingConnection } from './protocol-server.js';
 import { asRefusal } from './refusal.js';
 
-/** Of the packet that logs in. */
-export const LARGEST_GREETING = 256 * 1024;
+/** The size limit of a CONNECT, which is read before the client has logged in. */
+export const LARGEST_CONNECT = 256 * 1024;
 
 export class LoginRefused extends BrokerError {
   constructor() {
@@ -20,11 +20,14 @@ export class LoginRefused extends BrokerError {
 
 /** Waits for the one packet that opens a connection. */
 export abstract class PacketHandshake<Writer extends OutputBuffer> implements PacketEndpoint {
+  protected readonly transport: PacketTransport<Writer>;
+
   constructor(
-    protected readonly transport: PacketTransport<Writer>,
+    writer: Writer,
     protected readonly incoming: IncomingConnection,
   ) {
-    transport.endpoint = this;
+    this.transport = new PacketTransport(incoming.stream, incoming.broker.context.scheduler, writer);
+    this.transport.endpoint = this;
   }
 
   abstract read(chunk: Chunk, start: number, end: number): number;
@@ -42,20 +45,26 @@ export abstract class PacketHandshake<Writer extends OutputBuffer> implements Pa
   onDrain(): void {}
   onClosed(): void {}
 
-  /** Later packets wait for it. Its failure goes to whoever has the transport by then. */
+  /**
+   * Pauses reading during the login. A failure goes to the handshake or the connection, whichever is the
+   * endpoint by then.
+   */
   protected open(opening: Promise<void>): void {
     const { transport } = this;
-    opening.catch((error) => transport.endpoint.onBadStream(error)).finally(transport.hold());
+    opening.catch((error) => transport.endpoint.onBadStream(error)).finally(transport.pauseReading());
   }
 
-  /** If the vhost is led elsewhere, the leader gets the client from its first packet on, login and all. */
-  protected passesOn(protocol: Messaging, vhost: string, framing?: Framing): boolean {
-    const isElsewhere = this.incoming.forwarder?.isElsewhere(vhost) === true;
-    if (isElsewhere) forward(this.transport, this.incoming, { protocol, vhost, framing });
-    return isElsewhere;
+  /**
+   * If another node leads the vhost, that node gets all the client's bytes from the CONNECT on, and checks
+   * the login.
+   */
+  protected forwardIfRemote(protocol: Messaging, vhost: string, framing?: Framing): 'forwarded' | 'local' {
+    if (!this.incoming.forwarder?.isElsewhere(vhost)) return 'local';
+    forward(this.transport, this.incoming, { protocol, vhost, framing });
+    return 'forwarded';
   }
 
-  /** With no name, the client's certificate is the login, or else guest's, as in RabbitMQ. */
+  /** With no user name, it logs in by the client's certificate, or else as guest, as RabbitMQ does. */
   protected async logIn(
     name: string | undefined,
     password: Buffer | undefined,

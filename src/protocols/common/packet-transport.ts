@@ -3,10 +3,12 @@ import type { OutputBuffer } from './output-buffer.js';
 import { type Endpoint, type Parser, Transport } from './transport.js';
 import { UnfinishedBytes } from './unfinished-bytes.js';
 
+/** The rest of the packet has not arrived. */
 export const INCOMPLETE = -1;
+/** The packet is whole, but reading is paused. */
 export const STALLED = -2;
 
-/** Up to this, the bytes that wait for the rest of their packet are not counted. */
+/** A partial packet's first bytes, up to this many, do not count against the limit on unfinished bytes. */
 const UNCOUNTED = 256 * 1024;
 
 export interface PacketEndpoint extends Endpoint {
@@ -17,7 +19,7 @@ export interface PacketEndpoint extends Endpoint {
   read(chunk: Chunk, start: number, end: number): number;
 }
 
-/** For protocols whose messages are one packet each: it joins reads until a packet is whole. */
+/** Joins socket reads until an MQTT or STOMP packet is whole. */
 export class PacketParser implements Parser {
   isStalled = false;
 
@@ -52,7 +54,7 @@ export class PacketParser implements Parser {
     return this.chunk.bytes.subarray(this.start, this.end);
   }
 
-  /** From the login on, a half-sent packet counts for the vhost. */
+  /** Call after the login, so that partial packets count against the vhost's limit. */
   countIn(unfinished: UnfinishedBytes): void {
     this.counted = 0;
     this.unfinished = unfinished;
@@ -88,6 +90,6 @@ export class PacketTransport<Writer extends OutputBuffer> extends Transport<Writ
   endpoint!: PacketEndpoint;
   readonly parser = new PacketParser((chunk, start, end) => {
     if (this.ignoresInput) return end;
-    return this.isHeld ? STALLED : this.endpoint.read(chunk, start, end);
+    return this.isPaused ? STALLED : this.endpoint.read(chunk, start, end);
   });
 }

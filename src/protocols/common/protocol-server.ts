@@ -3,28 +3,30 @@ import type { Logger } from 'pino';
 import { BrokerError } from '../../base/errors.js';
 import type { Broker } from '../../broker/broker.js';
 import type { Client, Peer } from '../../broker/sessions/client.js';
-import { type ConnectionLimit, TURN_AWAY_MS } from '../../network/connection-limit.js';
+import { type ConnectionLimit, OVER_LIMIT_LINGER_MS } from '../../network/connection-limit.js';
 import type { Forwarder } from './forwarding.js';
 
 const HANDSHAKE_TIMEOUT_MS = 10_000;
-/** How long clients get to take their leave when the broker stops. */
+/** How long clients get to answer the close when the broker stops. */
 const SHUTDOWN_GRACE_MS = 2000;
 
-export type Served = Pick<Client, 'shutDown' | 'drop'>;
+export type ServedConnection = Pick<Client, 'shutDown' | 'drop'>;
 
-/** In a cluster: one for a client that may have to be passed on, and the other for one that has been. */
-export interface Routing {
+/** In a cluster, a client of this node has a `forwarder`. A forwarded AMQP client has its handshake in `agreed`. */
+export interface ClusterOptions {
   readonly forwarder?: Forwarder;
   readonly agreed?: unknown;
 }
 
-/** A stream that has yet to become a connection. */
-export interface IncomingConnection extends Routing {
+/** An accepted socket or WebSocket whose client has not logged in yet. */
+export interface IncomingConnection extends ClusterOptions {
   readonly broker: Broker;
   readonly stream: Duplex;
   readonly peer: Peer;
   readonly logger: Logger;
-  admit(connection: Served): void;
+  /** Call after the login. It stops the handshake timeout, and lets a shutdown reach the connection. */
+  admit(connection: ServedConnection): void;
+  /** Call when the admitted connection has closed. */
   leave(): void;
 }
 
@@ -32,7 +34,7 @@ export interface IncomingConnection extends Routing {
 export abstract class ProtocolServer {
   private readonly streams = new Set<Duplex>();
   /** A connection can outlive its stream, while frames that it has read are still to be handled. */
-  private readonly connections = new Map<Duplex, Served>();
+  private readonly connections = new Map<Duplex, ServedConnection>();
 
   constructor(
     protected readonly broker: Broker,
@@ -40,14 +42,14 @@ export abstract class ProtocolServer {
   ) {}
 
   protected abstract serve(incoming: IncomingConnection): void;
-  /** What to say to a client that has said nothing yet. */
+  /** The bytes that refuse a client before any handshake. */
   protected abstract refusal(reason: BrokerError): Buffer;
 
-  accept(stream: Duplex, peer: Peer, routing: Routing = {}): void {
+  accept(stream: Duplex, peer: Peer, cluster: ClusterOptions = {}): void {
     const { broker, limit } = this;
     const logger = broker.context.logger.child({ peer: peer.name });
     if (limit.count >= limit.most) {
-      this.turnAway(stream, logger);
+      this.refuseOverLimit(stream, logger);
       return;
     }
     const timeout = setTimeout(() => stream.destroy(), HANDSHAKE_TIMEOUT_MS);
@@ -59,12 +61,12 @@ export abstract class ProtocolServer {
       this.streams.delete(stream);
       limit.count--;
     });
-    const admit = (connection: Served): void => {
+    const admit = (connection: ServedConnection): void => {
       clearTimeout(timeout);
       this.connections.set(stream, connection);
     };
     this.serve({
-      ...routing,
+      ...cluster,
       broker,
       stream,
       peer,
@@ -88,8 +90,8 @@ export abstract class ProtocolServer {
     for (const connection of this.connections.values()) connection.drop();
   }
 
-  /** At once and with no handshake, so that it holds nothing. */
-  private turnAway(stream: Duplex, logger: Logger): void {
+  /** Refuses with no handshake, so that a flood of connections takes little memory. */
+  private refuseOverLimit(stream: Duplex, logger: Logger): void {
     const reason = new BrokerError(
       'NOT_ALLOWED',
       `the broker's connection limit (${this.limit.most}) is reached`,
@@ -99,6 +101,6 @@ export abstract class ProtocolServer {
       .on('error', () => {})
       .end(this.refusal(reason))
       .resume();
-    setTimeout(() => stream.destroy(), TURN_AWAY_MS).unref();
+    setTimeout(() => stream.destroy(), OVER_LIMIT_LINGER_MS).unref();
   }
 }

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { BrokerError } from '../../base/errors.js';
 
-/** Anything but a refusal is our own fault: it is logged in full, and the client is told no details. */
+/** Any error but a `BrokerError` is a bug. It is logged in full, and the client is told no details. */
 export function asRefusal(error: unknown, logger: Logger): BrokerError {
   if (error instanceof BrokerError) return error;
   logger.error({ err: error }, 'internal error');

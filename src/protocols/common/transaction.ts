@@ -8,7 +8,7 @@ import type { BaseChannel } from './base-channel.js';
 import type { Deliveries } from './deliveries.js';
 import type { Delivery } from './unsettled.js';
 
-/** What a held message's objects take beside its bytes. */
+/** The memory that an uncommitted message's objects take, beside its bytes. */
 const MESSAGE_OVERHEAD = 512;
 
 interface PendingPublish extends RoutedMessage {
@@ -21,7 +21,7 @@ export class Transaction {
   private publishes: PendingPublish[] = [];
   private settlements: { delivery: Delivery; outcome: Outcome; from: Deliveries }[] = [];
   private bytes = 0;
-  /** A held message must not pin the read that it came in. */
+  /** Copies each uncommitted message, which would otherwise keep a whole socket read in memory. */
   private copies: MessageEditor | undefined;
 
   constructor(private readonly channel: BaseChannel) {}
@@ -42,7 +42,7 @@ export class Transaction {
     this.publishes.push({ message: this.copies.clone(published), queues, isMandatory });
   }
 
-  /** @param from if it is of another channel of the connection */
+  /** @param from the delivery's channel, since a STOMP transaction spans all the connection's subscriptions */
   settle(delivery: Delivery, outcome: Outcome, from = this.channel.deliveries): void {
     this.settlements.push({ delivery, outcome, from });
   }

@@ -5,29 +5,29 @@ import type { OutputBuffer } from './output-buffer.js';
 
 /** Output is written early at this size, so that the peer can start on it and congestion is seen. */
 const FLUSH_AT = 128 * 1024;
-/** After this long on its input, the other connections get their turn. Node alone would read 2 MiB. */
+/** After this long parsing one socket's input, other connections get a turn. Node alone would read 2 MiB. */
 const READ_MS_PER_TURN = 2;
-/** With this much that the kernel would not take, deliveries stop. */
+/** Deliveries stop when this many bytes wait in the socket's write buffer. */
 const CONGESTED_AT = 64 * 1024;
-/** With this much more on top, which can only be replies, reading stops too. */
+/** Reading pauses too if the client leaves this many more bytes unread, which can only be replies. */
 const MOST_UNREAD_REPLIES = 16 * 1024 * 1024;
-/** In a row. A peer that only publishes is acknowledged at once without them. */
-const MOST_PROMPTS = 8;
-/** How long a peer gets to read our last words and close its side. */
+/** The most heartbeats in a row from `sendQuickAck`. TCP acknowledges a peer that only publishes at once anyway. */
+const MOST_QUICK_ACKS = 8;
+/** How long a peer gets to read the last bytes and close its side. */
 const LINGER_MS = 3000;
 
 /** What a transport talks to: first the handshake, then the connection. */
 export interface Endpoint {
   /** The frames of one read have been handled. */
   onReadEnd(): void;
-  /** The stream cannot be followed any more. */
+  /** The input is malformed, or handling it has failed, so no further frame can be read. */
   onBadStream(error: unknown): void;
   onDrain(): void;
   /** May come more than once. */
   onClosed(): void;
 }
 
-/** Cuts bytes into frames for the endpoint. It stalls at one that is not taken, until `resume`. */
+/** Cuts bytes into frames for the endpoint. It stalls at a frame that the endpoint does not take, until `resume`. */
 export interface Parser {
   readonly isStalled: boolean;
   push(bytes: Buffer): void;
@@ -47,17 +47,17 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
   hasRead = false;
   hasWritten = false;
 
-  /** The peer holds small writes back until TCP has acknowledged the last, and always reads. */
-  needsPrompts = false;
+  /** Set for a client that uses Nagle's algorithm and always reads its socket. See `sendQuickAck`. */
+  needsQuickAcks = false;
   private readonly flushing = new Task(() => this.flush());
-  private readonly holds = new Set<object>();
-  protected isHeld = false;
-  private releaseOutputHold: (() => void) | undefined;
+  private readonly pauses = new Set<object>();
+  protected isPaused = false;
+  private endReplyPause: (() => void) | undefined;
   private replyLimit = 0;
   private msSinceYield = 0;
-  private promptsLeft = 0;
+  private quickAcksLeft = 0;
   private isInputAnswered = true;
-  private readonly prompting = new Task(() => this.prompt());
+  private readonly quickAcking = new Task(() => this.sendQuickAck());
   protected ignoresInput = false;
   private hasEnded = false;
   private isClosed = false;
@@ -73,9 +73,9 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
     stream.on('close', () => this.closed());
   }
 
-  /** Whether the broker, and not the peer, is the reason that nothing is read. */
-  get isHeldByBroker(): boolean {
-    return this.holds.size > (this.releaseOutputHold ? 1 : 0);
+  /** Whether reading is paused for another reason than the client's own unread replies. */
+  get isPausedByBroker(): boolean {
+    return this.pauses.size > (this.endReplyPause ? 1 : 0);
   }
 
   /** What is written here leaves at the end of the turn. */
@@ -94,16 +94,16 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
     const buffers = this.writer.take();
     if (buffers.length === 0 || this.hasEnded || !stream.writable) return;
     this.hasWritten = this.isInputAnswered = true;
-    if (this.needsPrompts) this.promptsLeft = MOST_PROMPTS;
+    if (this.needsQuickAcks) this.quickAcksLeft = MOST_QUICK_ACKS;
     // Corking has a cost of its own.
     if (buffers.length > 1) stream.cork();
     for (const buffer of buffers) stream.write(buffer);
     stream.uncork();
 
-    // A socket has copied what it no longer holds. Other streams may pass the same buffer on.
+    // The kernel has copied all that a socket no longer buffers. Another kind of stream may keep the buffer.
     if (stream.writableLength === 0 && stream instanceof Socket) this.writer.rewind();
     if (this.isCongested) {
-      if (stream.writableLength > this.replyLimit) this.releaseOutputHold ??= this.hold();
+      if (stream.writableLength > this.replyLimit) this.endReplyPause ??= this.pauseReading();
     } else if (stream.writableNeedDrain && stream.writableLength > CONGESTED_AT) {
       this.isCongested = true;
       this.replyLimit = stream.writableLength + MOST_UNREAD_REPLIES;
@@ -120,49 +120,49 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
     if (this.ignoresInput) return;
     const startedAt = performance.now();
     this.parse(bytes);
-    if (this.promptsLeft > 0) this.scheduler.scheduleOutput(this.prompting);
+    if (this.quickAcksLeft > 0) this.scheduler.scheduleOutput(this.quickAcking);
     this.isInputAnswered = false;
     this.msSinceYield += performance.now() - startedAt;
     if (this.msSinceYield < READ_MS_PER_TURN) return;
     this.msSinceYield = 0;
-    this.scheduler.schedule(new Task(this.hold()));
+    this.scheduler.schedule(new Task(this.pauseReading()));
   }
 
   /** Stops taking frames until the returned function is called, which must be outside a frame's handling. */
-  hold(): () => void {
-    const hold = {};
-    this.holds.add(hold);
-    this.isHeld = true;
+  pauseReading(): () => void {
+    const pause = {};
+    this.pauses.add(pause);
+    this.isPaused = true;
     this.stream.pause();
     return () => {
-      if (this.holds.delete(hold) && this.holds.size === 0) this.resume();
+      if (this.pauses.delete(pause) && this.pauses.size === 0) this.resume();
     };
   }
 
-  /** For a closing connection, which has to read on to the client's answer. */
-  dropHolds(): void {
-    if (!this.isHeld) return;
-    const release = this.hold();
-    for (const hold of [...this.holds].slice(0, -1)) this.holds.delete(hold);
-    queueMicrotask(release);
+  /** Ends all pauses, for a closing connection, which has to read the client's answer. */
+  cancelPauses(): void {
+    if (!this.isPaused) return;
+    const endPause = this.pauseReading();
+    for (const pause of [...this.pauses].slice(0, -1)) this.pauses.delete(pause);
+    queueMicrotask(endPause);
   }
 
-  /** Leaves the stream to someone else, and returns what it had read in advance. */
+  /** Stops using the stream, for a client that is forwarded. Returns the bytes that were read but not handled. */
   detach(): Buffer {
     this.flush();
     this.ignoresInput = true;
-    this.holds.clear();
+    this.pauses.clear();
     return this.parser.unreadBytes();
   }
 
   /** Sends what is written and closes. Input is read and dropped, since leaving it unread would reset the stream. */
   end(): void {
-    if (this.sendLast()) this.closeOurSide();
+    this.flushAndStopWriting(() => this.closeOurSide());
   }
 
   /** Like `end`, but the peer gets a moment to close first. Some clients report an earlier close as an error. */
   endAfterPeer(): void {
-    if (this.sendLast()) this.linger = setTimeout(() => this.closeOurSide(), LINGER_MS);
+    this.flushAndStopWriting(() => (this.linger = setTimeout(() => this.closeOurSide(), LINGER_MS)));
   }
 
   destroy(): void {
@@ -171,15 +171,16 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
     else this.stream.destroy();
   }
 
-  /** Tells whether the stream is still to be closed. */
-  private sendLast(): boolean {
-    if (this.ignoresInput) return false;
+  private flushAndStopWriting(closeStream: () => void): void {
+    if (this.ignoresInput) return;
     this.ignoresInput = true;
     this.flush();
     this.hasEnded = true;
     if (this.isClosed) this.reportClosed();
-    else this.stream.resume();
-    return !this.isClosed;
+    else {
+      this.stream.resume();
+      closeStream();
+    }
   }
 
   private closeOurSide(): void {
@@ -188,9 +189,9 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
   }
 
   private resume(): void {
-    this.isHeld = false;
+    this.isPaused = false;
     if (!this.ignoresInput) this.parse(undefined);
-    if (this.isHeld) return;
+    if (this.isPaused) return;
     if (this.isClosed) this.reportClosed();
     else this.stream.resume();
   }
@@ -206,36 +207,36 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
   }
 
   /**
-   * After an answer, TCP delays its next acknowledgement by 40 ms in the hope of another to go with.
-   * Input that has no answer therefore gets a heartbeat.
+   * After a reply, TCP delays its next ACK by 40 ms, and a client with Nagle's algorithm waits for that ACK
+   * before it writes again. So input that gets no reply gets a heartbeat, which carries the ACK.
    */
-  private prompt(): void {
+  private sendQuickAck(): void {
     if (this.isInputAnswered || this.writer.pendingBytes > 0 || this.isCongested) return;
-    const promptsLeft = this.promptsLeft - 1;
+    const quickAcksLeft = this.quickAcksLeft - 1;
     this.writer.heartbeat();
     this.flush();
-    this.promptsLeft = promptsLeft;
+    this.quickAcksLeft = quickAcksLeft;
   }
 
   private drained(): void {
     if (!this.isCongested) return;
     this.isCongested = false;
-    this.endOutputHold();
+    this.stopPausingForReplies();
     this.endpoint.onDrain();
   }
 
-  private endOutputHold(): void {
-    const release = this.releaseOutputHold;
-    this.releaseOutputHold = undefined;
-    release?.();
+  private stopPausingForReplies(): void {
+    const endPause = this.endReplyPause;
+    this.endReplyPause = undefined;
+    endPause?.();
   }
 
   private closed(): void {
     clearTimeout(this.linger);
     this.isClosed = true;
     this.isCongested = true;
-    this.endOutputHold();
-    // Frames that arrived before the close still count, so a held transport gets a moment to handle them.
+    this.stopPausingForReplies();
+    // Frames that arrived before the close still count, so a paused transport gets a moment to handle them.
     if (this.ignoresInput || !this.parser.isStalled) this.reportClosed();
     else this.linger = setTimeout(() => this.reportClosed(), LINGER_MS);
   }

@@ -6,7 +6,10 @@ import type { BaseConsumer } from './base-consumer.js';
 /** A message that is out with a client. */
 export class Delivery {
   isOutstanding = true;
-  /** Its queue has had the outcome. After a consumer timeout that is so while the tag is still outstanding. */
+  /**
+   * The queue has been told the outcome. After a consumer timeout, this is true while the tag is still
+   * outstanding.
+   */
   isSettled = false;
 
   constructor(
@@ -19,7 +22,7 @@ export class Delivery {
 
 /** A channel's outstanding deliveries, in tag order. */
 export class Unsettled {
-  /** May hold settled deliveries, but never as the first. */
+  /** It may have holes: deliveries that are no longer outstanding. The first is never one. */
   private readonly deliveries = new Deque<Delivery>();
   private holes = 0;
 
@@ -31,8 +34,8 @@ export class Unsettled {
     this.deliveries.push(delivery);
   }
 
-  /** By default, by anyone. */
-  *heldBy(consumer?: BaseConsumer): Generator<Delivery> {
+  /** The unsettled deliveries of one consumer, or of the whole channel. */
+  *list(consumer?: BaseConsumer): Generator<Delivery> {
     for (let index = 0; index < this.deliveries.length; index++) {
       const delivery = this.deliveries.at(index);
       if ((!consumer || delivery.consumer === consumer) && !delivery.isSettled) yield delivery;

@@ -1,21 +1,21 @@
 import type { MqttSession } from './session.js';
 import { sizeOfWill } from './will.js';
 
-/** About what they take in memory. */
+/** Estimates of the memory that a session takes. */
 const BYTES_PER_SESSION = 2048;
 const BYTES_PER_ID = 32;
 const BYTES_PER_SHARE = 512;
 
-/** The sessions that have no client and keep no queue, and so come under no limit of their vhost. */
+/** Caps the memory of sessions that have no client and no queue of their own, since no vhost limit counts those. */
 export class AbsentSessions {
-  /** Longest away first. */
+  /** In the order in which their clients left. */
   private readonly sizes = new Map<MqttSession, number>();
   private total = 0;
 
   constructor(private readonly mostBytes: number) {}
 
-  /** The next to go, while they take too much. */
-  get surplus(): MqttSession | undefined {
+  /** The oldest session, if they take more memory than is allowed. */
+  get nextToEvict(): MqttSession | undefined {
     return this.total > this.mostBytes ? this.sizes.keys().next().value : undefined;
   }
 

@@ -3,7 +3,7 @@ import type { Chunk } from '../../base/chunk.js';
 import type { BrokerError } from '../../base/errors.js';
 import { MAX_BODY_SIZE } from '../../message/message.js';
 import { BaseChannel } from '../common/base-channel.js';
-import type { Admission } from '../common/base-connection.js';
+import type { ConnectionFacts } from '../common/base-connection.js';
 import { OrderedAnswers } from '../common/ordered-answers.js';
 import { PacketConnection } from '../common/packet-connection.js';
 import { INCOMPLETE, type PacketTransport, STALLED } from '../common/packet-transport.js';
@@ -12,7 +12,7 @@ import { InFlight } from './in-flight.js';
 import { LARGEST_CONTROL, PacketReader, PacketType } from './packet-reader.js';
 import { Ack, ackOf, type PacketWriter } from './packet-writer.js';
 import { NO_ANSWER, Publishes } from './publishes.js';
-import { MqttError, protocolError, Reason, reasonOf } from './reasons.js';
+import { MqttError, protocolError, Reason, reasonOf, refusalOf } from './reasons.js';
 import type { RetainedMessages } from './retained.js';
 import type { MqttSession, SessionOwner } from './session.js';
 import type { SessionRequest, Sessions } from './sessions.js';
@@ -33,8 +33,8 @@ export interface VhostState {
   readonly retained: RetainedMessages;
 }
 
-/** What a CONNECT has settled. */
-export interface Agreement extends Admission, SessionRequest {
+/** The result of a CONNECT. */
+export interface Agreement extends ConnectionFacts, SessionRequest {
   readonly clientId: string;
   readonly version: number;
   /** How many deliveries may wait for their acks. */
@@ -43,10 +43,9 @@ export interface Agreement extends Admission, SessionRequest {
   readonly will: WillRequest | undefined;
   /** The CONNACK. */
   accept(isPresent: boolean): Packet;
-  refuse(reason: BrokerError): Packet;
 }
 
-/** An open MQTT connection: it passes packets to its parts, and hands its session back at the end. */
+/** An open MQTT connection. It passes each packet to its handler, and detaches from the session when it closes. */
 export class MqttConnection extends PacketConnection<PacketWriter> implements SessionOwner {
   declare readonly facts: Agreement;
   readonly version: number;
@@ -84,7 +83,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     this.retained = retained;
   }
 
-  /** Takes up the session, and answers the CONNECT once that is durable. */
+  /** Opens or resumes the session, and sends the CONNACK once the session's record is durable. */
   async start(): Promise<void> {
     const { facts, channel, session } = this;
     const will = facts.will && acceptWill(facts.will, session);
@@ -93,10 +92,10 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     channel.deliveries.consumerPrefetch = facts.window;
     const { session: state, isPresent: wasKept } = this.sessions.open(session, facts, will);
     this.state = Object.assign(state, { owner: this });
-    const isPresent = this.subscriptions.restoreShares() && wasKept;
+    const isPresent = this.subscriptions.restoreShares() === 'all-restored' && wasKept;
     if (!isPresent) state.reset();
     this.inFlight = new InFlight(channel, facts.window, state.releasing);
-    if (state.hasRecord) await session.vhost.engine.whileRunning(session.vhost.engine.barrier());
+    if (state.hasRecord) await session.vhost.engine.barrier();
     if (!this.isOpen) return;
     this.subscriptions.resume();
     this.isAccepted = true;
@@ -114,7 +113,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     this.closeOnceSaved(() => this.sendClose(new MqttError(Reason.shuttingDown, 'the broker is stopping')));
   }
 
-  /** Sends an answer that tells of the session's state, once that is as durable as the session. */
+  /** Sends a PUBREL or PUBCOMP. For a stored session, it waits until the change of packet ids is durable. */
   answerForSession(answer: number): void {
     if (this.state.isStored) this.answers.onceSaved(answer);
     else this.answers.inOrder(answer);
@@ -142,7 +141,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   /** Before MQTT 5, a server can only hang up. */
   protected sendClose(error: BrokerError): void {
     const writer = this.transport.output();
-    if (!this.isAccepted) writer.packet(this.facts.refuse(error));
+    if (!this.isAccepted) writer.packet(refusalOf(error));
     else if (this.version === 5) {
       const disconnect: IDisconnectPacket = { cmd: 'disconnect', reasonCode: reasonOf(error) };
       const explained = writer.encode({
@@ -165,7 +164,10 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     return channels;
   }
 
-  /** A CONNACK can be lost, and a client that has not heard of the reset would not subscribe again. */
+  /**
+   * Any packet proves that the CONNACK arrived. Until then, each reconnect is told again that no session is
+   * present.
+   */
   private noteResetHeard(): void {
     this.state.isResetUnheard = false;
     this.sessions.save(this.state);
@@ -180,9 +182,9 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     else if (packet.cmd === 'pubrec') this.onReceived(id, outcome);
     else if (packet.cmd === 'pubrel') this.publishes.release(id);
     else if (packet.cmd === 'pubcomp') {
-      if (this.inFlight.complete(id)) this.sessions.save(this.state);
-    } else if (packet.cmd === 'subscribe') this.during(this.subscribe(packet));
-    else if (packet.cmd === 'unsubscribe') this.during(this.unsubscribe(packet));
+      if (this.inFlight.complete(id) === 'completed') this.sessions.save(this.state);
+    } else if (packet.cmd === 'subscribe') this.pauseReadingFor(this.subscribe(packet));
+    else if (packet.cmd === 'unsubscribe') this.pauseReadingFor(this.unsubscribe(packet));
     else if (packet.cmd === 'pingreq') this.transport.output().packet({ cmd: 'pingresp' });
     else if (packet.cmd === 'disconnect') this.disconnect(packet);
     else throw protocolError(`a client must not send ${packet.cmd} now`);
@@ -191,7 +193,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   /** A PUBREL promises that the message will not come again, so it waits until the ack is durable. */
   private onReceived(id: number, outcome: 'ack' | 'reject'): void {
     const { state } = this;
-    if (this.inFlight.settle(id, 2, outcome)) this.sessions.save(state);
+    if (this.inFlight.settle(id, 2, outcome) === 'settled') this.sessions.save(state);
     if (outcome === 'reject') return;
     this.answerForSession(
       ackOf(Ack.pubrel, id, state.releasing.has(id) ? Reason.success : Reason.unknownPacketId),
@@ -222,7 +224,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     });
   }
 
-  /** One packet can have tens of thousands of filters. It stops if the connection closes. */
+  /** Yields to other work between items, since a packet can have tens of thousands of filters. Stops at a close. */
   private async mapPaced<Item, Result>(items: Item[], handle: (item: Item) => Result): Promise<Result[]> {
     const results: Result[] = [];
     for (const item of items) {
@@ -234,8 +236,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   }
 
   private async answerOnceSaved(answer: Packet): Promise<void> {
-    const { vhost } = this.session;
-    await vhost.engine.whileRunning(vhost.engine.barrier(this.state.isStored ? 'changes' : 'definitions'));
+    await this.session.vhost.engine.barrier(this.state.isStored ? 'changes' : 'definitions');
     if (this.isOpen) this.transport.output().packet(answer);
   }
 

@@ -5,13 +5,13 @@ import { generatedName } from '../../broker/topology/names.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
-import { LARGEST_GREETING, PacketHandshake } from '../common/packet-handshake.js';
-import { INCOMPLETE, type PacketTransport, STALLED } from '../common/packet-transport.js';
+import { LARGEST_CONNECT, PacketHandshake } from '../common/packet-handshake.js';
+import { INCOMPLETE, STALLED } from '../common/packet-transport.js';
 import type { IncomingConnection } from '../common/protocol-server.js';
 import { LARGEST_PACKET, MqttConnection, type VhostState } from './connection.js';
 import { PacketReader, PacketType } from './packet-reader.js';
 import type { PacketWriter } from './packet-writer.js';
-import { MqttError, protocolError, Reason, reasonOf, returnCodeOf } from './reasons.js';
+import { MqttError, protocolError, Reason, reasonOf, refusalOf } from './reasons.js';
 import { LONGEST_CLIENT_ID, NEVER_EXPIRES } from './session.js';
 import type { UserProperty } from './user-properties.js';
 import { willRequestOf } from './will.js';
@@ -19,7 +19,7 @@ import { willRequestOf } from './will.js';
 const LARGEST_WINDOW = 1000;
 const VERSIONS: Record<number, string> = { 3: 'MQTT 3.1', 4: 'MQTT 3.1.1', 5: 'MQTT 5.0' };
 
-/** All else that a CONNACK can deny is supported. */
+/** The limits that a CONNACK announces. Every other optional feature is supported. */
 const LIMITS = { topicAliasMaximum: 0, maximumPacketSize: LARGEST_PACKET };
 
 export interface MqttHost {
@@ -27,35 +27,28 @@ export interface MqttHost {
   stateOf(vhost: Vhost): Promise<VhostState>;
 }
 
-export function refusalOf(error: BrokerError): IConnackPacket {
-  const isForDisconnectOnly =
-    reasonOf(error) === Reason.administrative ||
-    [Reason.takenOver, Reason.shuttingDown, Reason.keepAliveTimeout].includes(reasonOf(error) as never);
-  const reasonCode = isForDisconnectOnly ? Reason.unavailable : reasonOf(error);
-  return { cmd: 'connack', sessionPresent: false, reasonCode, returnCode: returnCodeOf(reasonCode) };
-}
-
 /** From the first byte to the CONNECT. */
 export class MqttHandshake extends PacketHandshake<PacketWriter> {
   private readonly reader = new PacketReader(4);
 
   constructor(
-    transport: PacketTransport<PacketWriter>,
+    writer: PacketWriter,
     incoming: IncomingConnection,
     private readonly host: MqttHost,
   ) {
-    super(transport, incoming);
+    super(writer, incoming);
   }
 
   read(chunk: Chunk, start: number, end: number): number {
     if (chunk.view.getUint8(start) !== PacketType.connect << 4)
       throw protocolError('the first packet must be a CONNECT');
-    const after = this.reader.measure(chunk, start, end, LARGEST_GREETING);
+    const after = this.reader.measure(chunk, start, end, LARGEST_CONNECT);
     if (after === undefined) return INCOMPLETE;
     const { bodyStart } = this.reader;
     this.noteVersion(chunk.bytes.subarray(bodyStart, after));
     const packet = this.reader.decode(chunk, start, after) as IConnectPacket;
-    if (this.passesOn('mqtt', this.splitLogin(packet.username).vhostName)) return STALLED;
+    if (this.forwardIfRemote('mqtt', this.splitLogin(packet.username).vhostName) === 'forwarded')
+      return STALLED;
     const ofWill = packet.will?.properties?.userProperties
       ? this.reader.userPropertiesOfWill(chunk, bodyStart, after)
       : [];
@@ -71,7 +64,7 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
     if (!isUnanswered) writer.packet(refusalOf(error));
   }
 
-  /** Apart from the rest, so that a refusal is in the client's own version. A bridge sets the top bit. */
+  /** Reads the version before the packet is decoded, so that a refusal can use it. A bridge sets the top bit. */
   private noteVersion(body: Buffer): void {
     const version = body.length > 2 ? body[2 + body.readUInt16BE()] : undefined;
     if (version === undefined) return;
@@ -100,7 +93,7 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
     if (!vhost.isRunning) throw vhost.downError();
 
     const assigned = packet.clientId === '' && { assignedClientIdentifier: clientId };
-    state.sessions.makeWayFor(user.name, clientId);
+    state.sessions.takeOverClientId(user.name, clientId);
     const agreement = {
       user,
       mechanism,
@@ -126,7 +119,6 @@ export class MqttHandshake extends PacketHandshake<PacketWriter> {
         returnCode: 0,
         properties: { ...LIMITS, ...assigned },
       }),
-      refuse: refusalOf,
     };
     await new MqttConnection(transport, agreement, incoming, state).start();
   }

@@ -17,4 +17,4 @@ export const Header = {
 } as const;
 
 /** These lack the prefix, so a user property may have the same name. */
-export const BORROWED_HEADERS: readonly string[] = [Header.correlation, Header.responseTopic];
+export const UNPREFIXED_HEADERS: readonly string[] = [Header.correlation, Header.responseTopic];

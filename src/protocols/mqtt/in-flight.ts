@@ -1,7 +1,10 @@
 import type { DeliveryRef, Outcome } from '../../engine/port/consumer.js';
 import type { BaseChannel } from '../common/base-channel.js';
 
-/** Ids up to here follow from a message's place in the session's queue, and the rest are taken in turn. */
+/**
+ * Packet ids up to this one are computed from a message's number in the session's queue. Higher ones are
+ * allocated.
+ */
 const FIXED_IDS = 0x7fff;
 const LAST_ID = 0xffff;
 
@@ -13,7 +16,7 @@ export class InFlight {
   /** Each delivery's tag, negative at QoS 2. */
   private readonly tags = new Map<number, number>();
   private lastFreeId = LAST_ID;
-  /** A delivery whose id an older one still has. */
+  /** A delivery that waits because an older delivery still uses its packet id. */
   private waiting: { id: number; send(): void } | undefined;
 
   /** @param releasing the ids that wait for a PUBCOMP */
@@ -46,27 +49,27 @@ export class InFlight {
     this.waiting = { id, send };
   }
 
-  /** Tells whether the id was out at this QoS. At QoS 2 it stays taken until `complete`, unless it was refused. */
-  settle(id: number, qos: number, outcome: Outcome): boolean {
+  /** At QoS 2, an acked id stays in use until `complete`. */
+  settle(id: number, qos: number, outcome: Outcome): 'settled' | 'unknown-id' {
     const tag = (this.tags.get(id) ?? 0) * (qos === 2 ? -1 : 1);
-    if (tag <= 0) return false;
+    if (tag <= 0) return 'unknown-id';
     const { deliveries } = this.channel;
     const wasFull = !this.hasRoom;
     this.tags.delete(id);
     if (qos === 2 && outcome === 'ack') this.releasing.add(id);
     deliveries.settle(deliveries.unsettled.take(tag), outcome);
-    if (wasFull) this.goOn();
-    return true;
+    if (wasFull) this.resumeDeliveries();
+    return 'settled';
   }
 
-  complete(id: number): boolean {
+  complete(id: number): 'completed' | 'unknown-id' {
     const wasFull = !this.hasRoom;
     const wasReleasing = this.releasing.delete(id);
-    if (wasFull) this.goOn();
-    return wasReleasing;
+    if (wasFull) this.resumeDeliveries();
+    return wasReleasing ? 'completed' : 'unknown-id';
   }
 
-  private goOn(): void {
+  private resumeDeliveries(): void {
     const { waiting } = this;
     if (waiting && !this.isTaken(waiting.id)) {
       this.waiting = undefined;

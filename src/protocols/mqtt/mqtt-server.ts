@@ -2,7 +2,6 @@ import type { BrokerError } from '../../base/errors.js';
 import type { Broker } from '../../broker/broker.js';
 import type { Vhost } from '../../broker/vhost.js';
 import type { ConnectionLimit } from '../../network/connection-limit.js';
-import { PacketTransport } from '../common/packet-transport.js';
 import { type IncomingConnection, ProtocolServer } from '../common/protocol-server.js';
 import type { VhostState } from './connection.js';
 import { MqttHandshake, type MqttHost } from './handshake.js';
@@ -11,10 +10,12 @@ import { RetainedMessages } from './retained.js';
 import { Sessions } from './sessions.js';
 import { WillPublisher } from './will.js';
 
+type LoadingState = VhostState & { loaded?: Promise<void> };
+
 /** Speaks MQTT 3.1, 3.1.1 and 5. */
 export class MqttServer extends ProtocolServer implements MqttHost {
-  /** By object, since a vhost that is opened again after a failure is another. */
-  private readonly states = new Map<Vhost, VhostState & { loaded?: Promise<void> }>();
+  /** Keyed by the object and not the name, since a vhost that is reopened after a failure is a new object. */
+  private readonly states = new Map<Vhost, LoadingState>();
 
   constructor(
     broker: Broker,
@@ -44,11 +45,7 @@ export class MqttServer extends ProtocolServer implements MqttHost {
   }
 
   protected serve(incoming: IncomingConnection): void {
-    new MqttHandshake(
-      new PacketTransport(incoming.stream, this.broker.context.scheduler, new PacketWriter()),
-      incoming,
-      this,
-    );
+    new MqttHandshake(new PacketWriter(), incoming, this);
   }
 
   /** The client's version is not known yet, so this is "server unavailable" in 3.1.1. */
@@ -56,7 +53,7 @@ export class MqttServer extends ProtocolServer implements MqttHost {
     return new PacketWriter().encode({ cmd: 'connack', sessionPresent: false, returnCode: 3 });
   }
 
-  private open(vhost: Vhost): VhostState & { loaded?: Promise<void> } {
+  private open(vhost: Vhost): LoadingState {
     if (!vhost.isRunning) throw vhost.downError();
     for (const [other, { sessions }] of this.states) {
       if (!other.isRunning && this.states.delete(other)) sessions.stop();
@@ -68,7 +65,7 @@ export class MqttServer extends ProtocolServer implements MqttHost {
     const loaded = sessions.hasRetainedWill
       ? retained.load().then(() => vhost.engine.guard(() => sessions.start()))
       : void sessions.start();
-    // Clients that wait for it get the failure.
+    // A failure to load is reported to each client that connects.
     loaded?.catch(() => {});
     const state = { sessions, retained, loaded };
     this.states.set(vhost, state);

@@ -4,9 +4,12 @@ import { messageOf } from '../../base/errors.js';
 import { MqttError, malformed, Reason } from './reasons.js';
 import type { UserProperty } from './user-properties.js';
 
-export const PacketType = { connect: 1, publish: 3, puback: 4 } as const;
+export const PacketType = { connect: 1, publish: 3 } as const;
 
-/** Of a packet that is not a publish, and of a publish's properties. The library takes them apart in one step. */
+/**
+ * The size limit of other packets than PUBLISH, and of a PUBLISH's properties, which are decoded without
+ * yielding.
+ */
 export const LARGEST_CONTROL = 256 * 1024;
 
 const MORE = 0x80;
@@ -18,13 +21,16 @@ const PROPERTY_SIZES: Record<number, number> = { 1: 1, 2: 4, 3: 0, 8: 0, 9: 0, 2
 
 /** Finds where packets end, and has `mqtt-packet` decode them. */
 export class PacketReader {
-  /** Of the packet that was last measured. */
+  /** The offset after the length field that was read last. For `measure`, that is the start of the packet's body. */
   bodyStart = 0;
   private decoder: ReturnType<typeof parser> | undefined;
 
   constructor(public version: number) {}
 
-  /** The offset after the packet, or nothing while it is not all there. One that is too large is refused by its first bytes. */
+  /**
+   * The offset after the packet, or undefined while it is incomplete. Throws as soon as its length is over
+   * `largest`.
+   */
   measure(chunk: Chunk, start: number, end: number, largest: number): number | undefined {
     const size = this.readVarint(chunk, start + 1, end);
     if (size === undefined) return undefined;
@@ -37,7 +43,7 @@ export class PacketReader {
     return this.bodyStart + size <= end ? this.bodyStart + size : undefined;
   }
 
-  /** Leaves the offset after it in `bodyStart`. */
+  /** Reads a variable-length integer, and sets `bodyStart` to the offset after it. */
   readVarint({ view }: Chunk, start: number, end: number): number | undefined {
     let value = 0;
     for (let index = 0; start + index < end; index++) {
@@ -55,7 +61,7 @@ export class PacketReader {
     this.decoder ??= parser({ protocolVersion: this.version });
     this.decoder.once('packet', (decoded) => (packet = decoded));
     try {
-      // With no listener, its errors are thrown.
+      // The library throws its errors, since it has no `error` listener.
       this.decoder.parse(chunk.bytes.subarray(start, end));
     } catch (error) {
       throw malformed(messageOf(error));
@@ -67,9 +73,9 @@ export class PacketReader {
   }
 
   /**
-   * Those of a publish that `decode` has passed. The library groups them by name, and drops an empty
-   * value that another follows.
-   * @param start where the length of the properties is
+   * Reads the user properties of a PUBLISH that `decode` has accepted, in their order. The library groups
+   * them by name, and drops an empty value that another follows.
+   * @param start the offset of the properties' length
    */
   userPropertiesAt(chunk: Chunk, start: number, end: number): UserProperty[] {
     const propertiesEnd = this.afterProperties(chunk, start, end);
@@ -104,7 +110,7 @@ export class PacketReader {
     return this.userPropertiesAt(chunk, afterText(clientIdAt), end);
   }
 
-  /** Leaves the offset of the first in `bodyStart`. */
+  /** Returns the offset after the properties, and sets `bodyStart` to the offset of the first one. */
   afterProperties(chunk: Chunk, start: number, end: number): number {
     const size = this.readVarint(chunk, start, end);
     if (size === undefined || this.bodyStart + size > end) throw malformed('the properties are cut short');

@@ -9,7 +9,7 @@ export const Ack = { puback: 0x40, pubrec: 0x50, pubrel: 0x62, pubcomp: 0x70 } a
 const PUBLISH = 0x30;
 const LONGEST_HEAD = 5 + 2 + 2 + 1;
 
-/** As one number, so that thousands can wait for a commit. */
+/** Packs an ack into one number, so that thousands can wait for a commit cheaply. */
 export function ackOf(kind: number, id: number, reason = 0): number {
   return (kind << 24) | (reason << 16) | id;
 }
@@ -18,11 +18,11 @@ export function publishFlags(qos: number, isRetained: boolean, isRepeat: boolean
   return (isRepeat && qos > 0 ? 8 : 0) | (qos << 1) | Number(isRetained);
 }
 
-/** Only acks and publishes without properties have code of their own. */
+/** Encodes acks and publishes without properties itself, for speed, and all other packets with `mqtt-packet`. */
 export class PacketWriter extends OutputBuffer {
   version = 4;
 
-  /** A server has no way to send one. */
+  /** MQTT has no heartbeat from the server. */
   heartbeat(): void {}
 
   packet(packet: Packet): void {
@@ -43,7 +43,7 @@ export class PacketWriter extends OutputBuffer {
     this.advanceTo(at + (reason === 0 ? 4 : 5));
   }
 
-  /** What `publish` would write, to within the three bytes that its length may not need. */
+  /** An upper bound on the size that `publish` writes. It is at most three bytes too high. */
   mostSizeOf(topic: Chunk, content: Content): number {
     return LONGEST_HEAD + topic.bytes.length + content.bodySize;
   }

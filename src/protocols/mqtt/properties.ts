@@ -1,11 +1,12 @@
 // Between the properties of an MQTT publish and those of a message.
+
 import type { IPublishPacket } from 'mqtt-packet';
 import type { Content } from '../../message/content.js';
 import { type Field, FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
 import { Literal } from '../../message/literal.js';
 import { MAX_TTL } from '../../message/message.js';
-import { LARGEST_PROPERTIES, Properties, Property } from '../../message/properties.js';
+import { LARGEST_PROPERTIES, PERSISTENT_MODE, Properties, Property } from '../../message/properties.js';
 import { Header, LONGEST_SHORT } from './headers.js';
 import { MqttError, Reason } from './reasons.js';
 import { LONGEST_STRING, sendable } from './texts.js';
@@ -14,26 +15,24 @@ import { listedOrder, type UserProperty, userHeaders, userPropertiesOf } from '.
 
 export type PublishProperties = NonNullable<IPublishPacket['properties']>;
 
-const PERSISTENT = 2;
-
-export interface Publishing {
+export interface PublishFields {
   qos: number;
   retain: boolean;
   properties?: PublishProperties;
-  /** In place of those in `properties`, which have lost their order. */
+  /** Used instead of `properties.userProperties`, in which the library has lost their order. */
   userProperties?: readonly UserProperty[];
-  /** Only of a client that has asked not to get its own messages. */
+  /** Set only if the publisher has a No Local subscription. */
   clientId?: string;
 }
 
-/** What a message's properties mean to a subscriber. */
-export interface Traits {
+/** The MQTT view of a message's properties and headers. */
+export interface MqttAttributes {
   qos: number;
   retain: boolean;
   isReplayed: boolean;
   clientId: string | undefined;
   expires: boolean;
-  /** Nothing if there are none. */
+  /** Undefined if the message has no MQTT 5 properties, or the client's version has none. */
   properties: PublishProperties | undefined;
 }
 
@@ -42,10 +41,10 @@ export const PLAIN_PROPERTIES = [0, 1, 2].flatMap((qos) =>
   [false, true].map((retain) => encodeProperties({ qos, retain })),
 );
 
-export function encodeProperties(publishing: Publishing): Literal {
-  const { qos, retain, clientId, properties: given = {}, userProperties = [] } = publishing;
+export function encodeProperties(fields: PublishFields): Literal {
+  const { qos, retain, clientId, properties: given = {}, userProperties = [] } = fields;
   const { contentType, correlationData, responseTopic, messageExpiryInterval: expiry } = given;
-  const properties = new Properties().setOctet(Property.deliveryMode, qos > 0 ? PERSISTENT : 1);
+  const properties = new Properties().setOctet(Property.deliveryMode, qos > 0 ? PERSISTENT_MODE : 1);
   const headers: Field[] = [];
   const add = (name: string, value: FieldValue) => headers.push({ name, value });
   add(Header.qos, new FieldValue(Buffer.of(0x62, qos)));
@@ -76,7 +75,7 @@ export function encodeProperties(publishing: Publishing): Literal {
 }
 
 /** A message from another protocol counts as one of QoS 1. */
-export function traitsOf(content: Content, wantsProperties: boolean): Traits {
+export function attributesOf(content: Content, wantsProperties: boolean): MqttAttributes {
   const headers = content.has(Property.headers) ? content.headers() : FieldTable.EMPTY;
   const qos = headers.get(Header.qos)?.asInteger();
   return {
@@ -91,9 +90,9 @@ export function traitsOf(content: Content, wantsProperties: boolean): Traits {
 
 function publishProperties(properties: Properties, headers: FieldTable): PublishProperties | undefined {
   const order = listedOrder(headers);
-  const borrowed = (name: string) => (order.includes(name) ? undefined : headers.get(name));
-  const correlation = properties.bytes(Property.correlationId) ?? borrowed(Header.correlation)?.payload;
-  const responseKey = sendable(borrowed(Header.responseTopic)?.asText());
+  const unprefixed = (name: string) => (order.includes(name) ? undefined : headers.get(name));
+  const correlation = properties.bytes(Property.correlationId) ?? unprefixed(Header.correlation)?.payload;
+  const responseKey = sendable(unprefixed(Header.responseTopic)?.asText());
   // The library writes an array as a property for each item, which keeps the order.
   const ofUser = userPropertiesOf(headers, order).map(([name, value]) => ({ [name]: value }));
   const all = {

@@ -13,7 +13,7 @@ import { MqttError, malformed, protocolError, Reason } from './reasons.js';
 import { LONGEST_ADDRESS, writeAddress } from './topics.js';
 import type { UserProperty } from './user-properties.js';
 
-/** Takes the place of an answer that a client before MQTT 5 cannot be given. */
+/** Keeps a refused publish's place among the acks, before MQTT 5, which has no ack with a reason code. */
 export const NO_ANSWER = 0;
 const REASON_OF_RESULT = {
   enqueued: Reason.success,
@@ -21,7 +21,7 @@ const REASON_OF_RESULT = {
   overflow: Reason.quota,
 };
 
-/** What a client publishes, from the packet to its answer. */
+/** Handles a connection's PUBLISH and PUBREL packets, and their acks. */
 export class Publishes {
   private readonly address = Chunk.allocate(LONGEST_ADDRESS);
 
@@ -68,7 +68,10 @@ export class Publishes {
     );
   }
 
-  /** The id may be used again once this is answered, so a crash must not bring the old one back. */
+  /**
+   * Handles a PUBREL. The client may reuse the id after the PUBCOMP, so that waits until the id's removal is
+   * durable.
+   */
   release(id: number): void {
     const { state, sessions } = this.client;
     const wasKnown = state.received.delete(id);
@@ -100,7 +103,8 @@ export class Publishes {
     const queues = channel.publisher.route(message);
     if (retain) retained.assertRoomFor(message);
     channel.countPublish();
-    // These two change more than the message's queues, so their answers wait for all that is changed.
+    // A retained or QoS 2 publish also changes the retained queue or the session, so its ack waits for a
+    // barrier.
     const needsBarrier = retain || qos === 2;
     const result =
       qos === 2
@@ -127,11 +131,11 @@ export class Publishes {
 
   private answer(kind: number, id: number, reason: number, needsBarrier: boolean): void {
     const { answers, version, session } = this.client;
-    const isUntellable = reason === Reason.quota && version < 5;
-    const answer = isUntellable ? NO_ANSWER : ackOf(kind, id, reason);
+    const lacksReasonCode = reason === Reason.quota && version < 5;
+    const answer = lacksReasonCode ? NO_ANSWER : ackOf(kind, id, reason);
     if (needsBarrier) answers.onceSaved(answer);
     else answers.forPublish(answer);
-    if (isUntellable) throw new MqttError(Reason.quota, 'a queue is full and has refused a message');
+    if (lacksReasonCode) throw new MqttError(Reason.quota, 'a queue is full and has refused a message');
     session.vhost.engine.traffic.confirmed += Number(reason !== Reason.quota);
   }
 }

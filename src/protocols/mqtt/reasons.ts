@@ -1,10 +1,10 @@
+import type { IConnackPacket } from 'mqtt-packet';
 import { BrokerError, type ReplyName } from '../../base/errors.js';
 import { LoginRefused } from '../common/packet-handshake.js';
 
 /** MQTT 5's reason codes. */
 export const Reason = {
   success: 0,
-  disconnectWithWill: 0x04,
   noSubscribers: 0x10,
   noSubscription: 0x11,
   unspecified: 0x80,
@@ -44,6 +44,13 @@ const RETURN_CODES: Record<number, number> = {
   [Reason.notAuthorised]: 5,
 };
 
+const ONLY_IN_DISCONNECT: number[] = [
+  Reason.administrative,
+  Reason.takenOver,
+  Reason.shuttingDown,
+  Reason.keepAliveTimeout,
+];
+
 export class MqttError extends BrokerError {
   constructor(
     readonly reason: number,
@@ -67,6 +74,8 @@ export function reasonOf(error: BrokerError): number {
   return error instanceof LoginRefused ? Reason.badLogin : (BY_REPLY[error.reply] ?? Reason.refused);
 }
 
-export function returnCodeOf(reason: number): number {
-  return RETURN_CODES[reason] ?? 3;
+/** The CONNACK for a refused client. It has the codes of both versions. */
+export function refusalOf(error: BrokerError): IConnackPacket {
+  const reasonCode = ONLY_IN_DISCONNECT.includes(reasonOf(error)) ? Reason.unavailable : reasonOf(error);
+  return { cmd: 'connack', sessionPresent: false, reasonCode, returnCode: RETURN_CODES[reasonCode] ?? 3 };
 }

@@ -7,12 +7,12 @@ import { FieldValue } from '../../message/field-value.js';
 import { Message } from '../../message/message.js';
 import { Property } from '../../message/properties.js';
 import { Header } from './headers.js';
-import { traitsOf } from './properties.js';
+import { attributesOf } from './properties.js';
 import { MqttError, Reason } from './reasons.js';
 import { TopicTree } from './topic-tree.js';
 import { TOPIC_EXCHANGE } from './topics.js';
 
-/** About what a level of the index takes. The index may be as large as the memory budget. */
+/** The memory of one node of the topic tree. The tree may be as large as the memory budget. */
 const BYTES_PER_LEVEL = 256;
 
 /**
@@ -26,7 +26,7 @@ export class RetainedMessages {
 
   constructor(private readonly vhost: Vhost) {}
 
-  /** Reads them all once. */
+  /** Builds the index by reading every retained message. */
   async load(): Promise<void> {
     const { stored } = this;
     if (!stored) return;
@@ -45,7 +45,7 @@ export class RetainedMessages {
     const most = this.vhost.engine.memoryLimit / BYTES_PER_LEVEL;
     if (!stored || tree.size < most || message.bodySize === 0 || tree.get(message.routingKey()) !== undefined)
       return;
-    // Those that have expired or been purged are still listed.
+    // The index still lists messages that have expired or been purged.
     if (stored.count !== this.prunedAtCount) tree.retain((number) => stored.has(number));
     this.prunedAtCount = stored.count;
     if (tree.size >= most)
@@ -64,8 +64,8 @@ export class RetainedMessages {
   }
 
   /**
-   * Call as the subscription is made. What it returns puts a copy of each one that matches in the
-   * subscriber's queue, a few at a time. Those that came in between have reached it by its binding.
+   * Call when the subscription is bound. The returned function copies the retained messages that match to the
+   * subscriber's queue. It skips later ones, which reach the queue through the binding.
    */
   replayFor(filterKey: string, qos: number, target: Queue): () => Promise<void> {
     const { vhost, stored } = this;
@@ -84,7 +84,7 @@ export class RetainedMessages {
     };
   }
 
-  /** An operator may delete it at any time. */
+  /** The retained queue. It is looked up each time, since an operator may delete it. */
   private get stored(): RandomAccess | undefined {
     const queue = this.vhost.topology.queues.get(RETAINED_QUEUE) as WorkQueue | undefined;
     if (queue !== this.indexed?.queue) {
@@ -115,14 +115,14 @@ export class RetainedMessages {
 
   private copy(stored: RandomAccess, number: number, mostQos: number, target: Queue): void {
     const { engine, gate } = this.vhost;
-    // The same bound as for dead letters. To wait at the gate would hold the acks that make room.
+    // Dropped far over `max-stored-bytes`, as dead letters are. Blocking the client would also stop its acks.
     if (gate.isFarOver) {
       engine.traffic.discarded.maxlen++;
       return;
     }
     const content = stored.read(number);
     const properties = content.properties();
-    const qos = Math.min(traitsOf(content, false).qos, mostQos);
+    const qos = Math.min(attributesOf(content, false).qos, mostQos);
     const left = stored.expiresAt(number) - engine.clock.now();
     if (left <= 0) return;
     if (Number.isFinite(left)) properties.setText(Property.expiration, `${left}`);

@@ -10,11 +10,11 @@ const QUEUE_PREFIX = 'mqtt-subscription-';
 export const QUEUE_SUFFIX = 'qos1';
 export const LONGEST_CLIENT_ID = 255 - QUEUE_PREFIX.length - QUEUE_SUFFIX.length;
 
-/** As it is stored. Its own subscriptions are the bindings of its queue. */
+/** A session's stored record. Its unshared subscriptions are not here: they are the bindings of its queue. */
 export interface SessionState {
   clientId: string;
   user: string;
-  /** Whether the catalog had that user. One that only a plugin knows cannot be seen to be deleted. */
+  /** Whether the user was in the catalog. The deletion of a user that only a plugin knows cannot be detected. */
   isUserListed: boolean;
   expiry: number;
   /** Absent while it is connected. */
@@ -31,16 +31,16 @@ export interface SessionOwner {
   takeOver(): void;
 }
 
-/** What outlives a connection, if its expiry is above zero. */
+/** An MQTT session. It outlives its connection if its expiry is above zero. */
 export class MqttSession {
-  /** RabbitMQ's name for it, which permissions and definitions files already have. */
+  /** The name that RabbitMQ gives this queue, which existing permissions and definitions files rely on. */
   readonly queueName: string;
   owner: SessionOwner | undefined = undefined;
   leftAt: number | undefined = undefined;
   hasQueue = false;
   isUserListed = false;
   isStored = false;
-  /** One that ends with its connection is not stored, but has a record if it has a will. */
+  /** Whether it has a record on disk. A session that is not stored still has one if it has a will. */
   hasRecord = false;
   /** A CONNACK has said that no session is present, and the client has sent nothing since. */
   isResetUnheard = false;
@@ -53,7 +53,7 @@ export class MqttSession {
   readonly shares = new Map<string, SubscriptionOptions>();
   will: Will | undefined = undefined;
   timer: Timer | undefined = undefined;
-  /** Kept, so that asking for it twice before a commit is one write. */
+  /** The `beforeCommit` callback. It is one function, so that several saves before a commit make one write. */
   write: (() => void) | undefined = undefined;
 
   constructor(
@@ -85,19 +85,22 @@ export class MqttSession {
     return `mqtt:${createHash('sha256').update(this.clientId).digest('base64url')}`;
   }
 
-  /** While it is connected, as if it left now. */
+  /** For a connected session, the time at which it would expire if its client left now. */
   expiresAt(now: number): number {
     return this.expiry === NEVER_EXPIRES
       ? Number.POSITIVE_INFINITY
       : (this.leftAt ?? now) + this.expiry * 1000;
   }
 
-  /** Nothing while it is connected, or if it has no will. */
+  /** Undefined while the client is connected, or if it has no will. */
   get willDueAt(): number | undefined {
     return this.will && this.leftAt !== undefined ? this.leftAt + this.will.delayMs : undefined;
   }
 
-  /** A client that is told of no session starts its ids again, and an old one would pass for a repeat. */
+  /**
+   * A client that is told of no session reuses packet ids, and a remembered id would make a new message a
+   * duplicate.
+   */
   reset(): void {
     this.isResetUnheard = true;
     this.received.clear();

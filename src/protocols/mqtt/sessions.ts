@@ -9,8 +9,11 @@ import { Shares } from './shares.js';
 import type { SubscriptionOptions } from './subscription-set.js';
 import type { Will, WillPublisher } from './will.js';
 
-/** A session with no subscription and no message lasts no longer, so that clients with random ids leave nothing behind. */
-const EMPTY_LASTS_MS = 86_400_000;
+/**
+ * A session with no subscription and no message ends after this long, so that random client ids leave nothing
+ * behind.
+ */
+const EMPTY_SESSION_MS = 86_400_000;
 
 /** The argument by which the queue of a shared subscription is known. */
 export const SHARE_MARK = 'x-mqtt-share';
@@ -21,7 +24,7 @@ export interface SessionRequest {
   expiry: number;
 }
 
-/** A vhost's MQTT sessions: who has each, and when it ends. */
+/** A vhost's MQTT sessions: which connection owns each, and when each expires. */
 export class Sessions {
   private readonly byClientId = new Map<string, MqttSession>();
   private readonly shares = new Shares();
@@ -45,7 +48,10 @@ export class Sessions {
     return [...this.byClientId.values()].some(({ will }) => will?.isRetained);
   }
 
-  /** Takes up the stored sessions. Those that were connected when the vhost stopped have lost their clients now. */
+  /**
+   * Starts the timers of the stored sessions. One that was connected when the vhost stopped counts as
+   * disconnected now.
+   */
   start(): void {
     const { vhost } = this;
     if (!this.isRunning) return;
@@ -53,14 +59,17 @@ export class Sessions {
     const oldestFirst = [...this.byClientId.values()].sort((a, b) => (a.leftAt ?? now) - (b.leftAt ?? now));
     for (const session of oldestFirst) {
       if (session.leftAt === undefined) this.leave(session);
-      else this.watch(session);
+      else this.reviewExpiry(session);
     }
     for (const { name, declaration } of vhost.topology.queues.values())
       if (declaration.arguments.get(SHARE_MARK) && !this.shares.has(name)) this.deleteQueue(name);
   }
 
-  /** Closes the connection that has this client id. Another user's is not touched. */
-  makeWayFor(user: string, clientId: string): void {
+  /**
+   * Closes the connection that has this client id. Throws if the session is another user's, unless that user
+   * is deleted.
+   */
+  takeOverClientId(user: string, clientId: string): void {
     const known = this.byClientId.get(clientId);
     if (known && known.user !== user) {
       const isOrphan = !known.owner && known.isUserListed && !this.isKnownUser(known.user);
@@ -71,7 +80,7 @@ export class Sessions {
     known?.owner?.takeOver();
   }
 
-  /** Call in the same step as `makeWayFor`. */
+  /** Call in the same step as `takeOverClientId`. */
   open(
     client: Session,
     { clientId, isClean, expiry }: SessionRequest,
@@ -85,10 +94,10 @@ export class Sessions {
     // Its subscriptions went with the queue, so the client has to hear that it must make them again.
     const hasLostQueue = session.hasQueue && !queues.has(session.queueName);
     if (hasLostQueue) session.hasQueue = false;
-    // It may have come from RabbitMQ, with the definitions.
+    // A queue with no session may have been imported from RabbitMQ's definitions.
     const isImported = session !== known && queues.has(session.queueName);
     if (isImported && isClean) client.deleteQueue(session.queueName, { ifEmpty: false, ifUnused: true });
-    // The end of the session will delete it.
+    // This needs the right to delete the queue, since the end of the session will do that.
     if (isImported) client.access.require('configure', 'queue', session.queueName);
     if (!isClean && (isImported || session.hasQueue))
       session.hasQueue = client.queueToTakeFrom(session.queueName, 'MQTT') !== undefined;
@@ -106,16 +115,16 @@ export class Sessions {
     return { session, isPresent: isKept && !session.isResetUnheard };
   }
 
-  /** Its connection is over. */
+  /** Call when the session's connection has closed. */
   leave(session: MqttSession): void {
     session.owner = undefined;
     if (!this.isRunning) return;
     session.leftAt = this.vhost.engine.clock.now();
     this.save(session);
-    this.watch(session);
+    this.reviewExpiry(session);
   }
 
-  /** It goes into the commit that has whatever else this step has changed. */
+  /** Writes the session in the same commit as the other changes of this step. */
   save(session: MqttSession): void {
     if (session.expiry === 0 && !session.isStored) return;
     session.isStored = true;
@@ -134,10 +143,10 @@ export class Sessions {
     this.save(session);
   }
 
-  /** The last to go takes the queue with it. */
+  /** The queue is deleted when its last member leaves. */
   removeShare(session: MqttSession, queue: string): void {
     session.shares.delete(queue);
-    if (this.shares.leave(queue, session)) this.deleteQueue(queue);
+    if (this.shares.leave(queue, session) === 'emptied') this.deleteQueue(queue);
     this.save(session);
   }
 
@@ -152,16 +161,26 @@ export class Sessions {
 
   private writeRecord(session: MqttSession): void {
     session.hasRecord = true;
-    session.write ??= () => session.isEnded || saveClient(this.vhost, session.storageId, session.state());
+    session.write ??= () => session.isEnded || this.store(session, session.state());
     this.vhost.engine.beforeCommit(session.write);
   }
 
-  private watch(session: MqttSession): void {
+  /** With no state, it removes the session's record. */
+  private store({ storageId: id }: MqttSession, state: SessionState | undefined): void {
+    this.vhost.engine.saveState(
+      `client:${id}`,
+      state && ({ kind: 'client', id, state } satisfies StoredClient),
+    );
+  }
+
+  /** Ends an expired session, publishes a will that is due, and sets the timer for the next of those. */
+  private reviewExpiry(session: MqttSession): void {
     const now = this.vhost.engine.clock.now();
-    const isEmpty = !this.needsOwnQueue(session) && this.sharedQueuesOf(session).length === 0;
+    const needsOwnQueue = this.needsOwnQueue(session);
+    const isEmpty = !needsOwnQueue && this.sharedQueuesOf(session).length === 0;
     const endsAt = Math.min(
       session.expiresAt(now),
-      isEmpty ? (session.leftAt ?? now) + EMPTY_LASTS_MS : Number.POSITIVE_INFINITY,
+      isEmpty ? (session.leftAt ?? now) + EMPTY_SESSION_MS : Number.POSITIVE_INFINITY,
     );
     if (endsAt <= now) {
       this.end(session);
@@ -170,31 +189,31 @@ export class Sessions {
     if ((session.willDueAt ?? endsAt) <= now) this.publishWill(session);
     session.timer ??= new Timer(
       this.vhost.engine.clock,
-      () => this.isRunning && this.vhost.engine.guard(() => this.watch(session)),
+      () => this.isRunning && this.vhost.engine.guard(() => this.reviewExpiry(session)),
     );
-    // It looks daily in any case, since its queues may be deleted or emptied.
-    session.timer.fireBy(Math.min(endsAt, session.willDueAt ?? endsAt, now + EMPTY_LASTS_MS));
-    this.charge(session);
-    for (let oldest = this.absent.surplus; oldest; oldest = this.absent.surplus) this.endOrSpare(oldest, now);
+    // Check at least daily, since the session's queues may be deleted or emptied meanwhile.
+    session.timer.fireBy(Math.min(endsAt, session.willDueAt ?? endsAt, now + EMPTY_SESSION_MS));
+    if (session.leftAt !== undefined && !needsOwnQueue) this.absent.add(session);
+    for (let oldest = this.absent.nextToEvict; oldest; oldest = this.absent.nextToEvict)
+      this.evictOrExempt(oldest, now);
   }
 
-  private charge(session: MqttSession): void {
-    if (session.leftAt !== undefined && !this.needsOwnQueue(session)) this.absent.add(session);
-  }
-
-  /** The budget must not cost a message. Those it spares are one for a queue, so `max-queues` bounds them. */
-  private endOrSpare(session: MqttSession, now: number): void {
+  /**
+   * Ends a session to save memory, unless that would lose messages. Each queue exempts at most one session,
+   * so `max-queues` bounds their number.
+   */
+  private evictOrExempt(session: MqttSession, now: number): void {
     this.absent.delete(session);
     if (this.needsOwnQueue(session)) return;
     const kept = this.sharedQueuesOf(session).find((queue) => this.shares.dependsOn(queue, session, now));
     if (kept === undefined) this.end(session);
     else {
-      const outlasted = this.shares.spare(kept, session);
-      if (outlasted) this.charge(outlasted);
+      const replaced = this.shares.exempt(kept, session);
+      if (replaced?.leftAt !== undefined && !this.needsOwnQueue(replaced)) this.absent.add(replaced);
     }
   }
 
-  /** For a subscription, or for a message that came before the last of them ended. */
+  /** The queue is needed while it has a binding, or messages from before the last unsubscribe. */
   private needsOwnQueue({ hasQueue, queueName }: MqttSession): boolean {
     const { topology } = this.vhost;
     const queue = hasQueue && topology.queues.get(queueName);
@@ -214,11 +233,11 @@ export class Sessions {
     for (const queue of session.shares.keys()) this.removeShare(session, queue);
     if (session.hasQueue) this.deleteQueue(session.queueName);
     session.isEnded = true;
-    if (session.hasRecord) saveClient(this.vhost, session.storageId, undefined);
+    if (session.hasRecord) this.store(session, undefined);
     this.publishWill(session);
   }
 
-  /** After this step, which may be in the middle of deleting a queue or changing a user. */
+  /** Publishes in a microtask, since the caller may be in the middle of deleting a queue or changing a user. */
   private publishWill(session: MqttSession): void {
     const { will, clientId } = session;
     if (!will) return;
@@ -231,9 +250,4 @@ export class Sessions {
     const queue = this.vhost.topology.queues.get(name);
     if (queue) this.vhost.topology.delete(queue);
   }
-}
-
-/** An undefined state removes it. The id has to be short. */
-function saveClient({ engine }: Vhost, id: string, state: object | undefined): void {
-  engine.saveState(`client:${id}`, state && ({ kind: 'client', id, state } satisfies StoredClient));
 }

@@ -2,8 +2,8 @@ import type { MqttSession } from './session.js';
 
 interface Share {
   readonly members: Set<MqttSession>;
-  /** The one that the budget has spared for this queue's sake. */
-  spared?: MqttSession;
+  /** The absent member that is exempt from eviction, because the queue would be deleted sooner without it. */
+  exempted?: MqttSession;
 }
 
 /** The members of each shared subscription, by its queue. */
@@ -20,12 +20,13 @@ export class Shares {
     this.byQueue.set(queue, share);
   }
 
-  /** Tells whether it was the last. */
-  leave(queue: string, session: MqttSession): boolean {
+  leave(queue: string, session: MqttSession): 'emptied' | 'in-use' | 'not-a-member' {
     const share = this.byQueue.get(queue);
-    if (!share?.members.delete(session)) return false;
-    if (share.spared === session) share.spared = undefined;
-    return share.members.size === 0 && this.byQueue.delete(queue);
+    if (!share?.members.delete(session)) return 'not-a-member';
+    if (share.exempted === session) share.exempted = undefined;
+    if (share.members.size > 0) return 'in-use';
+    this.byQueue.delete(queue);
+    return 'emptied';
   }
 
   /** Whether the queue would go sooner without this member. */
@@ -35,11 +36,11 @@ export class Shares {
     return true;
   }
 
-  /** A queue has only one spared. Returns the one whose place this takes. */
-  spare(queue: string, session: MqttSession): MqttSession | undefined {
+  /** A queue exempts one session. Returns the session that was exempt until now, if it is another. */
+  exempt(queue: string, session: MqttSession): MqttSession | undefined {
     const share = this.byQueue.get(queue) as Share;
-    const former = share.spared;
-    share.spared = session;
+    const former = share.exempted;
+    share.exempted = session;
     return former === session ? undefined : former;
   }
 }

@@ -8,20 +8,20 @@ import { BaseConsumer } from '../common/base-consumer.js';
 import { LastSeen } from '../common/last-seen.js';
 import type { MqttConnection } from './connection.js';
 import { publishFlags } from './packet-writer.js';
-import { type PublishProperties, type Traits, traitsOf } from './properties.js';
-import { type SubscriptionOptions, SubscriptionSet, type Terms } from './subscription-set.js';
+import { attributesOf, type MqttAttributes, type PublishProperties } from './properties.js';
+import { type DeliveryOptions, type SubscriptionOptions, SubscriptionSet } from './subscription-set.js';
 import { topicOf } from './topics.js';
 
-interface Addressed {
+interface TopicDelivery {
   topic: Chunk;
-  terms: Terms | undefined;
+  delivery: DeliveryOptions | undefined;
 }
 
 /** Delivers one queue to an MQTT client: its session's own, or that of a shared subscription. */
 export class Subscriber extends BaseConsumer {
   readonly subscriptions = new SubscriptionSet();
-  private readonly lastAddress = new LastSeen<Addressed>();
-  private readonly lastProperties = new LastSeen<Traits>();
+  private readonly lastAddress = new LastSeen<TopicDelivery>();
+  private readonly lastProperties = new LastSeen<MqttAttributes>();
   private readonly isOwnQueue: boolean;
 
   constructor(
@@ -31,7 +31,6 @@ export class Subscriber extends BaseConsumer {
     const options = { noAck: false, isExclusive: false, priority: 0, timeout: undefined };
     super(client.channel, queue, { ...options, tag: queue.name, arguments: FieldTable.EMPTY });
     this.isOwnQueue = queue.name === client.state.queueName;
-    client.channel.deliveries.consumers.set(this.tag, this);
   }
 
   subscribe(options: SubscriptionOptions, boundWith = FieldTable.EMPTY): void {
@@ -50,26 +49,32 @@ export class Subscriber extends BaseConsumer {
 
   deliver(content: Content, isRedelivered: boolean, ref: DeliveryRef): void {
     const { inFlight, transport, state, largestPacket } = this.client;
-    const traits = this.traitsOf(content);
-    const { topic, terms: usual } = this.addressOf(content);
-    const terms =
-      traits.clientId === state.clientId ? this.subscriptions.termsFor(content.routingKey(), true) : usual;
-    if (!terms) {
+    const attributes = this.attributesOf(content);
+    const { topic, delivery: usual } = this.addressOf(content);
+    const delivery =
+      attributes.clientId === state.clientId
+        ? this.subscriptions.deliveryOptionsFor(content.routingKey(), true)
+        : usual;
+    if (!delivery) {
       ref.settle('ack');
       return;
     }
-    const qos = Math.min(traits.qos, terms.qos);
+    const qos = Math.min(attributes.qos, delivery.qos);
     const id = qos === 0 ? 0 : inFlight.idFor(ref, this.isOwnQueue);
-    const flags = publishFlags(qos, traits.isReplayed || (traits.retain && terms.keepsRetain), isRedelivered);
+    const flags = publishFlags(
+      qos,
+      attributes.isReplayed || (attributes.retain && delivery.keepsRetain),
+      isRedelivered,
+    );
     const writer = transport.output();
     const isPlain =
-      !traits.properties &&
-      !traits.expires &&
-      terms.ids.length === 0 &&
+      !attributes.properties &&
+      !attributes.expires &&
+      delivery.ids.length === 0 &&
       writer.mostSizeOf(topic, content) <= largestPacket;
     const packet = isPlain
       ? undefined
-      : this.encode(content, topic, flags, id, this.propertiesOf(traits, terms, ref));
+      : this.encode(content, topic, flags, id, this.propertiesOf(attributes, delivery, ref));
     // The client has said that it cannot take it [MQTT-3.1.2-25].
     if (packet && packet.length > largestPacket) {
       ref.settle('reject');
@@ -89,13 +94,13 @@ export class Subscriber extends BaseConsumer {
     }
   }
 
-  protected tellCancelled(): void {
+  protected notifyCancelled(): void {
     this.client.close(
       new BrokerError('CONNECTION_FORCED', `the queue '${this.queue.name}' has been deleted`),
     );
   }
 
-  /** Apart, so that only this rare case pays for a closure. */
+  /** A method of its own, so that `deliver` allocates no closure in the usual case. */
   private sendLater(tag: number, qos: number, ...publish: Parameters<Subscriber['write']>): void {
     const { inFlight } = this.client;
     const [, , , id] = publish;
@@ -126,7 +131,11 @@ export class Subscriber extends BaseConsumer {
       .encode({ cmd: 'publish', qos, dup: flags > 7, retain: (flags & 1) === 1, ...fields });
   }
 
-  private propertiesOf({ properties, expires }: Traits, { ids }: Terms, ref: DeliveryRef): PublishProperties {
+  private propertiesOf(
+    { properties, expires }: MqttAttributes,
+    { ids }: DeliveryOptions,
+    ref: DeliveryRef,
+  ): PublishProperties {
     const now = this.channel.session.vhost.engine.clock.now();
     const left = expires ? Math.max(ref.expiresAt - now, 0) : undefined;
     return {
@@ -136,23 +145,23 @@ export class Subscriber extends BaseConsumer {
     };
   }
 
-  private traitsOf(content: Content): Traits {
+  private attributesOf(content: Content): MqttAttributes {
     const { chunk, propertiesStart: start, propertiesEnd: end } = content;
     const { lastProperties } = this;
     return (
       lastProperties.get(chunk, start, end) ??
-      lastProperties.set(chunk, start, end, traitsOf(content, this.client.version === 5))
+      lastProperties.set(chunk, start, end, attributesOf(content, this.client.version === 5))
     );
   }
 
-  private addressOf(content: Content): Addressed {
+  private addressOf(content: Content): TopicDelivery {
     const { chunk, addressStart: start, addressEnd: end } = content;
     const known = this.lastAddress.get(chunk, start, end);
     if (known) return known;
     const key = content.routingKey();
     return this.lastAddress.set(chunk, start, end, {
       topic: new Chunk(Buffer.from(topicOf(key))),
-      terms: this.subscriptions.termsFor(key, false),
+      delivery: this.subscriptions.deliveryOptionsFor(key, false),
     });
   }
 }

@@ -13,8 +13,8 @@ export interface SubscriptionOptions {
   id: number | undefined;
 }
 
-/** What all the subscriptions that match a message come to. */
-export interface Terms {
+/** How to deliver a message: the merged options of all the subscriptions that match it. */
+export interface DeliveryOptions {
   qos: number;
   keepsRetain: boolean;
   ids: number[];
@@ -43,7 +43,7 @@ export function optionsOf(key: string, args: FieldTable): SubscriptionOptions {
   };
 }
 
-/** The subscriptions behind one queue. The exchange has already chosen; this tells on what terms. */
+/** The subscriptions that feed one queue. It finds those that match a message, for their QoS and options. */
 export class SubscriptionSet {
   noLocalCount = 0;
   private readonly rules = new Map<string, Rule<SubscriptionOptions>>();
@@ -79,19 +79,22 @@ export class SubscriptionSet {
     this.noLocalCount -= Number(rule.destination.noLocal);
   }
 
-  /** Nothing if the subscriber must not get it. One that came by another way than a subscription has QoS 1. */
-  termsFor(key: string, isOwn: boolean): Terms | undefined {
+  /**
+   * Undefined if No Local or the rule on `$` topics withholds the message. One that matches no subscription
+   * gets QoS 1.
+   */
+  deliveryOptionsFor(key: string, isOwn: boolean): DeliveryOptions | undefined {
     const matches: SubscriptionOptions[] = [];
     this.router.match({ keys: [key] }, matches);
     if (matches.length === 0) return { qos: 1, keepsRetain: false, ids: [] };
-    let terms: Terms | undefined;
+    let delivery: DeliveryOptions | undefined;
     for (const { key: filter, qos, noLocal, keepsRetain, id } of matches) {
       if ((isOwn && noLocal) || (key.startsWith('$') && hidesSystemTopics(filter))) continue;
-      terms ??= { qos, keepsRetain, ids: [] };
-      terms.qos = Math.max(terms.qos, qos);
-      terms.keepsRetain ||= keepsRetain;
-      if (id !== undefined) terms.ids.push(id);
+      delivery ??= { qos, keepsRetain, ids: [] };
+      delivery.qos = Math.max(delivery.qos, qos);
+      delivery.keepsRetain ||= keepsRetain;
+      if (id !== undefined) delivery.ids.push(id);
     }
-    return terms;
+    return delivery;
   }
 }

@@ -14,7 +14,7 @@ import { type Filter, parseFilter, TOPIC_EXCHANGE } from './topics.js';
 const CLASSIC = FieldTable.of({ 'x-queue-type': FieldValue.text('classic') });
 const RetainHandling = { always: 0, ifNew: 1 } as const;
 
-export interface Granted {
+export interface SubscribeResult {
   /** The QoS, or the reason for a refusal. */
   code: number;
   /** For the log. */
@@ -30,13 +30,16 @@ export class Subscriptions {
 
   constructor(private readonly client: MqttConnection) {}
 
-  /** Whether the client's messages have to say whose they are. */
+  /** If so, the client's publishes carry its client id in a header. */
   get hasNoLocal(): boolean {
     return this.own !== undefined && this.own.subscriptions.noLocalCount > 0;
   }
 
-  /** Declares the shared queues that have gone while it was away. Returns false if it had to give one up. */
-  restoreShares(): boolean {
+  /**
+   * Declares again the shared queues that were deleted while the client was away, and drops those that it may
+   * not.
+   */
+  restoreShares(): 'all-restored' | 'some-lost' {
     const { state, sessions, session, logger } = this.client;
     const count = state.shares.size;
     for (const [name, { key }] of state.shares) {
@@ -48,10 +51,10 @@ export class Subscriptions {
         sessions.removeShare(state, name);
       }
     }
-    return state.shares.size === count;
+    return state.shares.size === count ? 'all-restored' : 'some-lost';
   }
 
-  /** Takes up those of a session that was there before. */
+  /** Starts the consumers for the subscriptions of a resumed session. */
   resume(): void {
     const { state, session, version } = this.client;
     const usable = (options: SubscriptionOptions) =>
@@ -69,7 +72,7 @@ export class Subscriptions {
   add(
     { topic, qos, nl: noLocal = false, rap: keepsRetain = false, rh = 0 }: ISubscription,
     id: number | undefined,
-  ): Granted {
+  ): SubscribeResult {
     const filter = parseFilter(topic);
     if (!filter) return { code: Reason.badFilter };
     if (filter.group !== undefined && noLocal)
@@ -101,7 +104,7 @@ export class Subscriptions {
     return Reason.success;
   }
 
-  private addOwn(options: SubscriptionOptions, retainHandling: number): Granted {
+  private addOwn(options: SubscriptionOptions, retainHandling: number): SubscribeResult {
     const { state, sessions, retained } = this.client;
     const { key, qos } = options;
     this.requireRights(state.queueName, key);
@@ -123,7 +126,7 @@ export class Subscriptions {
   }
 
   /** At most QoS 1: a message that one member had but never answered goes to another. */
-  private addShared(filter: Filter, wanted: SubscriptionOptions): Granted {
+  private addShared(filter: Filter, wanted: SubscriptionOptions): SubscribeResult {
     const { state, sessions } = this.client;
     const name = sharedQueueName(filter);
     if (Buffer.byteLength(name) > 255)
@@ -147,7 +150,7 @@ export class Subscriptions {
     return subscriber;
   }
 
-  /** All are checked first, so that a refusal changes nothing. */
+  /** Checks every permission first, so that a refusal leaves no queue or binding behind. */
   private requireRights(queue: string, key: string): void {
     const { access } = this.client.session;
     access.require('read', 'exchange', TOPIC_EXCHANGE);
@@ -175,7 +178,7 @@ export class Subscriptions {
     });
   }
 
-  /** A client may always leave, also when it has lost the permission to come. */
+  /** Needs no permission, so that a client can unsubscribe after it has lost the right to bind. */
   private unbind(subscriber: Subscriber, key: string): void {
     const { topology } = this.client.session.vhost;
     const args = subscriber.subscriptions.boundWith(key);
@@ -192,7 +195,10 @@ export class Subscriptions {
   }
 }
 
-/** A group's name has no slash, so no two shares have the same. No key has a plus, which sets it apart from a session's. */
+/**
+ * A group's name has no slash, so each share gets its own name. The `+` keeps it from being a session queue's
+ * name.
+ */
 function sharedQueueName({ group, key }: Filter): string {
   return `mqtt-subscription-share-${group}/${key}${key.endsWith(QUEUE_SUFFIX) ? '+' : ''}`;
 }

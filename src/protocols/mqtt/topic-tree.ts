@@ -7,7 +7,7 @@ class TreeNode {
 
 /** A number for each routing key, found by the filters that match it. */
 export class TopicTree {
-  /** Of levels, which is what its memory follows. */
+  /** The number of nodes, by which its memory is estimated. */
   size = 0;
   private readonly root = new TreeNode();
 
@@ -48,8 +48,8 @@ export class TopicTree {
   }
 
   /**
-   * Gives each value as it is at that moment, and undefined for each step that finds none, so that a
-   * caller can pause a long search. The tree may change meanwhile.
+   * Yields the value of each key that matches, and undefined for each node that has none, so that the caller
+   * can pause a long search. The tree may change meanwhile.
    */
   *matching(filterKey: string): Generator<number | undefined> {
     const words = filterKey.split('.');
@@ -72,7 +72,7 @@ export class TopicTree {
     }
   }
 
-  /** From the root on, or nothing if the key is not there. */
+  /** The nodes from the root to the key, or none if the key is not there. */
   private pathTo(words: string[]): TreeNode[] {
     const path = [this.root];
     for (const word of words) {

@@ -25,7 +25,7 @@ export interface Filter {
   group: string | undefined;
 }
 
-/** It is its own inverse. */
+/** Swaps slashes and dots, which turns a topic into a routing key, and a routing key into a topic. */
 export function keyOf(text: string): string {
   return text.replace(/[./]/g, (mark) => (mark === '.' ? '/' : '.'));
 }
@@ -53,7 +53,7 @@ function assertText(topic: Buffer): void {
     throw new MqttError(Reason.badTopic, 'a topic must have no control character and no non-character');
 }
 
-/** A key from another protocol may be empty or have what a topic must not, which would end the subscriber's connection. */
+/** A routing key from another protocol may be empty or have wildcards, on which a subscriber would disconnect. */
 export function topicOf(key: string): string {
   return withoutDisallowed(keyOf(key), '_').replace(/[+#]/g, '_') || '_';
 }

@@ -1,7 +1,7 @@
 // User properties are a list of pairs, whose order a server must keep [MQTT-3.3.2-18]. Headers are a table.
 import type { Field, FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
-import { BORROWED_HEADERS, Header, LONGEST_SHORT, OWN_PREFIX } from './headers.js';
+import { Header, LONGEST_SHORT, OWN_PREFIX, UNPREFIXED_HEADERS } from './headers.js';
 import { MqttError, Reason } from './reasons.js';
 import { sendable, withoutDisallowed } from './texts.js';
 
@@ -12,9 +12,9 @@ const ROUTING_HEADERS = ['CC', 'BCC'];
 const USER_PREFIX = `${OWN_PREFIX}user-`;
 
 /**
- * A repeated name becomes an array. If the table alone would not give the list back, one more header has
- * the name of each property in turn.
- * @param taken the headers that the message's other properties need
+ * A repeated name becomes an array. If that loses the order of the properties, an extra header lists their
+ * names.
+ * @param taken the names of the headers that the message's other properties use
  */
 export function userHeaders(given: readonly UserProperty[], taken: readonly string[]): Field[] {
   const values = new Map<string, FieldValue[]>();
@@ -26,7 +26,7 @@ export function userHeaders(given: readonly UserProperty[], taken: readonly stri
     if (Buffer.byteLength(header) > LONGEST_SHORT)
       throw new MqttError(Reason.refused, `the name of a user property is over ${LONGEST_SHORT} bytes`);
     const earlier = values.get(header);
-    needsOrder ||= (earlier !== undefined && order.at(-1) !== header) || BORROWED_HEADERS.includes(header);
+    needsOrder ||= (earlier !== undefined && order.at(-1) !== header) || UNPREFIXED_HEADERS.includes(header);
     if (earlier) earlier.push(FieldValue.text(value));
     else values.set(header, [FieldValue.text(value)]);
     order.push(header);
@@ -39,18 +39,21 @@ export function userHeaders(given: readonly UserProperty[], taken: readonly stri
   return fields;
 }
 
-/** The headers that are known to have been user properties, in the order of those. */
+/** The header name of each user property, in the publisher's order. Empty if the message has no such list. */
 export function listedOrder(headers: FieldTable): string[] {
   return (headers.get(Header.order)?.asArray() ?? []).flatMap((name) => name.asText() ?? []);
 }
 
-/** Texts, numbers and flags, and arrays of them. Those that `order` does not list come last. */
+/**
+ * Turns the headers that are texts, numbers, flags or arrays of those into user properties. Any not in
+ * `order` come last.
+ */
 export function userPropertiesOf({ fields }: FieldTable, order: readonly string[]): UserProperty[] {
-  const borrowed = BORROWED_HEADERS.filter((name) => !order.includes(name));
+  const unprefixed = UNPREFIXED_HEADERS.filter((name) => !order.includes(name));
   const unsent = new Map<string, Iterator<UserProperty> & Iterable<UserProperty>>();
   for (const { name, value } of fields) {
     const isPrefixed = name.startsWith(USER_PREFIX);
-    if ((name.startsWith(OWN_PREFIX) && !isPrefixed) || borrowed.includes(name)) continue;
+    if ((name.startsWith(OWN_PREFIX) && !isPrefixed) || unprefixed.includes(name)) continue;
     const shown = withoutDisallowed(isPrefixed ? name.slice(USER_PREFIX.length) : name);
     const texts = (value.asArray() ?? [value]).flatMap((item) => sendable(item.asScalarText()) ?? []);
     unsent.set(name, texts.map((text): UserProperty => [shown, text]).values());

@@ -14,7 +14,7 @@ import type { RetainedMessages } from './retained.js';
 import { LONGEST_ADDRESS, TOPIC_EXCHANGE, writeAddress } from './topics.js';
 import type { UserProperty } from './user-properties.js';
 
-/** As a CONNECT asks for it. The parts of the message are in base64. */
+/** A will as a CONNECT gives it. The address, properties and body are in base64. */
 export interface WillRequest {
   readonly address: string;
   readonly properties: string;
@@ -23,7 +23,7 @@ export interface WillRequest {
   readonly delayMs: number;
 }
 
-/** What is published for a client that goes without saying so. It is stored with the session. */
+/** The message that is published when a client is lost without a DISCONNECT. It is stored with the session. */
 export interface Will extends WillRequest {
   readonly user: CarriedUser;
   /** Whether its vhost took publishes when the client connected. */
@@ -84,7 +84,11 @@ export class WillPublisher {
     }
   }
 
-  /** A will passes a hold on publishers, or it would be lost. Clients that connect during one cannot do that without end. */
+  /**
+   * A will is published even while publishers are blocked, or it would be lost. But if its client connected
+   * during the block, it is dropped at the disk alarm or far over the limit, so that reconnecting cannot fill
+   * the disk.
+   */
   private assertRoomFor({ hadRoom }: Will): void {
     const { noRoom, isFarOver } = this.vhost.gate;
     if (noRoom && !hadRoom && (noRoom === 'disk' || isFarOver))

@@ -16,7 +16,10 @@ import { Subscriptions } from './subscriptions.js';
 
 const MOST_TRANSACTIONS = 1000;
 
-/** An open STOMP connection: it handles each frame, and answers receipts in order once they are true. */
+/**
+ * An open STOMP connection. It handles each frame, and sends receipts in order, once their frames' effects
+ * are durable.
+ */
 export class StompConnection extends PacketConnection<FrameWriter> {
   readonly sessionId = generatedName('session-');
   readonly subscriptions = new Subscriptions(this);
@@ -31,16 +34,19 @@ export class StompConnection extends PacketConnection<FrameWriter> {
   );
   private readonly sends = new Sends(this);
   private readonly transactions = new Map<string, Transaction>();
-  /** Of the frame that is being handled, for an ERROR to name. */
+  /** The `receipt` header of the current frame, which an ERROR has to name. */
   private receipt: string | undefined = undefined;
-  /** Something has been published since the last receipt, which the next one has to cover. */
-  private hasUncoveredSends = false;
-  /** The destination of the first such SEND that was refused. No receipt can be true after it. */
+  /** Whether a SEND or COMMIT has had no receipt since the last one. The next receipt also vouches for those. */
+  private hasUnreceiptedSends = false;
+  /**
+   * The destination of the first SEND with no receipt that a full queue refused. Any later receipt would be
+   * false.
+   */
   private refusedAt: string | undefined = undefined;
 
   start(): void {
     // The receipt of a DISCONNECT covers every frame, also the acks of subscriptions that are gone by then.
-    this.channel.hasWorked = true;
+    this.channel.needsBarrierAtClose = true;
     this.addChannel(this.channel).confirms = this.receipts;
   }
 
@@ -69,7 +75,7 @@ export class StompConnection extends PacketConnection<FrameWriter> {
   }
 
   protected override release(): BaseChannel[] {
-    // First, so that what they had acked is requeued with the rest.
+    // Roll back first, so that the deliveries which the transactions had acked are requeued with the others.
     for (const transaction of this.transactions.values()) transaction.rollback();
     this.transactions.clear();
     return super.release();
@@ -79,7 +85,7 @@ export class StompConnection extends PacketConnection<FrameWriter> {
     if (command === 'SEND') return this.mayPublish();
     const publishes =
       command === 'COMMIT' && this.transactions.get(headers.get('transaction') ?? '')?.publishCount;
-    return !publishes || this.passes(this.session.vhost.gate.noRoom);
+    return !publishes || this.isAdmitted(this.session.vhost.gate.noRoom);
   }
 
   private send(chunk: Chunk, frame: Frame): void {
@@ -88,14 +94,13 @@ export class StompConnection extends PacketConnection<FrameWriter> {
     try {
       this.publish(message, frame, transaction);
     } catch (error) {
-      this.sends.takeBack();
+      this.sends.undoDeclare();
       throw error;
     }
   }
 
   private publish(message: Message, frame: Frame, transaction: Transaction | undefined): void {
     const { channel, receipts, receipt } = this;
-    const { vhost } = this.session;
     const queues = channel.publisher.route(message);
     channel.countPublish();
     if (transaction) {
@@ -103,19 +108,17 @@ export class StompConnection extends PacketConnection<FrameWriter> {
       this.answerOnceSaved();
       return;
     }
-    this.hasUncoveredSends ||= receipt === undefined;
-    const isConfirmed = !this.hasUncoveredSends;
-    const result = channel.submit(message, queues, isConfirmed ? receipts : undefined);
-    const isTaken = result !== 'overflow';
-    if (result === 'unroutable') vhost.engine.traffic.countUnroutable(false);
-    if (receipt === undefined) {
-      if (!isTaken) this.refusedAt ??= required(frame.headers, 'destination');
-      return;
-    }
-    if (isConfirmed) receipts.forPublish(isTaken ? receipt : undefined);
-    if (!isTaken) throw queueIsFull('the message');
-    if (!isConfirmed) this.answerOnceSaved();
-    vhost.engine.traffic.confirmed++;
+    // A confirm covers only its own message, so a barrier with no answer goes first for the earlier ones.
+    if (receipt !== undefined && this.hasUnreceiptedSends) receipts.onceSaved(undefined);
+    this.hasUnreceiptedSends = receipt === undefined;
+    const result = channel.submit(message, queues, receipt === undefined ? undefined : receipts);
+    const { traffic } = this.session.vhost.engine;
+    if (result === 'unroutable') traffic.countUnroutable(false);
+    if (receipt !== undefined) {
+      receipts.forPublish(result === 'overflow' ? undefined : receipt);
+      if (result === 'overflow') throw queueIsFull('the message');
+      traffic.confirmed++;
+    } else if (result === 'overflow') this.refusedAt ??= required(frame.headers, 'destination');
   }
 
   private handle({ command, headers }: Frame): void {
@@ -128,7 +131,7 @@ export class StompConnection extends PacketConnection<FrameWriter> {
       this.sends.forget();
     } else if (command === 'BEGIN') this.begin(required(headers, 'transaction'));
     else if (command === 'COMMIT' || command === 'ABORT') this.finish(headers, command === 'COMMIT');
-    // It is not quoted: after a NUL in a body without a content-length, it is a part of that body.
+    // The command is not quoted. After a NUL in a body that has no content-length, it is a part of that body.
     else throw new BrokerError('COMMAND_INVALID', 'the command is unknown, or not allowed now');
   }
 
@@ -150,7 +153,7 @@ export class StompConnection extends PacketConnection<FrameWriter> {
   private finish(headers: HeaderMap, commits: boolean): void {
     const id = required(headers, 'transaction');
     const transaction = this.transactionOf(headers) as Transaction;
-    this.hasUncoveredSends ||= commits;
+    this.hasUnreceiptedSends ||= commits;
     if (commits) void transaction.commit();
     else transaction.rollback();
     this.transactions.delete(id);
@@ -165,11 +168,11 @@ export class StompConnection extends PacketConnection<FrameWriter> {
     return transaction;
   }
 
-  /** So a receipt also covers the earlier frames that asked for none. */
+  /** Sends the current frame's receipt after a barrier, so that it also covers earlier frames that asked for none. */
   private answerOnceSaved(): void {
     const { receipts, receipt } = this;
     if (receipt === undefined) return;
-    this.hasUncoveredSends = false;
+    this.hasUnreceiptedSends = false;
     receipts.onceSaved(receipt);
   }
 

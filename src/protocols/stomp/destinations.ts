@@ -7,7 +7,7 @@ export const REPLY_QUEUE = '/reply-queue/';
 
 export type Destination =
   | { kind: 'exchange'; exchange: string; key: string; name: string }
-  /** With `isDeclared`, it is made if it is not there. */
+  /** With `isDeclared`, the queue is declared if it does not exist. */
   | { kind: 'queue'; name: string; isDeclared: boolean };
 
 export function parseDestination(text: string): Destination {
@@ -25,7 +25,7 @@ export function parseDestination(text: string): Destination {
   return { kind: 'exchange', exchange, key: nameIn(rest.slice(slash + 1)), name: exchange };
 }
 
-/** As a MESSAGE has it. */
+/** The `destination` header of a MESSAGE. */
 export function destinationOf(exchange: string, key: string): string {
   const escaped = (name: string) => name.replaceAll('/', '%2F');
   if (exchange === '') return `/queue/${escaped(key)}`;

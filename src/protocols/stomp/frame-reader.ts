@@ -17,7 +17,7 @@ export interface Head {
   readonly contentLength: number | undefined;
 }
 
-/** Its body lies in the chunk that it was read from, and is followed by a NUL. */
+/** The body's offsets are in the chunk that the frame was read from. A NUL follows the body. */
 export interface Frame extends Head {
   readonly bodyStart: number;
   readonly bodyEnd: number;
@@ -36,18 +36,18 @@ export function afterHeartbeats({ view }: Chunk, start: number, end: number): nu
 
 /** Finds frames in bytes. It looks at each byte once, however many reads a frame takes. */
 export class FrameReader {
-  /** CONNECT has no escapes, as 1.0 has none. */
+  /** It starts as 1.0, which has no escapes, since a CONNECT has none in any version. */
   version: Version = '1.0';
 
   private readonly lastHead = new LastSeen<Head>();
   private head: Head | undefined;
-  /** From the start of the frame. */
+  /** These two are offsets from the start of the frame. */
   private headSize = 0;
   private scanned = 0;
 
   constructor(private readonly largestBody: number) {}
 
-  /** Nothing while the frame at `start` is not all there. It may then be offered again at another offset. */
+  /** Undefined while the frame at `start` is incomplete. The next call may give the same frame at another offset. */
   read(chunk: Chunk, start: number, end: number): Frame | undefined {
     this.head ??= this.readHead(chunk, start, end);
     const { head } = this;
@@ -88,7 +88,7 @@ export class FrameReader {
     return undefined;
   }
 
-  /** `end` if there is none yet. */
+  /** The offset of the NUL that ends the body, or `end` if it has not arrived. */
   private findNul({ bytes }: Chunk, start: number, end: number): number {
     const at = (end === bytes.length ? bytes : bytes.subarray(0, end)).indexOf(0, start + this.scanned);
     this.scanned = (at < 0 ? end : at) - start;

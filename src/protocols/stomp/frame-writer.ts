@@ -33,7 +33,7 @@ function isPlain(code: number): boolean {
   return code >= 0x20 && code < 0x80 && code !== COLON && code !== BACKSLASH;
 }
 
-/** The parts of a MESSAGE that are the same for all of one subscription. Each is followed by the delivery's tag. */
+/** The parts of a MESSAGE's head that a subscription encodes once. The delivery tag is written after each. */
 export interface MessageStart {
   upToId: Chunk;
   upToAck: Chunk | undefined;
@@ -55,7 +55,7 @@ export class FrameWriter extends OutputBuffer {
     return lines;
   }
 
-  /** One of `lines`, written in place if nothing in it needs care. */
+  /** Writes one header line, straight into the buffer if it is ASCII that needs no escape. */
   line(name: string, value: string | undefined): void {
     if (value === undefined) return;
     this.makeRoom(name.length + value.length + 2);
@@ -130,7 +130,10 @@ export class FrameWriter extends OutputBuffer {
     this.advanceTo(this.at + 2);
   }
 
-  /** The offset after the mark and the text, or `NOT_PLAIN`. */
+  /**
+   * Writes the separator `mark` and the text. Returns the offset after them, or `NOT_PLAIN` if the text needs
+   * encoding.
+   */
   private writePlain(mark: number, characters: string, start: number): number {
     const { view } = this.buffer;
     view.setUint8(start, mark);

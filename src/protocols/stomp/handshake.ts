@@ -4,9 +4,9 @@ import { BrokerError, preconditionFailed } from '../../base/errors.js';
 import { PRODUCT_NAME, PRODUCT_VERSION } from '../../base/product.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
-import type { Pulse } from '../common/heartbeat.js';
-import { LARGEST_GREETING, PacketHandshake } from '../common/packet-handshake.js';
-import { INCOMPLETE, type PacketTransport, STALLED } from '../common/packet-transport.js';
+import type { HeartbeatOptions } from '../common/heartbeat.js';
+import { LARGEST_CONNECT, PacketHandshake } from '../common/packet-handshake.js';
+import { INCOMPLETE, STALLED } from '../common/packet-transport.js';
 import type { IncomingConnection } from '../common/protocol-server.js';
 import { StompConnection } from './connection.js';
 import { shortText } from './destinations.js';
@@ -20,14 +20,14 @@ const LONGEST_BEAT_MS = 2 ** 30;
 
 /** From the first byte to CONNECTED. */
 export class StompHandshake extends PacketHandshake<FrameWriter> {
-  private readonly reader = new FrameReader(LARGEST_GREETING);
+  private readonly reader = new FrameReader(LARGEST_CONNECT);
 
   constructor(
-    transport: PacketTransport<FrameWriter>,
+    writer: FrameWriter,
     incoming: IncomingConnection,
     private readonly defaultVhost: string,
   ) {
-    super(transport, incoming);
+    super(writer, incoming);
   }
 
   read(chunk: Chunk, start: number, end: number): number {
@@ -39,7 +39,8 @@ export class StompHandshake extends PacketHandshake<FrameWriter> {
       throw new BrokerError('COMMAND_INVALID', 'the first frame must be CONNECT');
     // A WebSocket's message must hold whole frames, or a cut character would turn text into binary.
     const framing = this.incoming.stream instanceof Socket ? undefined : new RelayedFrames();
-    if (this.passesOn('stomp', this.vhostOf(frame.headers.get('host')), framing)) return STALLED;
+    if (this.forwardIfRemote('stomp', this.vhostOf(frame.headers.get('host')), framing) === 'forwarded')
+      return STALLED;
     this.open(this.connect(frame.headers));
     return frame.bodyEnd + 1;
   }
@@ -66,7 +67,7 @@ export class StompHandshake extends PacketHandshake<FrameWriter> {
       tuning: { channelMax: 0, frameMax: 0, heartbeat: Math.round(receives / 1000) },
     };
     transport.output().version = version;
-    const connection = new StompConnection(transport, facts, incoming, pulseOf(sends, receives));
+    const connection = new StompConnection(transport, facts, incoming, heartbeatOptionsOf(sends, receives));
     connection.start();
     const answer = {
       version,
@@ -77,7 +78,7 @@ export class StompHandshake extends PacketHandshake<FrameWriter> {
     transport.output().frame('CONNECTED', Object.entries(answer));
   }
 
-  /** Clients that are told no vhost send the address that they connect to. */
+  /** A client with no vhost configured sends the host that it connects to, which stands for the default vhost. */
   private vhostOf(host: string | undefined): string {
     if (host && this.incoming.broker.vhosts.has(host)) return host;
     return !host || host === 'localhost' || isIP(host) !== 0 ? this.defaultVhost : shortText('host', host);
@@ -86,17 +87,17 @@ export class StompHandshake extends PacketHandshake<FrameWriter> {
 
 /** In milliseconds, from the broker's side. */
 function heartBeatsOf(headers: HeaderMap): { sends: number; receives: number } {
-  const [, ...wishes] = /^ *(\d+) *, *(\d+) *$/.exec(headers.get('heart-beat') ?? '0,0') ?? [];
-  if (wishes.length === 0)
+  const [, ...intervals] = /^ *(\d+) *, *(\d+) *$/.exec(headers.get('heart-beat') ?? '0,0') ?? [];
+  if (intervals.length === 0)
     throw preconditionFailed("the header 'heart-beat' must be two numbers with a comma between");
-  const [receives = 0, sends = 0] = wishes
+  const [receives = 0, sends = 0] = intervals
     .map(Number)
     .map((ms) => ms && Math.min(Math.max(ms, SHORTEST_BEAT_MS), LONGEST_BEAT_MS));
   return { sends, receives };
 }
 
 /** A client may be silent for two of its intervals. */
-function pulseOf(sends: number, receives: number): Pulse {
+function heartbeatOptionsOf(sends: number, receives: number): HeartbeatOptions {
   const checkMs = Math.min(sends || receives, receives || sends) / 2;
   return {
     checkMs,

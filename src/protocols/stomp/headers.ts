@@ -31,7 +31,10 @@ export function wholeNumber(headers: HeaderMap, name: string, most: number): num
   throw preconditionFailed(`the header '${name}' must be a whole number up to ${most}`);
 }
 
-/** On a SEND, a delay is the message's. In a group, the retries are the consumer's. */
+/**
+ * On a SEND, `x-deliver-after` is for the message. With `x-consumer-group`, the retry arguments are for the
+ * consumer.
+ */
 export function queueArguments(headers: HeaderMap, isSend: boolean): FieldTable {
   const isForOther = (name: string) => (isSend ? name === 'x-deliver-after' : isOfGroup(headers, name));
   return tableOf(headers, (name) => QUEUE_ARGUMENTS.includes(name) && !isForOther(name));

@@ -1,7 +1,15 @@
 // Between a frame's headers and a message's properties, as RabbitMQ maps them.
+
 import { ByteWriter } from '../../base/byte-writer.js';
 import type { Content } from '../../message/content.js';
-import { FLAGS_SIZE, firstProperty, flagOf, Property, skipProperty } from '../../message/properties.js';
+import {
+  FLAGS_SIZE,
+  firstProperty,
+  flagOf,
+  PERSISTENT_MODE,
+  Property,
+  skipProperty,
+} from '../../message/properties.js';
 import { afterValue, hasTag, LENGTH_SIZE, Tag, VALUE_HEAD_SIZE, valueAt } from '../../message/raw-fields.js';
 import { REPLY_QUEUE, shortText } from './destinations.js';
 import type { FrameWriter } from './frame-writer.js';
@@ -23,7 +31,6 @@ const NAMES = [
   'user-id',
   'app-id',
 ];
-const PERSISTENT = 2;
 
 /** They belong to one frame, and not to its message. */
 export const OF_FRAME = ['receipt', 'transaction', 'content-length'];
@@ -45,7 +52,7 @@ export function encodeProperties(headers: HeaderMap, replyTo: string | undefined
     const property = firstProperty(flags);
     const name = NAMES[property] as string;
     if (property === Property.headers) writeFields(headers, out);
-    else if (property === Property.deliveryMode) out.uint8(PERSISTENT);
+    else if (property === Property.deliveryMode) out.uint8(PERSISTENT_MODE);
     else if (property === Property.priority) out.uint8(wholeNumber(headers, name, 255) as number);
     else if (property === Property.timestamp)
       out.uint64(wholeNumber(headers, name, Number.MAX_SAFE_INTEGER) as number);
@@ -71,7 +78,7 @@ export function writeProperties(content: Content, out: FrameWriter): void {
     const after = skipProperty(property, chunk, at, propertiesEnd);
     if (property === Property.headers) writeHeaders(content, at + LENGTH_SIZE, after, out);
     else if (property === Property.deliveryMode) {
-      if (chunk.view.getUint8(at) === PERSISTENT) out.line('persistent', 'true');
+      if (chunk.view.getUint8(at) === PERSISTENT_MODE) out.line('persistent', 'true');
     } else if (property === Property.priority) out.line('priority', `${chunk.view.getUint8(at)}`);
     else if (property === Property.timestamp) out.line('timestamp', `${chunk.readUint64(at)}`);
     else if (property === Property.replyTo) out.line('reply-to', replyDestination(chunk.shortTextAt(at)));

@@ -12,7 +12,7 @@ import { flag, type HeaderMap, queueArguments } from './headers.js';
 
 const PREFIX = 'stomp-subscription-';
 
-/** One that is there is taken as it is, whatever the headers say. Returns the queue only if it is new. */
+/** An existing queue is used as it is, whatever the headers say. Returns the queue only if it is new. */
 export function declareIfMissing(
   session: Session,
   name: string,
@@ -33,7 +33,7 @@ export function isDurable(headers: HeaderMap): boolean {
   return flag(headers, 'durable') ?? flag(headers, 'persistent') ?? false;
 }
 
-/** Declares and binds the queue as needed, and takes that back if the subscription is refused. */
+/** Declares and binds the queue as needed, and undoes both if `subscribe` throws. */
 export function subscribeTo<Result>(
   session: Session,
   destination: Destination,
@@ -67,12 +67,12 @@ function ownQueueName(destinationName: string, headers: HeaderMap): string {
 }
 
 function declareOwn(session: Session, name: string, headers: HeaderMap): void {
-  const outlives = isDurable(headers);
+  const isKept = isDurable(headers);
   session.declareQueue({
     name,
-    isDurable: outlives,
-    isAutoDelete: flag(headers, 'auto-delete') ?? !outlives,
-    isExclusive: flag(headers, 'exclusive') ?? !(headers.get('x-queue-name') || outlives),
+    isDurable: isKept,
+    isAutoDelete: flag(headers, 'auto-delete') ?? !isKept,
+    isExclusive: flag(headers, 'exclusive') ?? !(headers.get('x-queue-name') || isKept),
     arguments: queueArguments(headers, false),
   });
 }
@@ -88,7 +88,7 @@ function bind(session: Session, queue: Queue, source: string, routingKey: string
     : { ...terms, source: session.exchange(source), destination: queue };
 }
 
-/** RabbitMQ's name for it, the MD5 of an Erlang term, so that imported subscriptions go on. */
+/** The name that RabbitMQ gives the queue, from the MD5 of an Erlang term, so that imported subscriptions resume. */
 export function durableName(destinationName: string, id: string | undefined): string {
   if (!id) throw preconditionFailed("a durable subscription needs the header 'id'");
   const hash = createHash('md5').update(Buffer.of(131, 104, 2));

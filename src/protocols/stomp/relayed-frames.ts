@@ -4,7 +4,7 @@ const LF = 0x0a;
 const HEAD_END = '\n\n';
 const FRAME_END = '\0\n';
 
-/** Frames as `FrameWriter` makes them: each that has a body gives its length. */
+/** Relies on what `FrameWriter` sends: every frame that has a body has a content-length. */
 export class RelayedFrames extends Framing {
   protected endOfFrame(bytes: Buffer, start: number): number {
     if (bytes[start] === LF) return start + 1;

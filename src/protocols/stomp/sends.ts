@@ -23,10 +23,10 @@ interface Prepared {
   properties: Chunk;
 }
 
-/** Makes messages of SEND frames. It remembers the last one's headers, which the next mostly shares. */
+/** Turns SEND frames into messages. It reuses the encoded address and properties while the headers stay the same. */
 export class Sends {
   private last: Prepared | undefined;
-  /** The queue that the latest frame has made. */
+  /** The queue that the latest SEND has declared, if it has. */
   private declared: Queue | undefined;
 
   constructor(private readonly client: StompConnection) {}
@@ -35,7 +35,7 @@ export class Sends {
   messageOf(chunk: Chunk, { headers, bodyStart, bodyEnd }: Frame): Message {
     const { session } = this.client;
     this.declared = undefined;
-    if (!this.last || !meanTheSame(this.last.headers, headers)) this.last = this.prepare(headers);
+    if (!this.last || !giveSameProperties(this.last.headers, headers)) this.last = this.prepare(headers);
     const { properties, target } = this.last;
     const { destination, address } = target;
     if (destination.kind === 'queue' && destination.isDeclared)
@@ -50,12 +50,12 @@ export class Sends {
     );
   }
 
-  /** The latest frame was refused after `messageOf`, and must leave nothing. */
-  takeBack(): void {
+  /** Deletes the queue that `messageOf` declared, when the SEND is then refused. */
+  undoDeclare(): void {
     if (this.declared) this.client.session.vhost.topology.delete(this.declared);
   }
 
-  /** The queue of a `/temp-queue/` goes with its subscription. */
+  /** Call after an UNSUBSCRIBE, since the cached `reply-to` may name a temporary queue that is now deleted. */
   forget(): void {
     this.last = undefined;
   }
@@ -83,7 +83,7 @@ function targetOf(text: string): Target {
   return { text, destination, address: new Chunk(encodeAddress(exchange, Buffer.from(key))) };
 }
 
-function meanTheSame(one: HeaderMap, other: HeaderMap): boolean {
+function giveSameProperties(one: HeaderMap, other: HeaderMap): boolean {
   if (one === other) return true;
   if (one.size !== other.size) return false;
   for (const [name, value] of one)

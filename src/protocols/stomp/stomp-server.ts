@@ -1,7 +1,6 @@
 import type { BrokerError } from '../../base/errors.js';
 import type { Broker } from '../../broker/broker.js';
 import type { ConnectionLimit } from '../../network/connection-limit.js';
-import { PacketTransport } from '../common/packet-transport.js';
 import { type IncomingConnection, ProtocolServer } from '../common/protocol-server.js';
 import { FrameWriter } from './frame-writer.js';
 import { StompHandshake } from './handshake.js';
@@ -17,11 +16,7 @@ export class StompServer extends ProtocolServer {
   }
 
   protected serve(incoming: IncomingConnection): void {
-    new StompHandshake(
-      new PacketTransport(incoming.stream, this.broker.context.scheduler, new FrameWriter()),
-      incoming,
-      this.defaultVhost,
-    );
+    new StompHandshake(new FrameWriter(), incoming, this.defaultVhost);
   }
 
   protected refusal(reason: BrokerError): Buffer {

@@ -3,7 +3,6 @@ import { BrokerError, preconditionFailed } from '../../base/errors.js';
 import type { DeliveryRef } from '../../engine/port/consumer.js';
 import type { Queue } from '../../engine/port/queue.js';
 import type { Content } from '../../message/content.js';
-import type { FieldTable } from '../../message/field-table.js';
 import type { HeaderEdit } from '../../message/header-edit.js';
 import { Literal } from '../../message/literal.js';
 import type { BaseChannel } from '../common/base-channel.js';
@@ -12,26 +11,10 @@ import { consumerOptions } from '../common/consumer-options.js';
 import { LastSeen } from '../common/last-seen.js';
 import type { StompConnection } from './connection.js';
 import { destinationOf } from './destinations.js';
-import type { Headers, MessageStart } from './frame-writer.js';
+import type { MessageStart } from './frame-writer.js';
 import { consumerArguments, type HeaderMap, wholeNumber } from './headers.js';
 
 const ACK_MODES = ['auto', 'client', 'client-individual'];
-
-/** What a SUBSCRIBE asks of its consumer. */
-export interface Terms {
-  id: string | undefined;
-  mode: string;
-  prefetch: number;
-  arguments: FieldTable;
-}
-
-export function termsOf(headers: HeaderMap): Terms {
-  const mode = headers.get('ack') ?? 'auto';
-  if (!ACK_MODES.includes(mode))
-    throw preconditionFailed(`the header 'ack' must be one of ${ACK_MODES.join(', ')}`);
-  const prefetch = wholeNumber(headers, 'prefetch-count', 0xffff) ?? 0;
-  return { id: headers.get('id'), mode, prefetch, arguments: consumerArguments(headers) };
-}
 
 /** One SUBSCRIBE. It has a channel of its own, so that a cumulative ack reaches no other's messages. */
 export class Subscription extends BaseConsumer {
@@ -47,28 +30,26 @@ export class Subscription extends BaseConsumer {
     channel: BaseChannel,
     queue: Queue,
     tag: string,
-    terms: Terms,
+    headers: HeaderMap,
   ) {
-    const { mode } = terms;
-    channel.deliveries.consumerPrefetch = terms.prefetch;
-    super(
-      channel,
-      queue,
-      consumerOptions(channel.session, queue.name, {
-        tag,
-        noAck: mode === 'auto',
-        isExclusive: false,
-        arguments: terms.arguments,
-      }),
-    );
-    channel.deliveries.consumers.set(tag, this);
+    const mode = headers.get('ack') ?? 'auto';
+    if (!ACK_MODES.includes(mode))
+      throw preconditionFailed(`the header 'ack' must be one of ${ACK_MODES.join(', ')}`);
+    channel.deliveries.consumerPrefetch = wholeNumber(headers, 'prefetch-count', 0xffff) ?? 0;
+    const request = {
+      tag,
+      noAck: mode === 'auto',
+      isExclusive: false,
+      arguments: consumerArguments(headers),
+    };
+    super(channel, queue, consumerOptions(channel.session, queue.name, request));
     this.isCumulative = mode === 'client';
 
     const writer = client.transport.output();
     const id = `${client.sessionId}.${channel.number}.`;
-    const upToId = `MESSAGE${writer.lines([['subscription', terms.id]])}\nmessage-id:${id}`;
+    const upToId = `MESSAGE${writer.lines([['subscription', headers.get('id')]])}\nmessage-id:${id}`;
     const needsAck = writer.version === '1.2' && !this.noAck;
-    this.start = { upToId: kept(upToId), upToAck: needsAck ? kept(`\nack:${id}`) : undefined };
+    this.start = { upToId: literalOf(upToId), upToAck: needsAck ? literalOf(`\nack:${id}`) : undefined };
   }
 
   get deliveries() {
@@ -85,29 +66,24 @@ export class Subscription extends BaseConsumer {
     const { chunk, addressStart, addressEnd } = content;
     const destination =
       this.lastAddress.get(chunk, addressStart, addressEnd) ??
-      this.lastAddress.set(
-        chunk,
-        addressStart,
-        addressEnd,
-        this.encoded([['destination', destinationOf(content.exchange(), content.routingKey())]]),
-      );
-    transport
-      .output()
-      .message(this.start, this.record(isRedelivered, ref), isRedelivered, destination, content);
+      this.lastAddress.set(chunk, addressStart, addressEnd, this.destinationLine(content));
+    const tag = this.record(isRedelivered, ref);
+    transport.output().message(this.start, tag, isRedelivered, destination, content);
     transport.flushIfFull();
   }
 
-  protected tellCancelled(): void {
+  protected notifyCancelled(): void {
     this.client.close(
       new BrokerError('NOT_FOUND', `the queue of the subscription '${this.tag}' has been deleted`),
     );
   }
 
-  private encoded(headers: Headers): Chunk {
-    return new Chunk(Buffer.from(this.client.transport.output().lines(headers)));
+  private destinationLine(content: Content): Chunk {
+    const destination = destinationOf(content.exchange(), content.routingKey());
+    return new Chunk(Buffer.from(this.client.transport.output().lines([['destination', destination]])));
   }
 }
 
-function kept(text: string): Chunk {
+function literalOf(text: string): Chunk {
   return new Literal(Buffer.from(text));
 }

@@ -8,13 +8,13 @@ import type { StompConnection } from './connection.js';
 import { parseDestination, shortText } from './destinations.js';
 import { type HeaderMap, required } from './headers.js';
 import { durableName, isDurable, subscribeTo } from './queues.js';
-import { Subscription, type Terms, termsOf } from './subscription.js';
+import { Subscription } from './subscription.js';
 
 /** A connection's subscriptions, and the acks for them. */
 export class Subscriptions {
   private readonly byId = new Map<string, Subscription>();
   private readonly byNumber = new Map<number, Subscription>();
-  /** Ended, but the client may still ack what it has. */
+  /** Unsubscribed, but with deliveries that the client may still ack. */
   private readonly ending = new Set<Subscription>();
   private lastNumber = 1;
 
@@ -26,34 +26,30 @@ export class Subscriptions {
     const id = given === undefined ? text : shortText('id', given);
     if (this.byId.has(id)) throw preconditionFailed(`there is a subscription '${id.slice(0, 255)}' already`);
     const destination = parseDestination(text);
-    const terms = termsOf(headers);
     const subscription = subscribeTo(this.client.session, destination, headers, (queue) =>
-      this.add(id, queue, terms),
+      this.add(id, queue, headers),
     );
     subscription.hasOwnQueue = destination.kind === 'exchange';
   }
 
   /** Returns the name of the queue behind a `/temp-queue/`, which is made and subscribed to at its first use. */
   replyQueue(id: string): string {
-    const request = {
-      name: '',
-      isDurable: false,
-      isAutoDelete: true,
-      isExclusive: true,
-      arguments: FieldTable.EMPTY,
-    };
-    return (
-      this.byId.get(id) ??
-      this.add(id, this.client.session.declareQueue(request), termsOf(new Map([['id', id]])))
-    ).queue.name;
+    const known = this.byId.get(id);
+    if (known) return known.queue.name;
+    const request = { name: '', isDurable: false, isAutoDelete: true, isExclusive: true };
+    const queue = this.client.session.declareQueue({ ...request, arguments: FieldTable.EMPTY });
+    return this.add(id, queue, new Map([['id', id]])).queue.name;
   }
 
-  /** With `durable:true`, it also deletes the queue of a durable subscription, even of one that is not taken up. */
+  /**
+   * With `durable:true`, it also deletes a durable subscription's queue, even if this connection is not
+   * subscribed.
+   */
   unsubscribe(headers: HeaderMap): void {
     const id = headers.get('id') ?? required(headers, 'destination');
     const subscription = this.byId.get(id);
-    const doomed = isDurable(headers) ? this.durableQueueOf(subscription, headers) : undefined;
-    if (!subscription && doomed === undefined)
+    const queueToDelete = isDurable(headers) ? this.durableQueueOf(subscription, headers) : undefined;
+    if (!subscription && queueToDelete === undefined)
       throw preconditionFailed(`there is no subscription '${id.slice(0, 255)}'`);
     this.byId.delete(id);
     subscription?.cancel();
@@ -61,7 +57,8 @@ export class Subscriptions {
       this.ending.add(subscription);
       this.forgetEnded([subscription]);
     }
-    if (doomed !== undefined) this.client.session.deleteQueue(doomed, { ifEmpty: false, ifUnused: false });
+    if (queueToDelete !== undefined)
+      this.client.session.deleteQueue(queueToDelete, { ifEmpty: false, ifUnused: false });
   }
 
   /** The id is the session's, the subscription's number and the delivery's tag, with dots between. */
@@ -77,9 +74,8 @@ export class Subscriptions {
     // Clients that ack whatever the mode are common, and do no harm.
     if (subscription.noAck) return;
     const { deliveries } = subscription;
-    for (const delivery of subscription.isCumulative
-      ? deliveries.unsettled.takeUpTo(tag)
-      : [deliveries.unsettled.take(tag)]) {
+    const { unsettled } = deliveries;
+    for (const delivery of subscription.isCumulative ? unsettled.takeUpTo(tag) : [unsettled.take(tag)]) {
       if (transaction) transaction.settle(delivery, outcome, deliveries);
       else deliveries.settle(delivery, outcome);
     }
@@ -96,21 +92,16 @@ export class Subscriptions {
     }
   }
 
-  private add(id: string, queue: Queue, terms: Terms): Subscription {
+  private add(id: string, queue: Queue, headers: HeaderMap): Subscription {
     const { client } = this;
-    const subscription = new Subscription(
-      client,
-      client.addChannel(new BaseChannel(++this.lastNumber, client)),
-      queue,
-      id,
-      terms,
-    );
+    const channel = client.addChannel(new BaseChannel(++this.lastNumber, client));
+    const subscription = new Subscription(client, channel, queue, id, headers);
     this.byId.set(id, subscription);
     this.byNumber.set(subscription.number, subscription);
     return subscription;
   }
 
-  /** Never the queue of a `/queue/`, which others share. */
+  /** The queue that a durable UNSUBSCRIBE deletes. That is never the queue of a `/queue/`, which others share. */
   private durableQueueOf(subscription: Subscription | undefined, headers: HeaderMap): string | undefined {
     if (subscription) return subscription.hasOwnQueue ? subscription.queue.name : undefined;
     const text = headers.get('destination');

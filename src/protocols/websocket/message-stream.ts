@@ -33,8 +33,8 @@ export class MessageStream extends Duplex {
 
   override _writev(writes: { chunk: Buffer }[], done: Done): void {
     const { socket } = this;
-    // After the peer's close, what it sent before may still be unread, so this is no error. The write
-    // never ends, or a consumer without acks would take its whole queue with nobody to read it.
+    // Writing after the peer's close is no error, since its last messages may still be unread. The write
+    // never completes, or a no-ack consumer would drain its queue into a closed socket.
     if (socket.readyState !== socket.OPEN) return;
     const bytes =
       writes.length === 1 ? (writes[0]?.chunk as Buffer) : Buffer.concat(writes.map(({ chunk }) => chunk));
@@ -48,15 +48,15 @@ export class MessageStream extends Duplex {
 
   override _destroy(error: Error | null, done: Done): void {
     clearTimeout(this.linger);
-    // After an error of its own, it is already sending the close code that tells why.
+    // After a WebSocket error, the library is already sending the close code that tells why.
     if (!error || this.socket.readyState === this.socket.OPEN) this.socket.terminate();
     done(error);
   }
 
-  /** No larger than a socket's, so that other connections get their turns. */
+  /** Splits a message into pieces the size of a socket read, so that other connections get their turns. */
   private pushInReads(bytes: Buffer): void {
     for (let at = 0; at < bytes.length; at += READ_SIZE) {
-      // A copy, since a waiting message is charged for its read and must pin no more.
+      // A copy, since a queued message keeps its whole buffer in memory, and is charged only for this piece.
       const read = bytes.length > READ_SIZE ? Buffer.from(bytes.subarray(at, at + READ_SIZE)) : bytes;
       if (!this.push(read)) this.socket.pause();
     }

@@ -11,7 +11,7 @@ import { MessageStream } from './message-stream.js';
 /** The library holds a whole message in memory, also one from a client that has not logged in. */
 const LARGEST_MESSAGE = 16 * 1024 * 1024;
 
-/** By preference. */
+/** In order of preference. */
 const SUBPROTOCOLS: [name: string, protocol: Messaging][] = [
   ['mqtt', 'mqtt'],
   ['mqttv3.1', 'mqtt'],
@@ -59,7 +59,7 @@ export class WebSockets {
         `use /ws with a subprotocol, or /ws/<protocol>, for one that is on: ${this.protocols.join(', ')}`,
       );
     else {
-      // Any page may come under `*`, so none of those counts as the user of this machine.
+      // `*` lets in pages of any origin, so those must not count as local clients, which may log in as guest.
       const client = { ...peer, isLoopback: peer.isLoopback && isTrusted };
       this.server.handleUpgrade(request, socket, head, (webSocket) =>
         this.accept(protocol, new MessageStream(webSocket, protocol === 'stomp'), client),

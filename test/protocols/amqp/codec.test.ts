@@ -157,7 +157,7 @@ test('a message comes out of its frames unchanged, whatever the frame size and t
           const message = assembler[{ 1: 'onPublish', 2: 'onHeader', 3: 'onBody' }[type]](...payload);
           if (message) received.push(message);
           // As if another channel's frames came in between.
-          if (frameMax === 20_000) assembler.setAside();
+          if (frameMax === 20_000) assembler.copyPartialMessage();
           return true;
         },
       });

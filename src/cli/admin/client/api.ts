@@ -16,9 +16,8 @@ export class Api {
     return (await this.call('GET', resource)).body as T;
   }
 
-  /** Resolves with whether that created it. */
-  async put(resource: Resource, body: object): Promise<boolean> {
-    return (await this.call('PUT', resource, { body })).status === 201;
+  async put(resource: Resource, body: object): Promise<{ created: boolean }> {
+    return { created: (await this.call('PUT', resource, { body })).status === 201 };
   }
 
   async post<T>(resource: Resource, body: object, options: Request = {}): Promise<T> {
@@ -33,7 +32,7 @@ export class Api {
     await this.call('GET', resource, { into });
   }
 
-  /** For what a command can do without: any answer is returned. */
+  /** A GET that returns an error status and does not throw, for data that a command can do without. */
   probe(resource: Resource): Promise<Answer> {
     return send(this.target, 'GET', resource.path, {});
   }

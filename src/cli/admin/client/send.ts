@@ -31,7 +31,7 @@ const ADVICE: [code: RegExp, advice: string][] = [
   [/^(ECONNRESET|EPIPE)$/, 'check that the broker is still up, and the port and scheme of --url'],
 ];
 
-/** Not fetch, which would resolve a name such as `..` out of the path. */
+/** Uses `node:http`, since `fetch` would resolve a name such as `..` out of the path. */
 export async function send(target: Target, method: string, path: string, options: Request): Promise<Answer> {
   const { url, user, password, ca, timeoutSeconds } = target;
   const { request } = url.protocol === 'https:' ? await import('node:https') : await import('node:http');

@@ -1,4 +1,5 @@
-// An operation on a cluster only states a wish. These follow it until the nodes have carried it out.
+// The API only records a drain, removal or move in etcd. These functions poll until the nodes have carried it
+// out.
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type ClusterReport,
@@ -15,8 +16,8 @@ import { withProgress } from '../terminal/progress.js';
 
 const POLL_MS = { first: 50, longest: 1000 };
 
-/** Why a vhost is not yet as it should be, if it is not. */
-type Obstacle = (vhost: VhostReport, report: ClusterReport) => string | undefined;
+/** Why the operation is not finished for this vhost, or undefined if it is. */
+type WhyNotDone = (vhost: VhostReport, report: ClusterReport) => string | undefined;
 
 export function waitOption(seconds: number) {
   const coerce = (given: string | string[]) => wholeNumber('--wait', String([given].flat().at(-1)), 0);
@@ -26,7 +27,7 @@ export function waitOption(seconds: number) {
 export async function waitFor(
   { api, output }: Context,
   seconds: number,
-  obstacle: Obstacle,
+  whyNotDone: WhyNotDone,
   outcome: string,
 ) {
   const endsAt = performance.now() + seconds * 1000;
@@ -35,7 +36,7 @@ export async function waitFor(
     for (let pause = POLL_MS.first; ; pause = Math.min(pause * 1.5, POLL_MS.longest)) {
       const report = await api.get<ClusterReport>(collection('cluster'));
       left = report.vhosts.flatMap((vhost) => {
-        const why = obstacle(vhost, report);
+        const why = whyNotDone(vhost, report);
         if (!why) return [];
         return `vhost ${quoted(vhost.name)}: ${troubleWithEtcd(report) ?? why}`;
       });
@@ -51,8 +52,8 @@ export async function waitFor(
   );
 }
 
-/** What the node led has to be open elsewhere. */
-export function drainOf(node: string, before: ClusterReport): Obstacle {
+/** A drain is done when every vhost that the node led is open on another node. */
+export function drainOf(node: string, before: ClusterReport): WhyNotDone {
   const led = new Set(before.vhosts.filter(({ leader }) => leader === node).map(({ name }) => name));
   return (vhost, report) => {
     if (vhost.leader === node) return whyStillLed(vhost, report);
@@ -60,7 +61,7 @@ export function drainOf(node: string, before: ClusterReport): Obstacle {
   };
 }
 
-export function removalOf(node: string): Obstacle {
+export function removalOf(node: string): WhyNotDone {
   return (vhost, report) => {
     if (![vhost.leader, ...vhost.replicas, ...vhost.in_sync].includes(node))
       return whyUncopied(vhost, report);
@@ -68,11 +69,11 @@ export function removalOf(node: string): Obstacle {
   };
 }
 
-export function moveOf(names: readonly string[]): Obstacle {
+export function moveOf(names: readonly string[]): WhyNotDone {
   return (vhost, report) => (names.includes(vhost.name) ? whyUnsettled(vhost, report) : undefined);
 }
 
-export function reopeningOf(name: string): Obstacle {
+export function reopeningOf(name: string): WhyNotDone {
   return (vhost) => (vhost.name === name ? whyClosed(vhost) : undefined);
 }
 
@@ -89,10 +90,10 @@ function whyClosed({ state, in_sync }: VhostReport): string | undefined {
 
 function whyStillLed(vhost: VhostReport, { nodes }: ClusterReport): string {
   const copies = liveCopiesOf(vhost);
-  const hasHeir = nodes.some(
+  const hasSuccessor = nodes.some(
     ({ name, state }) => state === 'active' && name !== vhost.leader && copies.includes(name),
   );
-  if (hasHeir) return whyClosed(vhost) ?? `${vhost.leader} is handing it over`;
+  if (hasSuccessor) return whyClosed(vhost) ?? `${vhost.leader} is handing it over`;
   return `no other active node has a copy in sync (${vhost.followers.map(followerStateOf).join('; ') || 'no followers'})`;
 }
 

@@ -10,7 +10,7 @@ interface Listing {
   what: string;
   from(args: CommonArgs): Resource;
   columns: Fields;
-  /** For where the API's items are not yet one to a row. */
+  /** Turns the API's items into rows, if they are not one to a row. */
   rows?(items: never[]): unknown[];
   examples: [Example, ...Example[]];
 }

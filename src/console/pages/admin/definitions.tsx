@@ -86,7 +86,7 @@ function tryFile(scope: string | undefined, subject: string): Action {
         ...dryRun.changed.map((each) => `To change: ${describeChange(each)}`),
         ...dryRun.created.map((each) => `To create: ${describeChange(each)}`),
       ]);
-      // Good news would go by itself before it is read.
+      // A success notice would disappear before these details are read.
       return details.length === 0 ? summaryOf(dryRun) : { tone: 'warn', text: summaryOf(dryRun), details };
     },
   };

@@ -12,7 +12,7 @@ import { PendingMessages } from '../messages/browsers.js';
 import { publish } from '../messages/publish.js';
 import { MapAround } from '../routing/routing.js';
 import { Bindings } from './bindings.js';
-import { ExchangeTraits } from './exchanges.js';
+import { ExchangeBadges } from './exchanges.js';
 
 export function ExchangePage({ vhost, name }: Named) {
   const source = path`exchanges/${vhost}/${name}`;
@@ -20,7 +20,7 @@ export function ExchangePage({ vhost, name }: Named) {
   const { data } = live;
   const about = data && (
     <>
-      in <Text of={vhost} /> <Badge>{data.type}</Badge> <ExchangeTraits exchange={data} />
+      in <Text of={vhost} /> <Badge>{data.type}</Badge> <ExchangeBadges exchange={data} />
     </>
   );
   const actions = data && (

@@ -32,7 +32,7 @@ export function ExchangesPage() {
             { title: 'Name', sort: 'name', cell: (exchange) => <ExchangeLink {...exchange} /> },
             useVhostColumn(),
             { title: 'Type', sort: 'type', cell: ({ type }) => type },
-            { title: 'Traits', cell: (exchange) => <ExchangeTraits exchange={exchange} />, isMinor: true },
+            { title: 'Traits', cell: (exchange) => <ExchangeBadges exchange={exchange} />, isMinor: true },
             numeric(
               'In',
               ({ message_stats: stats }) => rateOf(stats?.publish_in_details),
@@ -52,7 +52,7 @@ export function ExchangesPage() {
   );
 }
 
-export function ExchangeTraits({ exchange }: { exchange: Exchange }) {
+export function ExchangeBadges({ exchange }: { exchange: Exchange }) {
   return (
     <span class="badges">
       {!exchange.durable && <Badge>not durable</Badge>}

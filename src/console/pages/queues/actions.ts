@@ -13,7 +13,7 @@ export function queuePath({ vhost, name }: Named): string {
   return path`queues/${vhost}/${name}`;
 }
 
-/** Those that the user may do, and that mean something for this queue. */
+/** The actions that the user is permitted, and that apply to this type of queue. */
 export function queueActions(queue: QueueDetail): (Action | false)[] {
   const { permitted, exclusive, type } = queue;
   const mayTake = permitted.read && !exclusive && type !== 'stream';

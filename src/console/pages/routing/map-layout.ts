@@ -75,7 +75,7 @@ function sideOf({ x, y }: Point, side: number): Point {
   return { x: x + (side * NODE.width) / 2, y };
 }
 
-/** For a way back to the same box. The library leaves room for it, but its points miss the box. */
+/** Draws an edge from a box to itself. The layout library leaves room for it, but its points miss the box. */
 function loopUnder({ x, y }: Point, lowest: number): string {
   const [edge, reach] = [y + NODE.height / 2, NODE.width / 2 - NODE.height / 2];
   return `M${x + reach},${edge} V${lowest} H${x - reach} V${edge}`;

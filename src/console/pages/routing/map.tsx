@@ -12,7 +12,7 @@ const SMALLEST_SCALE = 0.72;
 interface Props {
   vhost: string;
   map: RoutingMap;
-  /** Its way is lit, and the rest dimmed. */
+  /** The path of this routing test is highlighted, and the rest is dimmed. */
   trial?: RouteTrial;
 }
 

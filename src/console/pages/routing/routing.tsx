@@ -18,7 +18,10 @@ export function RoutingPage() {
   );
 }
 
-/** With no focus, the whole vhost. If that is too large to draw, a test shows what is around its exchange. */
+/**
+ * With no focus, it draws the whole vhost. If that is too large, a routing test draws what is around its
+ * exchange.
+ */
 export function MapAround({
   vhost,
   focus,

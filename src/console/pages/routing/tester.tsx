@@ -12,7 +12,7 @@ import { amend, usePlace } from '../../state/place.js';
 
 const MOST_NAMED = 50;
 
-/** The test that the link asks for. */
+/** Runs the routing test that the URL's query describes. */
 export function useTrial(vhost: string): Live<RouteTrial> | undefined {
   const { to, key, headers = '' } = usePlace().query;
   const isReadable = problemWith(headers) === undefined;

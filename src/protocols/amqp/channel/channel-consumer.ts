@@ -23,10 +23,10 @@ export class ChannelConsumer extends BaseConsumer<Channel> {
   }
 
   protected override get survivesCancel(): boolean {
-    return this.channel.connection.facts.traits.wantsCancelNotice;
+    return this.channel.connection.facts.capabilities.wantsCancelNotice;
   }
 
-  protected tellCancelled(): void {
+  protected notifyCancelled(): void {
     if (this.survivesCancel) this.channel.send('basic.cancel', { consumerTag: this.tag, noWait: true });
   }
 }

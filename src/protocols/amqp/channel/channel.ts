@@ -22,7 +22,7 @@ import type { PublisherConfirms } from './publisher-confirms.js';
 const CHANNEL_CLOSE = methodId('channel.close');
 const CHANNEL_CLOSE_OK = methodId('channel.close-ok');
 
-/** A channel's state and life. What its methods do is in `handlers/`. */
+/** A channel's state, and how it opens and closes. The handlers of its methods are in `handlers/`. */
 export class Channel extends BaseChannel {
   declare readonly connection: Connection;
   declare readonly transport: FrameTransport;
@@ -30,6 +30,7 @@ export class Channel extends BaseChannel {
   lastDeclaredQueue: string | undefined = undefined;
   /** Set while a reply waits for the disk. */
   pendingReply: Promise<void> | undefined = undefined;
+  /** The current frame is to be handled again after `pendingReply`. */
   wantsRetry = false;
 
   private readonly assembler: MessageAssembler;
@@ -39,7 +40,7 @@ export class Channel extends BaseChannel {
     this.assembler = new MessageAssembler(connection.unfinished);
   }
 
-  /** A limit of the vhost holds the current method, which is tried again later. */
+  /** Blocks the publisher. The current method is handled again when the vhost's gate may have room. */
   blockFor(reason: BlockReason): void {
     this.retryAfter(this.connection.waitAtGate(reason));
   }
@@ -58,10 +59,10 @@ export class Channel extends BaseChannel {
     }
   }
 
-  /** The connection's next frame is for another channel. */
-  setAside(): void {
+  /** Call when the connection's next frame is for another channel. */
+  copyPartialMessage(): void {
     try {
-      this.assembler.setAside();
+      this.assembler.copyPartialMessage();
     } catch (refusal) {
       this.fail(refusal as BrokerError, BASIC_PUBLISH);
     }
@@ -120,33 +121,33 @@ export class Channel extends BaseChannel {
     );
     this.release();
     const waits =
-      this.confirms?.sequence.unconfirmed && this.connection.facts.traits.wantsConfirmsBeforeClose;
+      this.confirms?.sequence.unconfirmed && this.connection.facts.capabilities.wantsConfirmsBeforeClose;
     this.replyWhen(waits ? this.session.vhost.engine.barrier() : undefined, () => {
       this.confirms?.close();
       this.send('channel.close', closeFields(error, method));
     });
   }
 
-  /** A client that keeps what is nacked needs no dead letter of it, so a full queue never sees its message. */
+  /** With `keeps_nacked`, a full queue is skipped, so that it does not also dead-letter the nacked message. */
   override submit(
     message: Message,
     queues: readonly Queue[],
     confirms: ChannelConfirms | undefined,
   ): PublishResult {
-    if (!confirms || !this.connection.facts.traits.keepsNacked)
+    if (!confirms || !this.connection.facts.capabilities.keepsNacked)
       return super.submit(message, queues, confirms);
-    const willing = queues.filter((queue) => !queue.wouldRefuseAny([message]));
-    if (willing.length === queues.length) return super.submit(message, queues, confirms);
-    if (willing.length > 0) super.submit(message, willing, confirms);
+    const withRoom = queues.filter((queue) => !queue.wouldRefuseAny([message]));
+    if (withRoom.length === queues.length) return super.submit(message, queues, confirms);
+    if (withRoom.length > 0) super.submit(message, withRoom, confirms);
     else confirms.sequence.addImmediate();
     return 'overflow';
   }
 
-  /** A queue has refused the latest publish. */
+  /** Nacks the latest publish, which a full queue has refused. */
   refusePublish({ bodySize }: Message, queues: readonly Queue[]): void {
     if (!this.confirms) return;
     const stops =
-      this.connection.facts.traits.stopsAtNack &&
+      this.connection.facts.capabilities.stopsAtNack &&
       queues.every(({ settings }) => bodySize <= settings.maxBytes);
     this.confirms.refuseLatest(stops);
     if (stops) this.release();
@@ -164,8 +165,8 @@ export class Channel extends BaseChannel {
     super.release();
   }
 
-  protected override get isExcused(): boolean {
-    return super.isExcused || this.connection.facts.traits.wantsUncountedReturns;
+  protected override get requeuesUncounted(): boolean {
+    return super.requeuesUncounted || this.connection.facts.capabilities.wantsUncountedReturns;
   }
 
   private onMethod(chunk: Chunk, start: number, end: number): void {

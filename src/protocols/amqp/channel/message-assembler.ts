@@ -5,7 +5,7 @@ import type { UnfinishedBytes } from '../../common/unfinished-bytes.js';
 import { CONTENT_HEAD_SIZE } from '../codec/frame.js';
 import { PUBLISH_ADDRESS_OFFSET, readBodySize, readPublishFlags } from '../codec/hot-methods.js';
 
-/** A gathered message's buffer is at most this many times what has arrived: an announced size costs nothing. */
+/** A partial message's buffer is at most this many times the bytes received, whatever size was announced. */
 const GROWTH = 8;
 
 type Expected = 'method' | 'content header' | 'content body';
@@ -93,8 +93,8 @@ export class MessageAssembler {
     );
   }
 
-  /** Other channels' frames come next. What has come so far is copied and counted, and no longer pins its reads. */
-  setAside(): void {
+  /** Copies the frames received so far, so that a half-sent message does not keep whole socket reads in memory. */
+  copyPartialMessage(): void {
     if (this.expected === 'content header') {
       const address = Chunk.allocate(this.addressEnd - this.addressStart);
       this.addressEnd = this.addressChunk.copyTo(this.addressStart, this.addressEnd, address, 0);

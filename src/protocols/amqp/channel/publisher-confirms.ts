@@ -4,7 +4,7 @@ import type { Message } from '../../../message/message.js';
 import type { ChannelConfirms } from '../../common/base-channel.js';
 import type { Channel } from './channel.js';
 
-/** Of the reads that waiting returns keep in memory. Past it, they go ahead of their acks. */
+/** Waiting returns keep socket reads in memory. Above this many bytes, they are sent ahead of their acks. */
 const MOST_PINNED_BYTES = 256 * 1024;
 
 /**
@@ -61,7 +61,7 @@ export class PublisherConfirms implements ChannelConfirms, ConfirmSink {
     this.sendReturns();
   }
 
-  /** While the client is not reading, confirms gather into one. */
+  /** While the client is not reading, confirms wait and then go out as one ack. */
   isBackedUp(): boolean {
     return this.channel.transport.isCongested && this.pinnedBytes === 0;
   }

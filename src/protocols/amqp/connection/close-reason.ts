@@ -1,3 +1,4 @@
+import { cutText } from '../../../base/cut-text.js';
 import { type BrokerError, REPLY_CODES } from '../../../base/errors.js';
 import { FrameWriter } from '../codec/frame-writer.js';
 import type { Fields } from '../codec/method-table.js';
@@ -29,6 +30,5 @@ export function encodeClose(reason: BrokerError): Buffer {
 
 function cutToFit(text: string): string {
   if (Buffer.byteLength(text) <= LONGEST_TEXT) return text;
-  const { read } = new TextEncoder().encodeInto(text, new Uint8Array(LONGEST_TEXT - ELLIPSIS.length));
-  return text.slice(0, read) + ELLIPSIS;
+  return cutText(text, LONGEST_TEXT - ELLIPSIS.length) + ELLIPSIS;
 }

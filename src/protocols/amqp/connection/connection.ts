@@ -27,21 +27,23 @@ export class Connection extends BaseConnection<Channel> implements FrameEndpoint
   private latestChannel: Channel | undefined = undefined;
 
   constructor(transport: FrameTransport, facts: Agreement, incoming: IncomingConnection) {
-    const { traits, tuning } = facts;
+    const { capabilities, tuning } = facts;
     super(transport, facts, incoming, {
       checkMs: tuning.heartbeat * 500,
       sends: true,
       silentChecks: SILENT_CHECKS,
     });
-    if (traits.wantsBlockNotice) this.blockNotices.tell = (reason) => this.sendBlocked(reason);
-    transport.needsPrompts = traits.holdsSmallWrites;
+    if (capabilities.wantsBlockNotice) this.blockNotices.notify = (reason) => this.sendBlocked(reason);
+    transport.needsQuickAcks = capabilities.usesNagle;
     transport.parser.maxPayload = transport.output().frameMax = tuning.frameMax;
     transport.output().method(0, 'connection.open-ok', {});
   }
 
+  /** False means that the frame is not consumed: the parser stalls, and offers it again on `resume`. */
   onFrame(type: number, number: number, chunk: Chunk, start: number, end: number): boolean {
     const channel = this.latestChannel?.number === number ? this.latestChannel : this.findChannel(number);
-    // A channel's methods are answered in order. Others go on until a frame for this one comes.
+    // A channel's methods are answered in order, so reading pauses at a frame for a channel whose reply is
+    // pending.
     if (channel?.pendingReply) return this.stallFor(channel);
     try {
       if (channel) channel.onFrame(type, chunk, start, end);
@@ -76,12 +78,12 @@ export class Connection extends BaseConnection<Channel> implements FrameEndpoint
   }
 
   private stallFor(channel: Channel): false {
-    void channel.pendingReply?.then(this.transport.hold());
+    void channel.pendingReply?.then(this.transport.pauseReading());
     return false;
   }
 
   private findChannel(number: number): Channel | undefined {
-    this.latestChannel?.setAside();
+    this.latestChannel?.copyPartialMessage();
     this.latestChannel = this.channels.get(number);
     return this.latestChannel;
   }
@@ -102,7 +104,7 @@ export class Connection extends BaseConnection<Channel> implements FrameEndpoint
     } else if (method?.name.startsWith('connection.')) {
       throw new BrokerError('COMMAND_INVALID', `${method.name} on channel ${number}`);
     } else if (type !== FrameType.heartbeat && method?.name !== 'channel.close-ok') {
-      // A close-ok may trail closes that crossed.
+      // If both sides closed a channel at once, the client's close-ok comes after the channel is gone.
       throw new BrokerError('CHANNEL_ERROR', "expected 'channel.open'");
     }
   }
@@ -118,9 +120,9 @@ export class Connection extends BaseConnection<Channel> implements FrameEndpoint
     }
   }
 
-  /** No frame is taken meanwhile, so a connection has one guess under way at most. */
+  /** Reading pauses during the check, so that a connection cannot try several passwords at once. */
   private async onNewSecret(secret: Buffer): Promise<void> {
-    const release = this.transport.hold();
+    const endPause = this.transport.pauseReading();
     try {
       await updateSecret(this, this.incoming.broker, secret);
       if (this.isOpen) this.transport.output().method(0, 'connection.update-secret-ok', {});
@@ -128,7 +130,7 @@ export class Connection extends BaseConnection<Channel> implements FrameEndpoint
       const error = asRefusal(thrown, this.logger);
       this.close(error, () => this.sendClose(error, UPDATE_SECRET));
     }
-    release();
+    endPause();
   }
 
   private onMethodWhileClosing(method: Method | undefined): void {
@@ -154,7 +156,7 @@ export class Connection extends BaseConnection<Channel> implements FrameEndpoint
   }
 }
 
-/** Content frames belong to a publish, unless they are what is wrong. */
+/** The method that a close names. For a content frame that is basic.publish, unless the frame was unexpected. */
 function offendingMethod(type: number, chunk: Chunk, start: number, end: number, error: BrokerError): number {
   if (type === FrameType.method) return end - start >= 4 ? readMethodId(chunk, start, end) : 0;
   return error.reply === 'UNEXPECTED_FRAME' || error.reply === 'CHANNEL_ERROR' ? 0 : BASIC_PUBLISH;

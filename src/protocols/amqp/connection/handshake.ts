@@ -4,26 +4,26 @@ import { BrokerError } from '../../../base/errors.js';
 import type { Broker } from '../../../broker/broker.js';
 import type { Peer } from '../../../broker/sessions/client.js';
 import type { FieldTable } from '../../../message/field-table.js';
-import type { Admission } from '../../common/base-connection.js';
+import type { ConnectionFacts } from '../../common/base-connection.js';
 import { asRefusal } from '../../common/refusal.js';
 import { FRAME_MAX, FrameType, MIN_FRAME_MAX } from '../codec/frame.js';
 import { readMethodId } from '../codec/hot-methods.js';
 import { decodeMethod } from '../codec/method-codec.js';
-import type { Fields, Method } from '../codec/method-table.js';
+import { type Fields, type Method, methodId } from '../codec/method-table.js';
 import { closeFields } from './close-reason.js';
 import type { FrameEndpoint, FrameTransport } from './frame-transport.js';
-import { type ClientTraits, readClientTraits } from './peer-properties.js';
+import { type ClientCapabilities, readClientCapabilities } from './peer-properties.js';
 import { logInWith, mechanismsFor } from './sasl.js';
 
-const CONNECTION_OPEN = 0x000a0028;
+const CONNECTION_OPEN = methodId('connection.open');
 const OFFER = { channelMax: 2047, frameMax: FRAME_MAX, heartbeat: 60 };
 
-/** All that a connection needs to carry on from a finished handshake. */
-export interface Agreement extends Admission {
-  readonly traits: ClientTraits;
+/** The result of an AMQP handshake. */
+export interface Agreement extends ConnectionFacts {
+  readonly capabilities: ClientCapabilities;
 }
 
-type Login = Pick<Agreement, 'user' | 'traits' | 'mechanism' | 'properties'>;
+type Login = Pick<Agreement, 'user' | 'capabilities' | 'mechanism' | 'properties'>;
 
 type Step =
   | { expects: 'connection.start-ok' }
@@ -83,10 +83,10 @@ export class Handshake implements FrameEndpoint {
       this.transport.output().method(0, 'connection.close-ok', {});
       this.transport.endAfterPeer();
     } else if (name === 'connection.start-ok' && step.expects === name) {
-      const release = this.transport.hold();
+      const endPause = this.transport.pauseReading();
       this.logIn(fields)
         .catch((error) => this.onBadStream(error))
-        .finally(release);
+        .finally(endPause);
     } else if (name === 'connection.tune-ok' && step.expects === name) this.tune(step.login, fields);
     else if (name === 'connection.open' && step.expects === name) {
       this.onAgreed({
@@ -104,17 +104,17 @@ export class Handshake implements FrameEndpoint {
     mechanism,
     response,
   }: Fields<'connection.start-ok'>): Promise<void> {
-    const traits = readClientTraits(clientProperties);
+    const capabilities = readClientCapabilities(clientProperties);
     const user = await logInWith(mechanism, response, this.peer, this.broker.logins);
     if (!('refusal' in user)) {
       this.step = {
         expects: 'connection.tune-ok',
-        login: { user, traits, mechanism, properties: clientProperties },
+        login: { user, capabilities, mechanism, properties: clientProperties },
       };
       this.transport.output().method(0, 'connection.tune', OFFER);
       return;
     }
-    if (traits.wantsLoginFailure) {
+    if (capabilities.wantsLoginFailure) {
       const text = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
       this.transport
         .output()

@@ -33,28 +33,28 @@ export function serverProperties(): FieldTable {
   });
 }
 
-export interface ClientTraits {
+export interface ClientCapabilities {
   readonly wantsLoginFailure: boolean;
   readonly wantsCancelNotice: boolean;
   readonly wantsBlockNotice: boolean;
   /** A channel error waits for the confirms of all earlier publishes, so that none has to be sent twice. */
   readonly wantsConfirmsBeforeClose: boolean;
   /**
-   * After the nack of a message that may fit later, a channel ignores all but its close, so that no
-   * later publish overtakes that one. Such a nack has `requeue` set.
+   * After the nack of a message that may fit later, the channel ignores every method but close, so that no
+   * later publish overtakes that message. Such a nack has `requeue` set.
    */
   readonly stopsAtNack: boolean;
-  /** It keeps a message that is nacked, so a dead letter of that would be a duplicate. */
+  /** The client keeps a nacked message, so a full queue must not dead-letter it as well. */
   readonly keepsNacked: boolean;
-  /** It only carries messages, so one that it gives back has not failed. */
+  /** The client only relays messages, as a shovel does, so a requeue at close counts towards no delivery limit. */
   readonly wantsUncountedReturns: boolean;
-  /** Celery expects this of any broker that is not named RabbitMQ. */
+  /** basic.qos also applies to existing consumers. Celery expects that of any broker not named RabbitMQ. */
   readonly qosReachesRunningConsumers: boolean;
   /** By default amqplib leaves Nagle's algorithm on, and writes each frame by itself. */
-  readonly holdsSmallWrites: boolean;
+  readonly usesNagle: boolean;
 }
 
-export function readClientTraits(properties: FieldTable): ClientTraits {
+export function readClientCapabilities(properties: FieldTable): ClientCapabilities {
   const capabilities = FieldTable.fromValue(properties.get('capabilities'));
   const has = (name: string): boolean => capabilities?.get(name)?.asBool() === true;
   return {
@@ -66,6 +66,6 @@ export function readClientTraits(properties: FieldTable): ClientTraits {
     keepsNacked: has('keeps_nacked'),
     wantsUncountedReturns: has('uncounted_returns'),
     qosReachesRunningConsumers: properties.get('product')?.asText() === 'py-amqp',
-    holdsSmallWrites: properties.get('product')?.asText() === 'amqplib',
+    usesNagle: properties.get('product')?.asText() === 'amqplib',
   };
 }

@@ -32,7 +32,7 @@ const MECHANISMS = new Map([
   ['AMQPLAIN', amqplain],
 ]);
 
-/** The user is the one that the client's certificate names, or the one that the broker opened the stream for. */
+/** With EXTERNAL, the user is the one in the client's certificate, or the one that a local shovel runs as. */
 const EXTERNAL = 'EXTERNAL';
 
 export function mechanismsFor(peer: Peer): string {

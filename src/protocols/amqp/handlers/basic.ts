@@ -18,7 +18,7 @@ export const basicHandlers: Handlers = {
     const { deliveries } = channel;
     if (!global) {
       deliveries.consumerPrefetch = prefetchCount;
-      if (channel.connection.facts.traits.qosReachesRunningConsumers) {
+      if (channel.connection.facts.capabilities.qosReachesRunningConsumers) {
         for (const consumer of deliveries.consumers.values()) consumer.prefetch = prefetchCount;
       }
     }
@@ -38,7 +38,6 @@ export const basicHandlers: Handlers = {
     const queue = found ?? openReplyQueue(channel, request);
 
     const consumer = new ChannelConsumer(channel, queue, options);
-    deliveries.consumers.set(tag, consumer);
     if (isReply) {
       deliveries.replyConsumer = consumer;
       deliveries.replyAddress = Literal.short(queue.name);
@@ -77,7 +76,7 @@ export const basicHandlers: Handlers = {
         channel.transport.output().content(channel.number, content);
       },
     });
-    if (wasFound) channel.hasWorked = true;
+    if (wasFound) channel.needsBarrierAtClose = true;
     else channel.send('basic.get-empty', {});
   },
 
@@ -103,7 +102,7 @@ function recover(channel: Channel, { requeue }: Fields<'basic.recover'>): void {
 }
 
 function openReplyQueue(channel: Channel, { noAck, arguments: args }: ConsumerRequest): Queue {
-  // The queue would refuse them too, but only once it is made.
+  // Stream arguments are refused here, before the reply queue is created.
   refuseReading(args, channel.session.describe('queue', REPLY_TO));
   if (channel.deliveries.replyConsumer) throw preconditionFailed('reply consumer already set');
   if (!noAck) throw preconditionFailed('reply consumer cannot acknowledge');

@@ -13,12 +13,12 @@ export const channelHandlers: Handlers = {
 
   'channel.close'(channel) {
     channel.release();
-    channel.replyWhen(channel.hasWorked ? channel.session.vhost.engine.barrier() : undefined, () =>
+    channel.replyWhen(channel.needsBarrierAtClose ? channel.session.vhost.engine.barrier() : undefined, () =>
       channel.finishClosing(),
     );
   },
 
-  // It can trail closes that crossed.
+  // It can arrive when both sides have closed the channel at once.
   'channel.close-ok'() {},
 
   // A leftover of AMQP 0-8 that some clients still send.
