@@ -13,14 +13,7 @@ import { SummaryTable } from './index/summary-table.js';
 import { recoverTracks } from './index/track-recovery.js';
 import { DamagedDataError, jsonPut, parseJson } from './level/checksum.js';
 import type { Garbage } from './level/compactor.js';
-import {
-  type Database,
-  type Disk,
-  deletion,
-  type Entries,
-  NO_DISK,
-  type Operation,
-} from './level/database.js';
+import { type Database, deletion, type Entries, type Operation } from './level/database.js';
 import { allOf, definitionKey, KeyKind } from './level/keys.js';
 import type { StorageContext } from './storage-context.js';
 import { Store } from './store.js';
@@ -37,14 +30,13 @@ export class DurableStore extends Store implements Committer {
   readonly commits: GroupCommit;
   readonly deferral: CommitDeferral;
   needsLeadershipCheck = false;
-  protected readonly database: Disk;
 
   /** Tracks whose message objects are kept until their commit is durable, for early confirms. */
-  private packed: { track: StoredTrack; end: number }[] = [];
+  private readonly packed: { track: StoredTrack; end: number }[] = [];
   private readonly definitionNames = new Set<string>();
   private changedAt = 0;
   private readonly lateWrites = new Set<() => void>();
-  private definitionChanges: Operation[] = [];
+  private readonly definitionChanges: Operation[] = [];
   /** The old versions of repacked blocks, which the next commit overwrites. */
   private readonly overwritten: Garbage[] = [];
   private nextKind: CommitKind = 'journal';
@@ -59,7 +51,6 @@ export class DurableStore extends Store implements Committer {
     private readonly replication?: Replication,
   ) {
     super(context, new LogIds(state.nextLogId), true);
-    this.database = vhostDb?.level ?? NO_DISK;
     this.commits = new GroupCommit(context, this, replication);
     this.deferral = new CommitDeferral(context, this.commits, this.unflushed);
     this.builder = new CommitBuilder(this.cache, this.blocks.ids, state);
@@ -76,8 +67,7 @@ export class DurableStore extends Store implements Committer {
     const store = new DurableStore(vhostDb, context, recovered.state, replication);
     try {
       await store.write(recovered.commit);
-      await store.load(vhostDb.level, recovered);
-      vhostDb.reader = store;
+      await store.load(recovered);
       return store;
     } catch (error) {
       await store.close(false);
@@ -175,8 +165,12 @@ export class DurableStore extends Store implements Committer {
       await this.commit(false, false);
     } finally {
       this.releaseMemory();
-      if (this.vhostDb) this.vhostDb.reader = { blockingReads: 0 };
     }
+  }
+
+  protected get database(): Database {
+    if (!this.vhostDb) throw new Error('the database is not open');
+    return this.vhostDb.level;
   }
 
   protected onUnflushed(isOverLimit: boolean): void {
@@ -197,7 +191,8 @@ export class DurableStore extends Store implements Committer {
     this.overwritten.push({ key: block.key, size: freedBytes });
   }
 
-  private async load(database: Database, { state, wasClean }: Recovered): Promise<void> {
+  private async load({ state, wasClean }: Recovered): Promise<void> {
+    const { database } = this;
     const definitions = await database.entries(allOf(KeyKind.definition));
     const tracks = await recoverTracks(database, this, wasClean);
     const found = definitions.length + tracks.length;
@@ -225,15 +220,13 @@ export class DurableStore extends Store implements Committer {
     const unflushedBytes = leavesUnflushed ? 0 : this.takeUnflushed();
     this.summaries.update();
     this.builder.recordCount = this.definitionNames.size + this.summaries.count;
-    const { packed } = this;
+    const packed = this.packed.splice(0);
     const overwritten = this.overwritten.splice(0);
     const evenIfEmpty = isAwaited && this.isReplicated;
-    const built = this.builder.build(this.definitionChanges, this.nextKind, evenIfEmpty, () => [
+    const built = this.builder.build(this.definitionChanges.splice(0), this.nextKind, evenIfEmpty, () => [
       ...(this.vhostDb?.uncompacted() ?? []),
       ...overwritten,
     ]);
-    this.packed = [];
-    this.definitionChanges = [];
     this.nextKind = 'journal';
 
     if (built) {

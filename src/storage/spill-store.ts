@@ -9,6 +9,7 @@ import type { StoredRecord } from './cache/stored-record.js';
 import { recoverTracks } from './index/track-recovery.js';
 import { encodeSummary } from './index/track-summary.js';
 import { sealedPut } from './level/checksum.js';
+import { closing } from './level/closing.js';
 import { Compactor } from './level/compactor.js';
 import { Database, deletion, type Operation } from './level/database.js';
 import { KeyKind, summaryKey } from './level/keys.js';
@@ -76,13 +77,8 @@ export class SpillStore extends Store {
     if (!sealed?.database) await rm(path, { recursive: true, force: true });
     const store = new SpillStore(path, context, sealed?.nextLogId);
     store.recoveredDefinitions = sealed?.definitions ?? [];
-    try {
-      if (sealed?.database) await store.load(sealed.database);
-      return store;
-    } catch (error) {
-      await store.close();
-      throw error;
-    }
+    if (sealed?.database) await store.load(sealed.database).catch(closing(store));
+    return store;
   }
 
   /** Undefined until the first write. */
@@ -276,7 +272,7 @@ export class SpillStore extends Store {
   private openDisk(given?: Database): { database: Database; compactor: Compactor } {
     if (!this.disk) {
       const database = given ?? new Database(this.path);
-      this.disk = { database, compactor: new Compactor(database, this.context, this) };
+      this.disk = { database, compactor: new Compactor(database, this.context) };
     }
     return this.disk;
   }

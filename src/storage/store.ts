@@ -9,7 +9,7 @@ import type { RecordSource } from './cache/record-table.js';
 import type { StoredRecord } from './cache/stored-record.js';
 import { TrackIndex } from './index/track-index.js';
 import { emptySummary } from './index/track-summary.js';
-import type { Disk } from './level/database.js';
+import type { Database } from './level/database.js';
 import type { MemoryUser } from './memory-budget.js';
 import type { StorageContext } from './storage-context.js';
 import { PurgeSweeper } from './tracks/purge-sweeper.js';
@@ -23,7 +23,6 @@ const LEAST_READ_LIMIT = 32 * 1024 * 1024;
 export abstract class Store implements TrackHost, RecordSource, MemoryUser {
   storedBytes = 0;
   bytesRead = 0;
-  blockingReads = 0;
   readonly cache: RecordCache;
   readonly unflushed: UnflushedMessages;
   protected readonly blocks: BlockStore;
@@ -49,7 +48,7 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
     context.budget.join(this);
   }
 
-  protected abstract get database(): Disk;
+  protected abstract get database(): Database;
   protected abstract onUnflushed(isOverLimit: boolean): void;
   protected abstract onCold(blocks: StoredRecord[]): void;
   protected abstract onRecordsChanged(): void;
@@ -97,7 +96,6 @@ export abstract class Store implements TrackHost, RecordSource, MemoryUser {
 
   readSync(key: Buffer): Buffer {
     try {
-      this.blockingReads++;
       const value = this.database.readSync(key);
       this.bytesRead += value.length;
       return expandedSync(key, value);

@@ -1,10 +1,6 @@
 // What etcd's errors mean. Several share one gRPC code, so its own client also tells them by their text.
 import { type ServiceError, status } from '@grpc/grpc-js';
-import { messageOf } from '../../base/errors.js';
-
-function codeOf(error: unknown): status | undefined {
-  return (error as Partial<ServiceError>).code;
-}
+import { codeOf, messageOf } from '../../base/errors.js';
 
 /** Without gRPC's code before it. */
 export function reasonOf(error: unknown): string {

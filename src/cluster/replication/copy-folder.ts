@@ -11,6 +11,7 @@ import {
   syncFolder,
   VHOSTS,
 } from '../../storage/folder/folder-layout.js';
+import { closing } from '../../storage/level/closing.js';
 import { WATERMARK_SUFFIX } from '../../storage/level/commit-watermark.js';
 import type { StorageContext } from '../../storage/storage-context.js';
 import { CommitLog } from './commit-log.js';
@@ -120,13 +121,9 @@ export class CopyFolder {
 
   private async openAs(id: string): Promise<VhostCopy> {
     const vhostDb = await this.folder.openDatabase(durablePath(this.vhostId), this.context);
-    try {
-      this.copy = { id, vhostDb, log: await CommitLog.open(join(this.path, 'log'), vhostDb.position) };
-      return this.copy;
-    } catch (error) {
-      await vhostDb.close();
-      throw error;
-    }
+    const log = await CommitLog.open(join(this.path, 'log'), vhostDb.position).catch(closing(vhostDb));
+    this.copy = { id, vhostDb, log };
+    return this.copy;
   }
 
   private idFile(database: string): string {

@@ -13,10 +13,10 @@ import {
   type FollowAnswer,
   type FollowRequest,
   type Progress,
+  RECORDS_FRAME_BYTES,
   REPLICATION,
 } from './frames.js';
 
-const RECORDS_AT_ONCE = 2 * 1024 * 1024;
 /** A follower is told how far it may trim its commit log after this many bytes, and at each tick. */
 const TRIM_NOTICE_BYTES = 256 * 1024;
 /** A follower opens its database before it answers. */
@@ -199,7 +199,7 @@ export class FollowerFeed {
       if (vhostDb.position.sequence < this.sent) throw new Error('a write has failed');
     };
     await sentCommitsWritten();
-    for await (const entries of vhostDb.level.batches(RECORDS_AT_ONCE)) {
+    for await (const entries of vhostDb.level.batches(RECORDS_FRAME_BYTES)) {
       await link.sendFrames([encodeRecords(entries)]);
       await this.sendUpTo(link, log.last.sequence);
       await sentCommitsWritten();

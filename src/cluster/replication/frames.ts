@@ -44,6 +44,7 @@ export interface HandoverEnd {
   awaitingConsumers: string[];
 }
 
+export const RECORDS_FRAME_BYTES = 2 * 1024 * 1024;
 const NOT_A_CHECKPOINT = -1;
 const LENGTHS_SIZE = 8;
 

@@ -10,10 +10,10 @@ import {
   HANDOVER,
   type HandoverEnd,
   type HandoverRequest,
+  RECORDS_FRAME_BYTES,
 } from './frames.js';
 import type { TransientState } from './spill-receiver.js';
 
-const RECORDS_AT_ONCE = 2 * 1024 * 1024;
 /** At most about this much is left to send after the vhost has closed. */
 const SMALL_REST = 2 * 1024 * 1024;
 /** With publishers blocked, only a loop of dead letters can keep the rest large. */
@@ -106,7 +106,7 @@ export class SpillSender {
   /** Returns the bytes sent. It leaves out scratch pages, whose keys sort last: the successor rebuilds them. */
   private async sendAll(database: Database): Promise<number> {
     let bytes = 0;
-    for await (const entries of database.batches(RECORDS_AT_ONCE, allOf(KeyKind.scratch).gte))
+    for await (const entries of database.batches(RECORDS_FRAME_BYTES, allOf(KeyKind.scratch).gte))
       bytes += await this.sendRecords(entries);
     return bytes;
   }
@@ -121,7 +121,7 @@ export class SpillSender {
       const key = Buffer.from(name, 'latin1');
       entries.push([key, (size > key.length && database.findSync(key)) || DELETED]);
       bytes += size;
-      if (bytes < RECORDS_AT_ONCE) continue;
+      if (bytes < RECORDS_FRAME_BYTES) continue;
       await this.sendRecords(entries.splice(0));
       bytes = 0;
     }

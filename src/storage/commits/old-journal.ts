@@ -1,4 +1,4 @@
-import { type Disk, deletion } from '../level/database.js';
+import { type Database, deletion } from '../level/database.js';
 import { isJournalKey, LogKind, logKey } from '../level/keys.js';
 
 const KEYS_PER_WRITE = 1000;
@@ -8,7 +8,7 @@ const KEYS_PER_WRITE = 1000;
  * A checkpoint leaves them: tombstones among live blocks would make LevelDB rewrite all those blocks.
  */
 export async function deleteOldJournal(
-  database: Disk,
+  database: Database,
   first: Buffer,
   last: Buffer,
   journalStart: number,

@@ -1,4 +1,5 @@
 import { parseJson } from '../level/checksum.js';
+import { closing } from '../level/closing.js';
 import { CommitWatermark } from '../level/commit-watermark.js';
 import { Compactor, type Garbage } from '../level/compactor.js';
 import type { Database } from '../level/database.js';
@@ -24,8 +25,6 @@ interface Journal {
 export class VhostDatabase {
   /** The position of the last commit that is written. */
   position: CommitPosition = FIRST_STATE;
-  /** The open store, if there is one. Compaction waits while that makes many blocking reads. */
-  reader = { blockingReads: 0 };
   /** Resolves when the latest write has ended, even if that failed. */
   writing: Promise<unknown> | undefined;
 
@@ -42,7 +41,7 @@ export class VhostDatabase {
     private readonly context: StorageContext,
     private readonly sync: boolean,
   ) {
-    this.compactor = new Compactor(level, context, this, (first, last) =>
+    this.compactor = new Compactor(level, context, (first, last) =>
       deleteOldJournal(level, first, last, this.journalStart),
     );
   }
@@ -50,15 +49,8 @@ export class VhostDatabase {
   static async open(path: string, context: StorageContext, sync: boolean): Promise<VhostDatabase> {
     const { database, watermark } = await CommitWatermark.open(path);
     const vhostDb = new VhostDatabase(database, watermark, context, sync);
-    await vhostDb.findPosition().catch(async (error) => {
-      await vhostDb.close();
-      throw error;
-    });
+    await vhostDb.findPosition().catch(closing(vhostDb));
     return vhostDb;
-  }
-
-  get blockingReads(): number {
-    return this.reader.blockingReads;
   }
 
   async readJournal(): Promise<Journal> {

@@ -1,4 +1,5 @@
 import { DamagedDataError, jsonPut, type Put, parseJson } from '../level/checksum.js';
+import { closing } from '../level/closing.js';
 import { CommitWatermark } from '../level/commit-watermark.js';
 import { Database, deletion, type Operation } from '../level/database.js';
 
@@ -52,10 +53,7 @@ export class Catalog {
   static async open(path: string, sync: boolean): Promise<Catalog> {
     const { database, watermark } = await CommitWatermark.open(path);
     const catalog = new Catalog(database, watermark, sync);
-    await catalog.load().catch(async (error) => {
-      await catalog.close();
-      throw error;
-    });
+    await catalog.load().catch(closing(catalog));
     return catalog;
   }
 

@@ -6,6 +6,7 @@ import type { Replication } from '../commits/commit.js';
 import { VhostDatabase } from '../commits/vhost-database.js';
 import { DurableStore } from '../durable-store.js';
 import { DamagedDataError, isDamage } from '../level/checksum.js';
+import { closing } from '../level/closing.js';
 import { type SealedSpill, SpillStore } from '../spill-store.js';
 import type { StorageContext } from '../storage-context.js';
 import { Catalog } from './catalog.js';
@@ -69,27 +70,18 @@ export class DataFolder {
     if (!isNew && !(await hasDatabase(this.path, id)))
       throw new DamagedDataError(`its folder ${durablePath(id)} is missing or empty`);
     const vhostDb = await this.openDatabase(durablePath(id), context);
-    try {
-      return { ...(await this.openStores(id, vhostDb, context)), release: () => vhostDb.close() };
-    } catch (error) {
-      await vhostDb.close();
-      throw error;
-    }
+    const release = () => vhostDb.close();
+    return { ...(await this.openStores(id, vhostDb, context).catch(closing(vhostDb))), release };
   }
 
   /** @param place the database's path within the data folder */
   async openDatabase(place: string, context: StorageContext): Promise<VhostDatabase> {
     const path = join(this.path, place);
     const vhostDb = await VhostDatabase.open(path, context, !this.isTemporary);
-    try {
-      // LevelDB syncs its own folder, but not the entries that lead to it.
-      if (!this.isTemporary)
-        await Promise.all([dirname(path), join(this.path, VHOSTS), this.path].map(syncFolder));
-      return vhostDb;
-    } catch (error) {
-      await vhostDb.close();
-      throw error;
-    }
+    // LevelDB syncs its own folder, but not the entries that lead to it.
+    const parents = this.isTemporary ? [] : [dirname(path), join(this.path, VHOSTS), this.path];
+    await Promise.all(parents.map(syncFolder)).catch(closing(vhostDb));
+    return vhostDb;
   }
 
   async openStores(
@@ -105,12 +97,7 @@ export class DataFolder {
     const spill = await SpillStore.open(this.spillPath(id), { ...context, onFailure }, sealed).catch(
       (error) => Promise.reject(asFailure(error)),
     );
-    try {
-      return { durable: await DurableStore.open(vhostDb, context, replication), spill };
-    } catch (error) {
-      await spill.close();
-      throw error;
-    }
+    return { durable: await DurableStore.open(vhostDb, context, replication).catch(closing(spill)), spill };
   }
 
   spillPath(id: string): string {

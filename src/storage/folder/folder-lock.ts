@@ -1,12 +1,11 @@
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf } from '../../base/errors.js';
+import { closing } from '../level/closing.js';
 import { Database } from '../level/database.js';
 import { VHOSTS } from './folder-layout.js';
 
-export interface FolderLock {
-  close(): Promise<void>;
-}
+export type FolderLock = Pick<Database, 'close'>;
 
 /**
  * Takes a data folder for this process, and clears what a crash left of transient messages.
@@ -22,7 +21,7 @@ export async function lockFolder(folder: string): Promise<FolderLock> {
     await removeSpill(folder);
     return Database.open(path);
   });
-  await removeSpill(folder).catch((error) => lock.close().then(() => Promise.reject(error)));
+  await removeSpill(folder).catch(closing(lock));
   return lock;
 }
 

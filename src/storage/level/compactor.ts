@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Timer } from '../../base/timer.js';
 import type { StorageContext } from '../storage-context.js';
-import type { Disk } from './database.js';
+import type { Database } from './database.js';
 import { BYTES_PER_LOG_ID, idOf, KeyKind } from './keys.js';
 
 const MIB = 1024 * 1024;
@@ -48,9 +48,8 @@ export class Compactor {
 
   /** @param prepare may delete more in a range that is about to be compacted */
   constructor(
-    private readonly database: Disk,
+    private readonly database: Database,
     private readonly context: StorageContext,
-    private readonly store: { readonly blockingReads: number },
     private readonly prepare?: (first: Buffer, last: Buffer) => Promise<void>,
   ) {
     this.timer = new Timer(context.clock, () => this.start());
@@ -100,8 +99,8 @@ export class Compactor {
 
   /** LevelDB holds its lock while it deletes tables, and blocking reads would wait for that on the event loop. */
   private givesWayToReads(): boolean {
-    const isReading = this.store.blockingReads - this.readsSeen > FEW_READS;
-    this.readsSeen = this.store.blockingReads;
+    const isReading = this.database.blockingReads - this.readsSeen > FEW_READS;
+    this.readsSeen = this.database.blockingReads;
     this.retries = isReading && this.retries < MOST_RETRIES ? this.retries + 1 : 0;
     return this.retries > 0;
   }

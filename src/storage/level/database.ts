@@ -46,6 +46,8 @@ const TUNING = {
 export class Database {
   /** After a failed write LevelDB's log may end in half a record, and whatever followed that would be lost. */
   hasFailed = false;
+  /** The calls of `readSync` so far, each of which has blocked the event loop. */
+  blockingReads = 0;
 
   private readonly level: NodeLevel;
   private readonly writes = new WorkLimiter(1);
@@ -100,6 +102,7 @@ export class Database {
   }
 
   readSync(key: Buffer): Buffer {
+    this.blockingReads++;
     return verified(key, this.level.getSync(key));
   }
 
@@ -191,33 +194,3 @@ export class Database {
     return values;
   }
 }
-
-/** What a running store uses of its database. */
-export type Disk = Pick<
-  Database,
-  | 'read'
-  | 'readSync'
-  | 'keys'
-  | 'write'
-  | 'snapshot'
-  | 'bytesOnDisk'
-  | 'isBehindWithMerging'
-  | 'compact'
-  | 'close'
->;
-
-function unavailable(): never {
-  throw new Error('the database is not open');
-}
-
-export const NO_DISK: Disk = {
-  read: unavailable,
-  readSync: unavailable,
-  keys: unavailable,
-  write: unavailable,
-  snapshot: unavailable,
-  bytesOnDisk: unavailable,
-  isBehindWithMerging: unavailable,
-  compact: unavailable,
-  close: async () => {},
-};
