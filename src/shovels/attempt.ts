@@ -46,32 +46,17 @@ export class Attempt {
   }
 
   async open(role: Role, uri: ShovelUri, options: LinkOptions = {}): Promise<Link> {
-    let link: Link;
     try {
-      link = new Link(
-        role,
-        uri,
-        await transportTo(this.host, this.shovel, role, uri, options.user),
-        this.abort,
-      );
+      const transport = await transportTo(this.host, this.shovel, role, uri, options.user);
+      const link = new Link(this, role, uri, transport);
+      this.links.push(link);
+      if (this.failure) link.destroy(this.failure);
+      await link.waitFor(link.logIn(this.shovel.name, options.stopsAtNack));
+      return link;
     } catch (error) {
       this.abort(failureAt(role, uri, error));
       throw this.failure;
     }
-    this.links.push(link);
-    if (this.failure) link.destroy(this.failure);
-    await this.at(link, link.logIn(this.shovel.name, options.stopsAtNack));
-    return link;
-  }
-
-  /** Waits for work at one end. If it fails, the attempt fails with an error that names that end. */
-  at<T>(link: Link, work: Promise<T>): Promise<T> {
-    return this.unlessFailed(
-      work.catch((error) => {
-        link.fail(error);
-        throw error;
-      }),
-    );
   }
 
   unlessFailed<T>(work: Promise<T>): Promise<T> {

@@ -51,7 +51,7 @@ export class BackPressure {
 
   /** Also declares the queue again if it has gone. */
   async wait(destination: Destination): Promise<void> {
-    await destination.at(sleep(this.waitMs, undefined, { ref: false }));
+    await destination.link.waitFor(sleep(this.waitMs, undefined, { ref: false }));
     this.waitMs = Math.min(this.waitMs * 2, WAIT_MS.longest);
     const { messageCount } = await destination.ensureQueue();
     this.emptySince = messageCount > 0 ? undefined : (this.emptySince ?? performance.now());

@@ -10,10 +10,9 @@ export interface Count {
 export class Countdown {
   private isProbing = false;
 
-  /** @param stored by default the count is only in memory */
   constructor(
     private readonly deleteAfter: ShovelSettings['deleteAfter'],
-    private readonly stored: { value: Count | undefined } = { value: undefined },
+    private readonly stored: { value: Count | undefined },
   ) {}
 
   /** Nothing for `queue-length` until the source has been reached. */

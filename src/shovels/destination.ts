@@ -27,7 +27,6 @@ export class Destination {
   readonly stopsAtNack: boolean;
 
   private constructor(
-    readonly attempt: Attempt,
     readonly link: Link,
     readonly target: Target,
   ) {
@@ -37,26 +36,24 @@ export class Destination {
 
   static async open(attempt: Attempt, uri: ShovelUri, target: Target): Promise<Destination> {
     const link = await attempt.open('destination', uri, { stopsAtNack: target.waitsForRoom });
-    const destination = new Destination(attempt, link, target);
+    const destination = new Destination(link, target);
     const { exchange } = target;
     if (soleQueueOf(target) !== undefined) await destination.ensureQueue();
-    else if (exchange) await destination.at(link.callAlone('exchange.declare', { exchange, passive: true }));
+    else if (exchange) await link.waitFor(link.callAlone('exchange.declare', { exchange, passive: true }));
     return destination;
-  }
-
-  at<T>(work: Promise<T>): Promise<T> {
-    return this.attempt.at(this.link, work);
   }
 
   ensureQueue(): Promise<QueueState> {
     const { queue, queueArguments, isPredeclared } = this.target;
     const name = soleQueueOf(this.target) as string;
-    return this.at(this.link.ensureQueue(name, queueArguments, isPredeclared || queue === undefined));
+    return this.link.waitFor(
+      this.link.ensureQueue(name, queueArguments, isPredeclared || queue === undefined),
+    );
   }
 
   async openConfirmChannel(handlers: ChannelHandlers): Promise<Channel> {
-    const channel = await this.at(this.link.openChannel(handlers));
-    await this.at(channel.call('confirm.select', {}));
+    const channel = await this.link.waitFor(this.link.openChannel(handlers));
+    await this.link.waitFor(channel.call('confirm.select', {}));
     return channel;
   }
 

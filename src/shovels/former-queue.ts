@@ -1,7 +1,7 @@
+import { randomInt } from 'node:crypto';
 import { codeOf, REPLY_CODES } from '../base/errors.js';
 import type { ShovelSettings } from '../definitions/shovel-shape.js';
 import type { ShovelUri } from '../definitions/shovel-uri.js';
-import type { Attempt } from './attempt.js';
 import type { Link } from './link.js';
 import type { OwnQueue } from './own-queue.js';
 import { queueReader, type Source, type Subscription } from './source.js';
@@ -16,9 +16,9 @@ export class FormerQueue implements Source {
     private readonly current: ShovelSettings['source'],
   ) {}
 
-  async prepare(link: Link, attempt: Attempt): Promise<Subscription> {
+  async prepare(link: Link): Promise<Subscription> {
     const { name } = this.queue;
-    this.exists = (await link.findQueue(name)) !== undefined && !(await this.isCurrent(link, attempt));
+    this.exists = (await link.findQueue(name)) !== undefined && !(await this.isCurrent(link));
     if (this.exists) await this.queue.stopCollecting(link);
     const state = this.exists ? await link.findQueue(name) : undefined;
     return { queue: name, limit: state?.messageCount ?? 0, reader: queueReader() };
@@ -33,14 +33,11 @@ export class FormerQueue implements Source {
   }
 
   /** Whether the new address leads to the same broker. If so, an exclusive queue that is declared through it is locked for `link`. */
-  private async isCurrent(link: Link, attempt: Attempt): Promise<boolean> {
+  private async isCurrent(link: Link): Promise<boolean> {
     const { exchange, uris } = this.current;
     const candidates = uris.filter(({ vhost }) => vhost === link.uri.vhost);
     if (exchange === undefined || candidates.length === 0) return false;
-    const other = await attempt.open(
-      'source',
-      candidates[Math.floor(Math.random() * candidates.length)] as ShovelUri,
-    );
+    const other = await link.attempt.open('source', candidates[randomInt(candidates.length)] as ShovelUri);
     const name = `${this.queue.name}.${crypto.randomUUID().slice(0, 8)}`;
     await other.callAlone('queue.declare', { queue: name, exclusive: true });
     try {

@@ -8,6 +8,7 @@ import type { ShovelUri } from '../definitions/shovel-uri.js';
 import { type Json, tableFromJson } from '../message/field-json.js';
 import { FieldTable } from '../message/field-table.js';
 import type { Fields } from '../protocols/amqp/codec/method-table.js';
+import type { Attempt } from './attempt.js';
 
 export const LARGEST_PREFETCH = 0xffff;
 /** Leveret's extensions for a client that keeps each message until it is confirmed. Other brokers ignore them. */
@@ -17,15 +18,21 @@ export type Role = 'source' | 'destination';
 /** Its `messageCount` is of ready messages only. */
 export type QueueState = Fields<'queue.declare-ok'>;
 
-/** The connection to one end of a shovel. Whatever goes wrong with it goes to `onFailure`, with the end named. */
+/** The connection to one end of a shovel. Whatever goes wrong with it aborts its attempt, with an error that names the end. */
 export class Link extends Connection {
   constructor(
+    readonly attempt: Attempt,
     private readonly role: Role,
     readonly uri: ShovelUri,
     transport: Address | Duplex,
-    onFailure: (error: Error) => void,
   ) {
-    super(transport, { onFailure: (cause) => onFailure(failureAt(role, uri, cause)) });
+    super(transport, { onFailure: (cause) => attempt.abort(failureAt(role, uri, cause)) });
+  }
+
+  /** A failure of `work` counts as one of this link. The wait also ends if the attempt fails elsewhere. */
+  waitFor<T>(work: Promise<T>): Promise<T> {
+    work.catch(this.fail);
+    return this.attempt.unlessFailed(work);
   }
 
   async logIn(shovel: string, stopsAtNack = false): Promise<void> {

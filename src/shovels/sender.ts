@@ -63,10 +63,11 @@ export class Sender {
   async sendTo(destination: Destination): Promise<never> {
     for (;;) {
       const { run, closedBy } = await this.runChannel(destination);
+      const { link } = destination;
       const mustWait = run.refused.length > 0;
       const outcome = this.requeueUnanswered(run, closedBy);
-      if (!closedBy) await destination.at(run.channel.close());
-      else if (!destination.isCausedByMessage(closedBy)) await destination.at(Promise.reject(closedBy));
+      if (!closedBy) await link.waitFor(run.channel.close());
+      else if (!destination.isCausedByMessage(closedBy)) await link.waitFor(Promise.reject(closedBy));
       if (mustWait && outcome === 'all-requeued') await this.backPressure.wait(destination);
     }
   }
@@ -105,7 +106,7 @@ export class Sender {
     this.run = run;
     this.send();
     try {
-      return { run, closedBy: await destination.attempt.unlessFailed(ended) };
+      return { run, closedBy: await destination.link.attempt.unlessFailed(ended) };
     } catch (failure) {
       this.requeueUnanswered(run, (failure as Error).cause);
       throw failure;

@@ -204,7 +204,7 @@ export class Shovel {
     const timer = setTimeout(attempt.abort, STOP_MS);
     try {
       const link = await attempt.open('source', uri);
-      await attempt.at(link, work(link));
+      await link.waitFor(work(link));
       await attempt.close();
     } catch (error) {
       logger.warn({ queue: this.source.name, reason: messageOf(error) }, `shovel left ${what} behind`);

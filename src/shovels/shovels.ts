@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { Condition } from '../base/condition.js';
 import { messageOf, preconditionFailed } from '../base/errors.js';
 import type { Vhost } from '../broker/vhost.js';
 import { findShovel, type ShovelRecord } from '../broker/vhost-record.js';
@@ -87,10 +88,8 @@ export class Shovels {
 
   private launch(vhost: Vhost, record: ShovelRecord): void {
     const key = keyOf(vhost, record.name);
-    let onStop = (): void => {};
-    const stopped = new Promise<void>((resolve) => {
-      onStop = resolve;
-    });
+    const stopping = new Condition();
+    const stopped = stopping.next();
     const run: Run = {
       vhost,
       record,
@@ -101,7 +100,7 @@ export class Shovels {
         run.isStopped = true;
         this.runs.delete(key);
         run.shovel?.stop();
-        onStop();
+        stopping.notify();
       },
     };
     this.runs.set(key, run);

@@ -4,7 +4,6 @@ import type { ShovelUri } from '../definitions/shovel-uri.js';
 import type { Json } from '../message/field-json.js';
 import { FieldTable } from '../message/field-table.js';
 import { FieldValue } from '../message/field-value.js';
-import type { Attempt } from './attempt.js';
 import type { Countdown } from './countdown.js';
 import type { Link } from './link.js';
 import type { Progress } from './progress.js';
@@ -15,7 +14,7 @@ export interface Source {
   /** For a local end, in place of the shovel's user. */
   readonly user?: User;
   /** Finds or declares the queue. Call at each connection. */
-  prepare(link: Link, attempt: Attempt): Promise<Subscription>;
+  prepare(link: Link): Promise<Subscription>;
   /** Call once the subscription's limit is reached. */
   finish?(link: Link): Promise<void>;
 }

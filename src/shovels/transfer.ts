@@ -1,8 +1,8 @@
+import { Condition } from '../base/condition.js';
 import { messageOf } from '../base/errors.js';
 import type { Channel } from '../client/channel.js';
 import type { Delivery, RawMessage } from '../client/message.js';
 import type { ShovelSettings } from '../definitions/shovel-shape.js';
-import type { Attempt } from './attempt.js';
 import type { Destination } from './destination.js';
 import { LARGEST_PREFETCH, type Link } from './link.js';
 import { PendingMessages } from './pending-messages.js';
@@ -29,15 +29,12 @@ export class Transfer {
   private isFinishing = false;
   private cancelling: Promise<void> | undefined;
   private isCancelled = false;
-  private onIdle = (): void => {};
-  private readonly idle = new Promise<void>((resolve) => {
-    this.onIdle = resolve;
-  });
+  private readonly becameIdle = new Condition();
+  private readonly idle = this.becameIdle.next();
   private readonly acks: ShovelSettings['ackMode'];
   private readonly prefetch: number;
 
   constructor(
-    private readonly attempt: Attempt,
     private readonly link: Link,
     private readonly channel: Channel,
     private readonly plan: TransferPlan,
@@ -60,18 +57,18 @@ export class Transfer {
   }
 
   async start(): Promise<void> {
-    const { attempt, link, channel } = this;
+    const { link, channel } = this;
     const { queue, reader } = this.plan;
     const args = link.isLeveret ? withoutConsumerTimeout(reader.arguments()) : reader.arguments();
     const fields = { queue, consumerTag: CONSUMER_TAG, noAck: this.acks === 'no-ack', arguments: args };
-    await attempt.at(link, channel.prefetch(this.prefetch));
-    await attempt.at(link, channel.consume(fields, this.onDelivery));
+    await link.waitFor(channel.prefetch(this.prefetch));
+    await link.waitFor(channel.consume(fields, this.onDelivery));
   }
 
   /** Resolves once the limit is reached, or after `finish`, when the source has had every ack. */
   async sendTo(destination: Destination): Promise<void> {
     await Promise.race([this.idle, this.sender.sendTo(destination)]);
-    await this.attempt.at(this.link, this.channel.close());
+    await this.link.waitFor(this.channel.close());
     this.plan.countdown?.noteClosed();
   }
 
@@ -118,6 +115,6 @@ export class Transfer {
     const left = this.isFinishing ? sender.moving + pending.syncing.size : pending.count;
     if (!this.isCancelled || left > 0) return;
     sender.stop();
-    this.onIdle();
+    this.becameIdle.notify();
   }
 }

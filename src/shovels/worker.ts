@@ -97,10 +97,10 @@ export class Worker {
     try {
       // The source comes first, so that what is published to it is kept for the shovel while the destination is away.
       const link = await attempt.open('source', this.sourceUri, { user: source.user });
-      const subscription = await attempt.at(link, source.prepare(link, attempt));
+      const subscription = await link.waitFor(source.prepare(link));
       const destination = await this.openDestination(attempt);
-      if (subscription.limit > 0) await this.transferAll(attempt, link, subscription, destination);
-      if (source.finish && !this.stopping.signal.aborted) await attempt.at(link, source.finish(link));
+      if (subscription.limit > 0) await this.transferAll(link, subscription, destination);
+      if (source.finish && !this.stopping.signal.aborted) await link.waitFor(source.finish(link));
       await attempt.close();
     } finally {
       this.endTransfer();
@@ -112,23 +112,15 @@ export class Worker {
     return Destination.open(attempt.child(), this.destinationUri, this.job.settings.destination);
   }
 
-  private async transferAll(
-    attempt: Attempt,
-    link: Link,
-    subscription: Subscription,
-    first: Destination,
-  ): Promise<void> {
+  private async transferAll(link: Link, subscription: Subscription, first: Destination): Promise<void> {
+    const { attempt } = link;
     const checking = subscription.reader.checkPosition?.(link);
     if (checking) {
       this.noteRunning(first);
-      await first.attempt.unlessFailed(attempt.at(link, checking));
+      await first.link.attempt.unlessFailed(link.waitFor(checking));
     }
-    const transfer = new Transfer(
-      attempt,
-      link,
-      await attempt.at(link, link.openChannel({ onClose: link.fail })),
-      this.planFor(subscription),
-    );
+    const channel = await link.waitFor(link.openChannel({ onClose: link.fail }));
+    const transfer = new Transfer(link, channel, this.planFor(subscription));
     this.transfer = transfer;
     await transfer.start();
     // The source's connection stays while the destination's is replaced. Each requeue would count towards a delivery limit.
@@ -141,7 +133,7 @@ export class Worker {
         this.destination = undefined;
         if (attempt.hasFailed || this.stopping.signal.aborted || this.job.settings.reconnectDelayMs === 0)
           throw error;
-        destination?.attempt.abort();
+        destination?.link.attempt.abort();
         this.noteFailure(error);
         await attempt.unlessFailed(this.backOff());
       }

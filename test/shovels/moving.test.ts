@@ -1,7 +1,10 @@
 import { expect, test } from 'vitest';
+import { Connection } from '../../src/client/connection.js';
+import { encodeAddress } from '../../src/message/content.js';
 import { openChannel, temporaryFolder, testBroker, until } from '../support/broker.js';
 import { ALL, apiAs } from '../support/http.js';
 import { consumeNumbered, numberedBody, publishNumbered, range } from '../support/numbered.js';
+import { HOST } from '../support/processes.js';
 import { drain, reachesDepth, shovelsOf, sorted } from '../support/shovels.js';
 import { holdWrites } from '../support/slow-disk.js';
 
@@ -369,3 +372,20 @@ test.each(['reject-publish', 'reject-publish-dlx'])(
     expect((await api.get('vhosts/%2F')).discarded_messages.maxlen).toBe(0);
   },
 );
+
+test('a routing key that is not UTF-8 keeps its bytes', async () => {
+  const { broker, channel, shovels } = await setUp();
+  await channel.assertQueue('b');
+  await channel.bindQueue('a', 'amq.fanout', '');
+  await channel.bindQueue('b', 'amq.topic', '#');
+  await shovels.put('s', { 'src-queue': 'a', 'dest-exchange': 'amq.topic' });
+
+  const connection = new Connection({ host: HOST, port: broker.ports.amqp }, { onFailure: () => {} });
+  await connection.open({ vhost: '/', username: 'guest', password: 'guest', component: 'test' });
+  const raw = await connection.openChannel();
+  const key = Buffer.of(0x6b, 0xff, 0xfe);
+  raw.publish({ address: encodeAddress('amq.fanout', key), properties: Buffer.alloc(2), body: key });
+  const moved = await new Promise((resolve) => raw.consume({ queue: 'b', consumerTag: 'c' }, resolve));
+  expect(moved.address).toEqual(encodeAddress('amq.topic', key));
+  await connection.close();
+});

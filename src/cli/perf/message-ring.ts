@@ -16,7 +16,7 @@ const TOPIC_RING_BYTES = 256 * 1024 * 1024;
 const MOST_MESSAGES = TOPIC_KEYS;
 const PERSISTENT_MODE = 2;
 
-export interface RingOptions {
+interface RingOptions {
   shape: Shape;
   exchange: string;
   queues: string[];

@@ -20,7 +20,7 @@ interface Tally {
   delivered: number;
 }
 
-/** One measured stretch of traffic, from connecting until every message has arrived. */
+/** One measured period of traffic, from connecting until every message has arrived. */
 export class Phase {
   private readonly pairs: Pair[];
   private readonly deliveryLatency: Latency;
