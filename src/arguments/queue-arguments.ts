@@ -44,7 +44,7 @@ export interface PolicyRule {
   ignores?(value: Json): boolean;
 }
 
-export interface QueueArgument {
+interface QueueArgument {
   readonly parser: Parser<unknown>;
   /** A queue of another type refuses it. */
   readonly types: readonly QueueType[];

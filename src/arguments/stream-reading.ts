@@ -8,25 +8,14 @@ import type { FieldValue } from '../message/field-value.js';
 import { headerKey, keyOfText } from '../message/keys.js';
 import { Literal } from '../message/literal.js';
 import { meaningOf, RETRY_ARGUMENTS, readArguments } from './queue-arguments.js';
-import { type RetryPlan, retryPlanOf } from './retry-plan.js';
+import { retryPlanOf } from './retry-plan.js';
 import { parseStart, START_FORMS, type Start } from './stream-start.js';
 
 const FILTER_VALUE = Literal.short('x-stream-filter-value');
 
 const ONLY_FOR_STREAMS = ['x-stream-offset', 'x-stream-partition', 'x-consumer-group', 'x-group-mode'];
 
-export interface StreamReading {
-  readonly arguments: FieldTable;
-  readonly start: Start;
-  readonly group: string | undefined;
-  /** For a consumer outside any group: the one partition that it reads. */
-  readonly partition: number | undefined;
-  readonly isShared: boolean;
-  /** The group is deleted when its last member leaves. */
-  readonly deletesGroup: boolean;
-  readonly filter: ((content: Content) => boolean) | undefined;
-  readonly retryPlan: RetryPlan | undefined;
-}
+export type StreamReading = Readonly<ReturnType<typeof parseReading>>;
 
 /** For a consumer of a queue that is no stream. */
 export function refuseReading(table: FieldTable, subject: string): void {
@@ -39,7 +28,7 @@ export function parseReading(
   subject: string,
   partitions: number,
   clock: Clock,
-): StreamReading {
+) {
   const args = new ArgumentReader(table, subject);
   const group = args.name('x-consumer-group');
   const partition = args.count('x-stream-partition');
@@ -55,13 +44,15 @@ export function parseReading(
   if (!group && needsGroup) args.refuse(needsGroup, 'it needs x-consumer-group');
 
   const offset = table.get('x-stream-offset');
-  const start = offset ? startOf(offset, clock) : 'next';
+  const start: Start | undefined = offset ? startOf(offset, clock) : 'next';
   return {
     arguments: table,
     start: start ?? args.refuse('x-stream-offset', `'${`${offset}`.slice(0, 40)}' is not ${START_FORMS}`),
     group,
+    /** For a consumer outside any group: the one partition that it reads. */
     partition,
     isShared: mode === 'shared',
+    /** The group is deleted when its last member leaves. */
     deletesGroup: args.flag('x-group-auto-delete') ?? false,
     filter: readFilter(table, args),
     retryPlan,
@@ -96,14 +87,14 @@ function startOf(value: FieldValue, clock: Clock): Start | undefined {
   return offset === undefined ? parseStart(value.asText() ?? '', clock) : { offset };
 }
 
-function readFilter(table: FieldTable, args: ArgumentReader): StreamReading['filter'] {
+function readFilter(table: FieldTable, args: ArgumentReader) {
   const matchesUnfiltered = args.flag('x-stream-match-unfiltered') ?? false;
   const given = table.get('x-stream-filter');
   if (!given) return undefined;
   const refuse = () => args.refuse('x-stream-filter', 'it must be a text, or an array of texts');
   const wanted = new Set((given.asArray() ?? [given]).map((item) => keyOfText(item.asText() || refuse())));
   if (wanted.size === 0) refuse();
-  return (content) => {
+  return (content: Content): boolean => {
     const value = headerKey(content, FILTER_VALUE);
     return value === undefined ? matchesUnfiltered : wanted.has(value);
   };

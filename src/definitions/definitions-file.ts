@@ -116,15 +116,6 @@ export class ImportReport {
       return false;
     }
   }
-
-  /** A cluster runs an edit of the catalog again after a conflict. This drops what the earlier run reported. */
-  repeatable<Draft, T>(edit: (draft: Draft) => T): (draft: Draft) => T {
-    const { length } = this.notApplied;
-    return (draft) => {
-      this.notApplied.length = length;
-      return edit(draft);
-    };
-  }
 }
 
 /** An export of RabbitMQ or Leveret, of a whole broker or one vhost, or a file written by hand. */

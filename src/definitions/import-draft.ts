@@ -26,7 +26,7 @@ const anyParameter = parameterEntry.extend({ user: z.unknown().optional() });
 
 /** Reads files in turn. Users, vhosts and limits go into the catalog's draft, and the rest is sorted by vhost. */
 export class ImportDraft {
-  readonly shovels = new Map<DefinitionsFile, ShovelToImport[]>();
+  readonly shovels: ShovelToImport[] = [];
   private readonly contents = new Map<string, ContentEntry[]>();
   private readonly vhostsGivenLimits = new Set<string>();
 
@@ -77,8 +77,7 @@ export class ImportDraft {
       file.skipUnknownFields(entry, value, policyShape.shape, 'value.');
       this.addContent('operator_policies', entry.as(READERS.operator_policies.shape));
     } else if (component === 'shovel') {
-      if (!this.shovels.has(file)) this.shovels.set(file, []);
-      this.shovels.get(file)?.push({ entry: entry.as(shovelEntry), vhost: this.vhostOf(entry) });
+      this.shovels.push({ file, entry: entry.as(shovelEntry), vhost: this.vhostOf(entry) });
     } else if (component === 'vhost-limits') {
       const vhost = this.vhostOf(entry);
       draftLimitsParameter(file, entry, vhost, this.catalog);

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { BrokerError } from '../base/errors.js';
 import { hasRole } from '../broker/access/roles.js';
 import { fullPermission, INTERNAL_USER, type User } from '../broker/access/users.js';
 import type { CatalogDraft } from '../broker/catalog-draft.js';
@@ -13,32 +12,30 @@ import { relocated } from './shovel-relocation.js';
 export const shovelEntry = z.object({ vhost: name.optional(), name, value: table, user: name.optional() });
 
 export interface ShovelToImport {
+  file: DefinitionsFile;
   entry: Entry<z.output<typeof shovelEntry>>;
   vhost: string;
 }
 
 /** One that cannot run here is listed and left out, since RabbitMQ has kinds that Leveret lacks. */
 export function draftShovels(
-  file: DefinitionsFile,
   shovels: readonly ShovelToImport[],
   importer: User | undefined,
   draft: CatalogDraft,
 ): void {
-  for (const { entry, vhost } of shovels) {
+  for (const shovel of shovels) {
+    const { file, entry, vhost } = shovel;
     const { name, user } = entry.value;
-    try {
-      const value = valueIn(vhost, entry, file, draft);
+    file.attempt(entry, () => {
+      const value = relocatedValue(shovel, draft);
       const creator = user === undefined ? ownerFor(value, importer, draft) : draft.user(user);
       draftShovel(draft, { vhost, name, value, creator });
-    } catch (error) {
-      if (!(error instanceof BrokerError)) throw error;
-      file.skip(entry, error.message);
-    }
+    });
   }
 }
 
 /** A file that a person wrote, and that names no vhost for the shovel, means its URIs as they are. */
-function valueIn(vhost: string, entry: ShovelToImport['entry'], file: DefinitionsFile, draft: CatalogDraft) {
+function relocatedValue({ file, entry, vhost }: ShovelToImport, draft: CatalogDraft) {
   const original = file.json.original_vhost_name;
   const from = entry.value.vhost ?? (typeof original === 'string' ? original : undefined);
   if (from === undefined && file.version === '') return entry.value.value;

@@ -5,7 +5,7 @@ import { type DefinitionsFile, ImportReport, type NotApplied } from './definitio
 import { importInCluster, type Leaders, previewInCluster } from './import-cluster.js';
 import { planVhost, type VhostImport } from './import-contents.js';
 import { ImportDraft, type VhostScope } from './import-draft.js';
-import { draftShovels } from './import-shovels.js';
+import { draftShovels, type ShovelToImport } from './import-shovels.js';
 import { readUsers, type UserToImport } from './import-users.js';
 import { joinPreviews, type Preview, previewCatalog } from './preview.js';
 import type { VhostPlan } from './vhost-plan.js';
@@ -24,16 +24,17 @@ export async function importDefinitions(
   scope: ImportScope = {},
 ): Promise<NotApplied[]> {
   const readFiles = await prepareFiles(broker, files, scope);
-  let read: ImportDraft | undefined;
+  let shovels: ShovelToImport[] = [];
   const split = (draft: CatalogDraft): VhostImport[] => {
-    read = readFiles(draft);
+    const read = readFiles(draft);
+    shovels = read.shovels;
     return read.byVhost();
   };
   const inVhosts = await (scope.leaders
     ? importInCluster(broker, split, scope.leaders)
     : importOnThisNode(broker, split));
   // Last, or a shovel would declare its queues before the file does, and with other arguments.
-  if (read?.shovels.size) await broker.change(repeatable(files, shovelsOf(read, scope)));
+  if (shovels.length > 0) await broker.change(repeatable(files, (draft) => draftShovels(shovels, scope.importer, draft)));
   return [...files.flatMap((file) => file.notApplied), ...inVhosts];
 }
 
@@ -46,7 +47,7 @@ export async function previewDefinitions(
   const readFiles = await prepareFiles(broker, files, scope);
   const { draft, result: imports } = broker.draft((draft) => {
     const read = readFiles(draft);
-    shovelsOf(read, scope)(draft);
+    draftShovels(read.shovels, scope.importer, draft);
     return read.byVhost();
   });
   const inCatalog = {
@@ -74,14 +75,13 @@ async function prepareFiles(
   });
 }
 
-function shovelsOf({ shovels }: ImportDraft, { importer }: ImportScope): (draft: CatalogDraft) => void {
-  return (draft) => {
-    for (const [file, ofFile] of shovels) draftShovels(file, ofFile, importer, draft);
-  };
-}
-
+/** A cluster runs an edit of the catalog again after a conflict. This drops what the earlier run reported. */
 function repeatable<T>(files: readonly DefinitionsFile[], edit: (draft: CatalogDraft) => T) {
-  return files.reduce((inner, file) => file.repeatable(inner), edit);
+  const lengths = files.map(({ notApplied }) => notApplied.length);
+  return (draft: CatalogDraft): T => {
+    for (const [index, { notApplied }] of files.entries()) notApplied.splice(lengths[index] ?? 0);
+    return edit(draft);
+  };
 }
 
 async function importOnThisNode(

@@ -21,14 +21,14 @@ export function previewContents(
   additions: Additions,
   existing: Topology | undefined,
 ): Changes {
-  const before = existing ? listAll(existing.policies) : [];
+  const before = existing?.policies.all() ?? [];
   const after = new Policies();
   for (const policy of [...before, ...additions.policies]) after.put(policy);
   const describe = (policy: Policy): Described => {
     const { name, ...fields } = policyJson(policy);
     return { kind: policy.kind, vhost, name, fields };
   };
-  const policies = compare(before.map(describe), listAll(after).map(describe));
+  const policies = compare(before.map(describe), after.all().map(describe));
   const hasNewPolicies = policies.created.length + policies.changed.length > 0;
   return {
     created: [
@@ -39,10 +39,6 @@ export function previewContents(
     ],
     changed: [...policies.changed, ...(existing && hasNewPolicies ? reachedBy(after, vhost, existing) : [])],
   };
-}
-
-function listAll(policies: Policies): Policy[] {
-  return [...policies.list('policy'), ...policies.list('operator_policy')];
 }
 
 /** A policy is the one way in which an import changes an existing queue, and may drop its messages. */

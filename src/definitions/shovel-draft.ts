@@ -16,7 +16,7 @@ const MOST_SHOVELS = 100;
 const MOST_FORMER_BINDINGS = 20;
 const MOST_FORMER_SOURCES = 5;
 
-export interface ShovelRequest {
+interface ShovelRequest {
   vhost: string;
   name: string;
   value: Record<string, Json>;

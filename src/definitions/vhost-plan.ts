@@ -218,8 +218,8 @@ export class VhostPlan {
       if (!topology.exchanges.has(declaration.name))
         this.report.attempt(entry, () => topology.addExchange(declaration));
     });
-    await each(this.queues.values(), ({ declaration, settings }) => {
-      if (!topology.queues.has(declaration.name)) topology.addQueue(declaration, settings);
+    await each(this.queues.values(), ({ declaration }) => {
+      if (!topology.queues.has(declaration.name)) topology.addQueue(declaration);
     });
     await each(this.bindings, ({ entry, request }) => {
       const source = topology.exchanges.get(request.source);

@@ -30,7 +30,7 @@ const POLICY_COST = 20;
 const MOST_POLICY_COST = 20_000;
 
 export type PolicyKind = 'policy' | 'operator_policy';
-export type PolicyDefinition = Record<string, Json>;
+type PolicyDefinition = Record<string, Json>;
 
 export interface Policy {
   readonly kind: PolicyKind;
@@ -142,6 +142,10 @@ export class Policies {
     return this.entries.map(({ policy }) => policy).filter((policy) => policy.kind === kind);
   }
 
+  all(): Policy[] {
+    return [...this.list('policy'), ...this.list('operator_policy')];
+  }
+
   find(kind: PolicyKind, name: string): Policy | undefined {
     return this.list(kind).find((policy) => policy.name === name);
   }
@@ -181,10 +185,8 @@ export class Policies {
   }
 
   appliedTo(target: Destination): AppliedPolicies | undefined {
-    return target instanceof Exchange ? this.forExchange(target.name) : this.forQueue(target.declaration);
-  }
-
-  forExchange(name: string): AppliedPolicies | undefined {
+    if (!(target instanceof Exchange)) return this.forQueue(target.declaration);
+    const { name } = target;
     if (name === '') return undefined;
     const isMeant = ({ applyTo }: Policy) => applyTo === 'all' || applyTo === 'exchanges';
     const policy = this.best('policy', (entry) => isMeant(entry.policy) && entry.matches(name));

@@ -75,7 +75,7 @@ export class PolicyUpgrade {
 
   /** Patterns matched the characters of a name, not its bytes. One that no longer compiles may have matched any. */
   private formerlyMatching(name: string): Policy[] {
-    this.formerPatterns ??= [...this.policies.list('policy'), ...this.policies.list('operator_policy')].map(
+    this.formerPatterns ??= this.policies.all().map(
       (policy) => [policy, compileStoredPattern(policy.pattern, { isUnicode: true }) ?? (() => true)],
     );
     return this.formerPatterns.filter(([, matches]) => matches(name)).map(([policy]) => policy);

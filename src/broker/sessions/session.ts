@@ -1,4 +1,3 @@
-import { parseQueueSettings } from '../../arguments/queue-settings.js';
 import { BrokerError, describe, preconditionFailed } from '../../base/errors.js';
 import type { ConsumeRequest, Consumer, Subscription } from '../../engine/port/consumer.js';
 import { parkingQueueName } from '../../engine/port/parking.js';
@@ -111,7 +110,7 @@ export class Session {
     if (settings.retryPlan && settings.deadLetterExchange === undefined)
       this.requireParking(name, parkingQueueName(name));
     assertRoomForQueue(record, this.topology.queues.size, name);
-    return this.topology.addQueue(declaration, settings);
+    return this.topology.addQueue(declaration);
   }
 
   /** Retries end in a queue that the broker makes and fills on the user's behalf. */
@@ -122,15 +121,7 @@ export class Session {
 
   /** The hidden queue behind a direct reply-to consumer. It goes when that consumer does. */
   declareReplyQueue(): Queue {
-    const name = generatedName(`${REPLY_TO}.`);
-    const declaration = {
-      name,
-      isDurable: false,
-      isAutoDelete: true,
-      arguments: FieldTable.EMPTY,
-      owner: this,
-    };
-    return this.topology.addQueue(declaration, parseQueueSettings(FieldTable.EMPTY, name));
+    return this.topology.addQueue({ name: generatedName(`${REPLY_TO}.`), isDurable: false, isAutoDelete: true, arguments: FieldTable.EMPTY, owner: this });
   }
 
   assertReplyQueue(name: string): void {

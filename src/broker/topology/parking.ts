@@ -1,4 +1,3 @@
-import { parseQueueSettings } from '../../arguments/queue-settings.js';
 import type { ParkingPlace } from '../../engine/port/parking.js';
 import type { Queue } from '../../engine/port/queue.js';
 import { FieldTable } from '../../message/field-table.js';
@@ -19,5 +18,5 @@ export function parkingQueues({ topology, record }: Vhost, { name, owner }: Park
   }
   if (!hasRoomForQueue(record, topology.queues.size)) return [];
   const declaration = { name, isDurable: !owner, isAutoDelete: false, arguments: FieldTable.EMPTY, owner };
-  return [topology.addQueue({ ...declaration, isParking: true }, parseQueueSettings(FieldTable.EMPTY, name))];
+  return [topology.addQueue({ ...declaration, isParking: true })];
 }

@@ -1,5 +1,4 @@
 // Builds a vhost's topology from its stored definitions. The engine then gives each queue its messages.
-import { parseQueueSettings } from '../../arguments/queue-settings.js';
 import { messageOf } from '../../base/errors.js';
 import { Exchange, type ExchangeDeclaration } from '../../routing/exchange.js';
 import type { ExchangeTypes } from '../../routing/exchange-types.js';
@@ -49,10 +48,9 @@ function restoreQueue(topology: Topology, stored: StoredQueue, upgrade: PolicyUp
     );
   const usable = { ...stored, isDurable: !stored.isTransient, arguments: args, owner: undefined };
   const isBeforeFormat3 = stored.format === undefined;
-  const declaration = isBeforeFormat3 ? upgrade.of(usable) : usable;
-  const queue = topology.placeQueue(declaration, parseQueueSettings(args, stored.name), stored.id);
+  const queue = topology.placeQueue(isBeforeFormat3 ? upgrade.of(usable) : usable, stored.id);
   if (stored.isPaused) queue.setPaused(true);
-  if (isBeforeFormat3) topology.saveQueue(queue);
+  if (isBeforeFormat3) topology.save(queue);
 }
 
 function restoreExchange(topology: Topology, stored: StoredExchange): void {

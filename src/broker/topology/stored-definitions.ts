@@ -4,7 +4,7 @@ import type { StoredGroupName } from '../../engine/port/consumer-group.js';
 import type { Queue } from '../../engine/port/queue.js';
 import type { KeptSettings } from '../../engine/port/queue-info.js';
 import { FieldTable } from '../../message/field-table.js';
-import { type Binding, bindingId, type Exchange, kindOf } from '../../routing/exchange.js';
+import { type Binding, type Exchange, kindOf } from '../../routing/exchange.js';
 import { FORMAT_VERSION } from '../../storage/folder/folder-layout.js';
 import type { Policy } from '../policies/policies.js';
 import type { StoredShovel } from '../vhost-record.js';
@@ -58,23 +58,6 @@ export interface StoredClient {
 export type StoredDefinition =
   StoredExchange | StoredQueue | StoredBinding | StoredGroupName | StoredClient | StoredShovel | Policy;
 
-/** Its key and its value, or nothing for what does not outlive a restart. */
-export type KeyedDefinition = [key: string, value: StoredDefinition] | undefined;
-
-export function storedExchange(exchange: Exchange): KeyedDefinition {
-  return exchange.declaration.isDurable ? [`exchange:${exchange.name}`, exchangeRecord(exchange)] : undefined;
-}
-
-export function storedQueue(queue: Queue): KeyedDefinition {
-  return queue.declaration.isDurable ? [`queue:${queue.name}`, queueRecord(queue)] : undefined;
-}
-
-export function storedBinding(binding: Binding, order?: number): KeyedDefinition {
-  return isDurableBinding(binding)
-    ? [`binding:${bindingId(binding)}`, bindingRecord(binding, order)]
-    : undefined;
-}
-
 export function isDurableBinding({ source, destination }: Binding): boolean {
   return source.declaration.isDurable && destination.declaration.isDurable;
 }
@@ -111,10 +94,6 @@ export function bindingRecord(binding: Binding, order?: number): StoredBinding {
     arguments: encodeArguments(binding.arguments),
     order,
   };
-}
-
-export function storedPolicy(policy: Policy): KeyedDefinition {
-  return [`${policy.kind}:${policy.name}`, policy];
 }
 
 export function encodeArguments(table: FieldTable): string {

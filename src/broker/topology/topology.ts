@@ -1,4 +1,4 @@
-import type { QueueSettings } from '../../arguments/queue-settings.js';
+import { parseQueueSettings } from '../../arguments/queue-settings.js';
 import type { Queue } from '../../engine/port/queue.js';
 import type { QueueDeclaration } from '../../engine/port/queue-info.js';
 import type { VhostEngine } from '../../engine/vhost-engine.js';
@@ -18,14 +18,9 @@ import { Policies, type Policy } from '../policies/policies.js';
 import { PolicyAssignments } from '../policies/policy-assignments.js';
 import type { StoredShovel } from '../vhost-record.js';
 import { delayQueueName, REPLY_TO, TRACE_EXCHANGE } from './names.js';
-import {
-  type KeyedDefinition,
-  type StoredClient,
-  storedBinding,
-  storedExchange,
-  storedPolicy,
-  storedQueue,
-} from './stored-definitions.js';
+import { bindingRecord, exchangeRecord, isDurableBinding, queueRecord, type StoredClient } from './stored-definitions.js';
+
+type Action = 'put' | 'remove';
 
 export const BUILT_IN_EXCHANGES: readonly ExchangeDeclaration[] = [
   { name: '', type: 'direct', isInternal: false },
@@ -104,13 +99,14 @@ export class Topology {
       this.exchangeTypes.createRouter(declaration.type, declaration),
     );
     this.placeExchange(exchange, declaration.type === DELAYED_TYPE ? this.engine.queues.takeId() : undefined);
-    this.changed(storedExchange(exchange), true);
+    this.save(exchange);
   }
 
-  addQueue(declaration: QueueDeclaration, settings: QueueSettings): Queue {
-    const queue = this.placeQueue(declaration, settings);
+  /** Throws if its arguments are bad. */
+  addQueue(declaration: QueueDeclaration): Queue {
+    const queue = this.placeQueue(declaration);
     if (declaration.owner) this.queuesOwnedBy(declaration.owner).add(queue);
-    this.saveQueue(queue);
+    this.save(queue);
     return queue;
   }
 
@@ -118,7 +114,7 @@ export class Topology {
     if (binding.source.bindings.has(bindingId(binding))) return;
     binding.source.router.add(binding);
     this.placeBinding(binding, this.lastBindingOrder + 1);
-    this.changed(storedBinding(binding, this.lastBindingOrder), true);
+    this.saveBinding(binding, 'put');
   }
 
   /** @param keepsSource for undoing a bind, which must not delete an auto-delete exchange */
@@ -138,14 +134,13 @@ export class Topology {
         this.exchanges.delete(destination.name);
         if (destination.delayQueue && this.delayQueues.delete(destination.delayQueue))
           this.engine.queues.delete(destination.delayQueue);
-        this.changed(storedExchange(destination), false);
       } else {
         this.mapFor(destination.name).delete(destination.name);
         const { owner } = destination.declaration;
         if (owner) this.queuesOwnedBy(owner).delete(destination);
         this.engine.queues.delete(destination);
-        this.changed(storedQueue(destination), false);
       }
+      this.save(destination, 'remove');
       for (const binding of this.bindingsTo(destination)) {
         this.unlink(binding);
         if (isUnusedAutoDelete(binding.source)) deleted.add(binding.source);
@@ -159,29 +154,33 @@ export class Topology {
 
   setPaused(queue: Queue, isPaused: boolean): void {
     queue.setPaused(isPaused);
-    this.saveQueue(queue);
+    this.save(queue);
   }
 
   /** Changes a queue's stored declaration. */
   redeclare(queue: Queue, change: Partial<Pick<QueueDeclaration, 'arguments' | 'isParking' | 'kept'>>): void {
     queue.declaration = { ...queue.declaration, ...change };
     this.appliedPolicies.assign(queue, true);
-    this.saveQueue(queue);
+    this.save(queue);
   }
 
   /** The policies must have passed `checkPolicy`. */
-  changePolicies(policies: readonly Policy[], action: 'put' | 'remove'): void {
+  changePolicies(policies: readonly Policy[], action: Action): void {
     for (const policy of policies) {
       this.policies[action](policy);
-      this.changed(storedPolicy(policy), action === 'put');
+      this.engine.saveDefinition(`${policy.kind}:${policy.name}`, action === 'put' ? policy : undefined);
     }
+    this.version++;
     const targets = [...this.exchanges.values(), ...this.queues.values()];
     for (const queue of this.appliedPolicies.reassign(targets, policies))
       this.redeclare(queue, { kept: undefined });
   }
 
-  saveQueue(queue: Queue): void {
-    this.changed(storedQueue(queue), true);
+  save(target: Destination, action: Action = 'put'): void {
+    this.version++;
+    if (!target.declaration.isDurable) return;
+    const record = target instanceof Exchange ? exchangeRecord(target) : queueRecord(target);
+    this.engine.saveDefinition(`${record.kind}:${record.name}`, action === 'put' ? record : undefined);
   }
 
   /** The three `place` methods store nothing, so a restore uses them too. */
@@ -198,7 +197,8 @@ export class Topology {
     this.appliedPolicies.assign(exchange);
   }
 
-  placeQueue(declaration: QueueDeclaration, settings: QueueSettings, id?: number): Queue {
+  placeQueue(declaration: QueueDeclaration, id?: number): Queue {
+    const settings = parseQueueSettings(declaration.arguments, declaration.name);
     const queue = this.engine.queues.create(declaration, settings, id);
     this.mapFor(queue.name).set(queue.name, queue);
     if (!queue.name.startsWith(REPLY_TO)) this.appliedPolicies.assign(queue);
@@ -224,14 +224,14 @@ export class Topology {
     const incoming = this.incoming.get(destination);
     incoming?.delete(binding);
     if (incoming?.size === 0) this.incoming.delete(destination);
-    this.changed(storedBinding(binding), false);
+    this.saveBinding(binding, 'remove');
   }
 
-  private changed(definition: KeyedDefinition, exists: boolean): void {
+  private saveBinding(binding: Binding, action: Action): void {
     this.version++;
-    if (!definition) return;
-    const [key, value] = definition;
-    this.engine.saveDefinition(key, exists ? value : undefined);
+    if (!isDurableBinding(binding)) return;
+    const record = action === 'put' ? bindingRecord(binding, this.lastBindingOrder) : undefined;
+    this.engine.saveDefinition(`binding:${bindingId(binding)}`, record);
   }
 }
 
