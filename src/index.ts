@@ -120,24 +120,12 @@ export async function startBroker(options: BrokerOptions): Promise<RunningBroker
     broker.administrators.isEnforced = true;
     if (plugins.authenticators.length === 0 && !broker.administrators.existIn(broker.users))
       logger.warn('no administrator can log in; "leveret reset-admin" makes one');
-    await door.open(
-      {
-        amqp: settings.amqpPort,
-        amqps: settings.amqpsPort,
-        http: settings.httpPort,
-        https: settings.httpsPort,
-        mqtt: settings.mqttPort,
-        mqtts: settings.mqttsPort,
-        stomp: settings.stompPort,
-        stomps: settings.stompsPort,
-      },
-      {
-        limit: servers.limit,
-        onSocket: (protocol, socket) => servers.accept(protocol, socket, peerOf(socket)),
-        onHttpRequest: api.handle,
-        onWebSocket: (request, socket, head) => servers.upgrade(request, socket, head),
-      },
-    );
+    await door.open(settings, {
+      limit: servers.limit,
+      onSocket: (protocol, socket) => servers.accept(protocol, socket, peerOf(socket)),
+      onHttpRequest: api.handle,
+      onWebSocket: (request, socket, head) => servers.upgrade(request, socket, head),
+    });
     shovels.start();
   } catch (error) {
     await stop();

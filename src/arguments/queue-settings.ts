@@ -84,7 +84,3 @@ function streamSettingsOf(given: ArgumentValues) {
     compression: given['x-compression'] ?? 'none',
   };
 }
-
-export const KNOWN_QUEUE_ARGUMENTS = [...QUEUE_ARGUMENTS.keys()].filter(
-  (name) => name !== 'x-consumer-timeout',
-);

@@ -14,6 +14,7 @@ import { parseStart, START_FORMS, type Start } from './stream-start.js';
 const FILTER_VALUE = Literal.short('x-stream-filter-value');
 
 const ONLY_FOR_STREAMS = ['x-stream-offset', 'x-stream-partition', 'x-consumer-group', 'x-group-mode'];
+const ONLY_FOR_GROUPS = ['x-group-mode', 'x-group-auto-delete', ...RETRY_ARGUMENTS];
 
 export type StreamReading = Readonly<ReturnType<typeof parseReading>>;
 
@@ -23,12 +24,7 @@ export function refuseReading(table: FieldTable, subject: string): void {
   if (name) new ArgumentReader(table, subject).refuse(name, 'only streams take it');
 }
 
-export function parseReading(
-  table: FieldTable,
-  subject: string,
-  partitions: number,
-  clock: Clock,
-) {
+export function parseReading(table: FieldTable, subject: string, partitions: number, clock: Clock) {
   const args = new ArgumentReader(table, subject);
   const group = args.name('x-consumer-group');
   const partition = args.count('x-stream-partition');
@@ -38,9 +34,7 @@ export function parseReading(
   if (partition !== undefined && group) args.refuse('x-stream-partition', 'a group is given its partitions');
   if (partition !== undefined && partition >= partitions)
     args.refuse('x-stream-partition', `the stream has the partitions 0 to ${partitions - 1}`);
-  const needsGroup = ['x-group-mode', 'x-group-auto-delete', ...RETRY_ARGUMENTS].find((name) =>
-    table.get(name),
-  );
+  const needsGroup = ONLY_FOR_GROUPS.find((name) => table.get(name));
   if (!group && needsGroup) args.refuse(needsGroup, 'it needs x-consumer-group');
 
   const offset = table.get('x-stream-offset');

@@ -97,12 +97,9 @@ export class Broker {
       if (this.sharedCatalog) return this.sharedCatalog.change(() => this.draft(edit));
       const { draft, changes, result } = this.draft(edit);
       const deleted = this.absentFrom(draft);
-      await this.save(draft, [
-        ...changes,
-        ...deleted.map(
-          ({ record: { id } }): CatalogChange => ({ kind: 'deleted-vhost', name: id, record: { id } }),
-        ),
-      ]);
+      for (const { record } of deleted)
+        changes.push({ kind: 'deleted-vhost', name: record.id, record: { id: record.id } });
+      await this.save(draft, changes);
       this.adopt(draft);
       for (const vhost of deleted) {
         await vhost.close();

@@ -1,6 +1,7 @@
 import { PRODUCT_NAME, PRODUCT_VERSION, RABBITMQ_LEVEL } from '../base/product.js';
 import type { Broker } from '../broker/broker.js';
 import { RESERVED_PREFIX } from '../broker/topology/names.js';
+import { isExclusive } from '../broker/topology/transient-state.js';
 import type { Vhost } from '../broker/vhost.js';
 import type { Queue } from '../engine/port/queue.js';
 import { type Destination, Exchange } from '../routing/exchange.js';
@@ -92,6 +93,5 @@ function sectionsOf(vhost: Vhost, shovelQueues: ReadonlySet<string>) {
 
 /** Built-in exchanges, server-named queues and exclusive ones cannot be made by an import. */
 function isDeclarable(object: Destination): boolean {
-  const isOwned = !(object instanceof Exchange) && object.declaration.owner !== undefined;
-  return object.name !== '' && !object.name.startsWith(RESERVED_PREFIX) && !isOwned;
+  return object.name !== '' && !object.name.startsWith(RESERVED_PREFIX) && !isExclusive(object);
 }

@@ -56,8 +56,14 @@ export const READERS = {
     plan.addExchange(entry, exchangeFrom(json.name, json)),
   ),
   queues: reader(
-    queueShape.extend({ ...declared, type: z.string().nullish().transform((type) => type ?? undefined) }),
-(plan, entry, json, defaultType) =>
+    queueShape.extend({
+      ...declared,
+      type: z
+        .string()
+        .nullish()
+        .transform((type) => type ?? undefined),
+    }),
+    (plan, entry, json, defaultType) =>
       plan.addQueue(entry, queueFrom(json.name, json), { defaultType, statedType: queueTypeFrom(json.type) }),
   ),
   bindings: reader(

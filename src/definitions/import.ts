@@ -34,7 +34,8 @@ export async function importDefinitions(
     ? importInCluster(broker, split, scope.leaders)
     : importOnThisNode(broker, split));
   // Last, or a shovel would declare its queues before the file does, and with other arguments.
-  if (shovels.length > 0) await broker.change(repeatable(files, (draft) => draftShovels(shovels, scope.importer, draft)));
+  if (shovels.length > 0)
+    await broker.change(repeatable(files, (draft) => draftShovels(shovels, scope.importer, draft)));
   return [...files.flatMap((file) => file.notApplied), ...inVhosts];
 }
 

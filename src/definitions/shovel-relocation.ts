@@ -3,7 +3,7 @@ import { hostname } from 'node:os';
 import { preconditionFailed } from '../base/errors.js';
 import type { Json } from '../message/field-json.js';
 import { mapUris, shovelFrom } from './shovel-shape.js';
-import type { ShovelUri } from './shovel-uri.js';
+import { localUri, type ShovelUri } from './shovel-uri.js';
 
 interface Move {
   /** Older exports of one vhost do not tell it. */
@@ -24,7 +24,9 @@ export function relocated(value: Record<string, Json>, move: Move): Record<strin
     throw preconditionFailed(
       `${suspect.bare} may be the vhost '${from}' that it was exported from; set this shovel by hand`,
     );
-  return mapUris(value, (uri) => (uri.isLocal && uri.vhost === from ? uri.inVhost(move.to) : uri.text));
+  return mapUris(value, (uri) =>
+    uri.isLocal && uri.vhost === from ? localUri(move.to, uri.user) : uri.text,
+  );
 }
 
 function soleLocalVhost(uris: readonly ShovelUri[], target: string): string | undefined {

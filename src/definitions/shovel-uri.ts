@@ -62,11 +62,6 @@ export class ShovelUri {
     return `${this.isLocal ? '' : `${this.host.toLowerCase()}:${this.port}`}/${this.vhost}`;
   }
 
-  /** For a local one. */
-  inVhost(vhost: string): string {
-    return localUri(vhost, this.user);
-  }
-
   /** The option `password` is that of a TLS key. */
   get masked(): string {
     return this.withPassword(`:${HIDDEN_PASSWORD}`).replace(/([?&]password=)[^&]*/g, `$1${HIDDEN_PASSWORD}`);

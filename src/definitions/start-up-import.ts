@@ -6,8 +6,8 @@ import { importDefinitions } from './import.js';
 import type { Leaders } from './import-cluster.js';
 import { readSources } from './sources.js';
 
-interface PatientImports {
-  patient(onWaiting: () => void): Leaders;
+interface ClusterImports {
+  waitingForLeaders(onWaiting: () => void): Leaders;
 }
 
 /** The `definitions` setting. The files are read before the data folder is touched. */
@@ -33,12 +33,12 @@ export class StartUpImport {
   }
 
   /** In a cluster it resolves early if a vhost has no leader, and the rest is imported once it has one. */
-  async applyTo(broker: Broker, defaultVhost: string, cluster?: PatientImports): Promise<void> {
+  async applyTo(broker: Broker, defaultVhost: string, cluster?: ClusterImports): Promise<void> {
     const { logger } = broker.context;
     if (this.files.length === 0) logger.warn({ folder: this.path }, 'the folder of definitions has no files');
     const waiting = new Condition();
     const isWaiting = waiting.next().then(() => true);
-    const leaders = cluster?.patient(() => waiting.notify());
+    const leaders = cluster?.waitingForLeaders(() => waiting.notify());
     const importing = importDefinitions(broker, this.files, { defaultVhost, leaders }).then(
       (notApplied) => {
         for (const { entry, name, reason } of notApplied)

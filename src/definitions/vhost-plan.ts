@@ -170,9 +170,8 @@ export class VhostPlan {
     const { source, destinationKind: kind, destination } = request;
     const exchange = this.declared(source);
     const hasDestination =
-      kind === 'queue'
-        ? this.queues.has(destination) || this.existing?.queues.has(destination)
-        : this.declared(destination);
+      this.existing?.find(kind, destination) ??
+      (kind === 'queue' ? this.queues.has(destination) : this.declared(destination));
     if (!exchange) this.report.skip(entry, this.whyMissing('exchange', source));
     else if (!hasDestination) this.report.skip(entry, this.whyMissing(kind, destination));
     else if (source === '' || destination === '') {
@@ -228,10 +227,9 @@ export class VhostPlan {
       else this.report.attempt(entry, () => topology.bind({ ...request, source, destination }));
     });
     // Last, since a policy can at once send messages to the exchanges and queues above.
-    await each([[...this.policies.values()]], (policies) => {
-      const changed = changedPolicies(policies, topology);
-      if (changed.length > 0) topology.changePolicies(changed, 'put');
-    });
+    await vhost.engine.whileRunning(nextTurn());
+    const changed = changedPolicies([...this.policies.values()], topology);
+    if (changed.length > 0) topology.changePolicies(changed, 'put');
     // An import with nothing to write must still fail on a node that is no longer the vhost's leader.
     await vhost.engine.whileRunning(vhost.engine.barrier('leadership'));
     return this.report.notApplied;

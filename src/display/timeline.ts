@@ -1,4 +1,4 @@
-import type { PlainStep, Route, Step, Story } from '../broker/tracing/events.js';
+import type { MessageTrace, PlainStep, Route, Step } from '../broker/tracing/events.js';
 import type { ClientIdentity } from '../engine/port/consumer.js';
 import { counted, quoted } from './format.js';
 
@@ -20,7 +20,7 @@ const PLAIN_STEPS: Record<PlainStep, string> = {
 };
 
 /** A line for each event, and one for where the message is now. */
-export function timeline({ events, still_in: queues }: Story): string[] {
+export function timeline({ events, still_in: queues }: MessageTrace): string[] {
   return [
     ...events.flatMap(({ omitted_before: omitted, ...event }) => [
       ...(omitted ? [`... ${counted(omitted, 'event')} not kept`] : []),

@@ -67,7 +67,7 @@ export class Caller {
 
   /** For a request that only reads, under the user's permissions. */
   session(vhost: string): Session {
-    return this.broker.connections.visit(this.user, this.vhost(vhost));
+    return this.broker.connections.sessionFor(this.user, this.vhost(vhost));
   }
 
   /** Runs `work` under the user's permissions, as a client's method would be, and waits until it is durable. */

@@ -2,13 +2,6 @@ import { preconditionFailed } from '../base/errors.js';
 import type { FieldTable } from './field-table.js';
 import type { FieldValue } from './field-value.js';
 
-const DEFAULTS: Record<string, string> = {
-  'x-queue-type': 'classic',
-  'x-dead-letter-strategy': 'at-most-once',
-  'x-retention': 'limits',
-  'x-compression': 'none',
-};
-
 /** Reads arguments by type, and refuses a bad one by name. */
 export class ArgumentReader {
   constructor(
@@ -74,18 +67,6 @@ export class ArgumentReader {
     const value = this.table.get(name);
     return value && (convert(value) ?? this.refuse(name, `{unacceptable_type,${value.typeName}}`));
   }
-}
-
-/** A string that is equal for equivalent values of an argument, such as arrays of integers of different widths. */
-export function meaningOf(name: string, value: FieldValue | undefined): string | undefined {
-  if (name in DEFAULTS && value?.asText() === DEFAULTS[name]) return undefined;
-  if (name === 'x-retry-delays') return value?.toString().replace(/[[\]\s]/g, '');
-  return (
-    value
-      ?.asArray()
-      ?.map((item) => item.identity())
-      .join() ?? value?.identity()
-  );
 }
 
 function asOne(value: FieldValue): FieldValue[] | undefined {

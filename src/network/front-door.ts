@@ -49,11 +49,11 @@ export class FrontDoor {
     private readonly proxyProtocolFrom: readonly string[],
   ) {}
 
-  async open(ports: Record<Protocol, number | 'off'>, handlers: ConnectionHandlers): Promise<void> {
+  async open(ports: Record<`${Protocol}Port`, number | 'off'>, handlers: ConnectionHandlers): Promise<void> {
     const { bind, certificates, logger, proxyProtocolFrom } = this;
     const balancers = proxyProtocolFrom.length > 0 ? new Balancers(proxyProtocolFrom, logger) : undefined;
     for (const protocol of PROTOCOLS) {
-      const port = ports[protocol];
+      const port = ports[`${protocol}Port`];
       if (port === 'off' || (protocol.endsWith('s') && !certificates)) continue;
       const limit = protocol.startsWith('http') ? undefined : handlers.limit;
       const createServer = () => {

@@ -45,7 +45,7 @@ export class QueueRig {
     });
     await applyDefaults(this.broker, { defaultVhost: '/', vhosts: [] }, false);
     this.vhost = this.broker.vhosts.get('/');
-    this.session = this.broker.connections.visit(this.broker.users.get('guest'), this.vhost);
+    this.session = this.broker.connections.sessionFor(this.broker.users.get('guest'), this.vhost);
   }
 
   /** A crash drops all that is in memory, and leaves the journal for recovery. */

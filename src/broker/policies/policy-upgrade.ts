@@ -42,14 +42,15 @@ export class PolicyUpgrade {
 
     const was = formerValues(queue, before);
     const now = valuesIn(tableToJson(effectiveArguments(queue.arguments, after?.definition ?? {})));
-    if (hasSameNames(before, after) && isDeepStrictEqual(was, now)) return queue;
+    const [oldNames, newNames] = [namesOf(before), namesOf(after)];
+    if (isDeepStrictEqual([oldNames, was], [newNames, now])) return queue;
     const values = Object.fromEntries(harmfulChanges(was, now).map((key) => [key, was[key] ?? null]));
     const keepsAny = Object.keys(values).length > 0;
     this.warn(
       {
         queue: queue.name,
-        before: { policy: before?.policy, operatorPolicy: before?.operatorPolicy, settings: was },
-        after: { policy: after?.policy, operatorPolicy: after?.operatorPolicy, settings: now },
+        before: { ...oldNames, settings: was },
+        after: { ...newNames, settings: now },
         kept: keepsAny ? values : undefined,
       },
       `policies are now chosen as in RabbitMQ, which changes those of a queue${
@@ -58,8 +59,7 @@ export class PolicyUpgrade {
           : ''
       }`,
     );
-    const kept = { values, policy: before?.policy, operatorPolicy: before?.operatorPolicy };
-    return keepsAny ? { ...queue, kept } : queue;
+    return keepsAny ? { ...queue, kept: { values, ...oldNames } } : queue;
   }
 
   private formerPolicies({ name, arguments: declared }: NamedQueue): AppliedPolicies | undefined {
@@ -75,9 +75,9 @@ export class PolicyUpgrade {
 
   /** Patterns matched the characters of a name, not its bytes. One that no longer compiles may have matched any. */
   private formerlyMatching(name: string): Policy[] {
-    this.formerPatterns ??= this.policies.all().map(
-      (policy) => [policy, compileStoredPattern(policy.pattern, { isUnicode: true }) ?? (() => true)],
-    );
+    this.formerPatterns ??= this.policies
+      .all()
+      .map((policy) => [policy, compileStoredPattern(policy.pattern, { isUnicode: true }) ?? (() => true)]);
     return this.formerPatterns.filter(([, matches]) => matches(name)).map(([policy]) => policy);
   }
 
@@ -115,8 +115,8 @@ export function endsKeptSettings(
   );
 }
 
-function hasSameNames(one: AppliedPolicies | undefined, other: AppliedPolicies | undefined): boolean {
-  return one?.policy === other?.policy && one?.operatorPolicy === other?.operatorPolicy;
+function namesOf(applied: AppliedPolicies | undefined) {
+  return { policy: applied?.policy, operatorPolicy: applied?.operatorPolicy };
 }
 
 function valuesIn(args: Record<string, Json>): Values {

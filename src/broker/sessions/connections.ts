@@ -20,7 +20,7 @@ export class Connections {
   constructor(private readonly broker: Broker) {}
 
   /** A session that counts towards no connection limit, such as an HTTP request's. */
-  visit(user: User, vhost: Vhost, clientId?: string): Session {
+  sessionFor(user: User, vhost: Vhost, clientId?: string): Session {
     return new Session(vhost, this.broker.rights.of(user, vhost.name, clientId));
   }
 
@@ -42,7 +42,7 @@ export class Connections {
         `connection refused for user '${userName}': user connection limit (${ofUser}) is reached`,
       );
     }
-    const session = this.visit(user, vhost, client.facts.clientId);
+    const session = this.sessionFor(user, vhost, client.facts.clientId);
     vhost.clients.set(session, client);
     usage.connections++;
     this.usageByUser.set(userName, usage);

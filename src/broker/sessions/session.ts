@@ -121,7 +121,13 @@ export class Session {
 
   /** The hidden queue behind a direct reply-to consumer. It goes when that consumer does. */
   declareReplyQueue(): Queue {
-    return this.topology.addQueue({ name: generatedName(`${REPLY_TO}.`), isDurable: false, isAutoDelete: true, arguments: FieldTable.EMPTY, owner: this });
+    return this.topology.addQueue({
+      name: generatedName(`${REPLY_TO}.`),
+      isDurable: false,
+      isAutoDelete: true,
+      arguments: FieldTable.EMPTY,
+      owner: this,
+    });
   }
 
   assertReplyQueue(name: string): void {
@@ -144,7 +150,9 @@ export class Session {
 
   pauseQueue(name: string, isPaused: boolean): void {
     this.access.require('configure', 'queue', name);
-    this.topology.setPaused(this.queue(name), isPaused);
+    const queue = this.queue(name);
+    queue.setPaused(isPaused);
+    this.topology.save(queue);
   }
 
   subscribe(

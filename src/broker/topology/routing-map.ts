@@ -1,4 +1,4 @@
-// The ways that a message can take through a vhost, as a graph.
+// A vhost as a graph. Queues and exchanges are its nodes, and a hop is a step that a message can take.
 
 import type { Queue } from '../../engine/port/queue.js';
 import { FieldTable } from '../../message/field-table.js';
@@ -8,21 +8,21 @@ import type { Topology } from './topology.js';
 /** Past this many dead-letter keys of one exchange, matching each could stall the broker. */
 const MOST_KEYS_MATCHED = 100;
 
-/** Where a way leads. The `target` may not exist. */
-export interface End {
+/** Where a hop leads. The `target` may not exist. */
+export interface HopEnd {
   kind: 'queue' | 'exchange';
   name: string;
   target: Destination | undefined;
 }
 
-export interface Way extends End {
+export interface Hop extends HopEnd {
   how: 'binding' | 'alternate' | 'dead_letter' | 'parking';
   from: Destination;
   binding?: Binding;
   key?: string;
 }
 
-function deadLetterExit(topology: Topology, from: Queue): Way | undefined {
+function deadLetterExit(topology: Topology, from: Queue): Hop | undefined {
   const { deadLetterExchange: exchange, deadLetterRoutingKey: key } = from.settings;
   if (exchange === '' && key !== undefined)
     return { how: 'dead_letter', from, ...endAt(topology, 'queue', key) };
@@ -31,8 +31,8 @@ function deadLetterExit(topology: Topology, from: Queue): Way | undefined {
     : { how: 'dead_letter', from, key, ...endAt(topology, 'exchange', exchange) };
 }
 
-function parkingExits(topology: Topology, from: Queue): Way[] {
-  return from.parkingRoutes().flatMap(({ queue, group, isInUse }): Way[] => {
+function parkingExits(topology: Topology, from: Queue): Hop[] {
+  return from.parkingRoutes().flatMap(({ queue, group, isInUse }): Hop[] => {
     const end = endAt(topology, 'queue', queue);
     return end.target || isInUse ? [{ how: 'parking', from, key: group, ...end }] : [];
   });
@@ -52,7 +52,7 @@ export function deadLetterTargets(topology: Topology): Set<Destination> {
   // A set's iterator also visits what is added on the way.
   for (const node of targets)
     if (node instanceof Exchange)
-      for (const { target } of waysFrom(topology, node)) if (target) targets.add(target);
+      for (const { target } of hopsFrom(topology, node)) if (target) targets.add(target);
   return targets;
 }
 
@@ -61,7 +61,7 @@ function firstStepOf(topology: Topology, exchange: Exchange, keys: (string | und
   const goesByKey = exchange.routesByTopic || exchange.declaration.type === 'direct';
   if (!goesByKey || keys.length > MOST_KEYS_MATCHED || !keys.every((key) => key !== undefined))
     return [exchange];
-  const alternate = exchange.alternate === undefined ? undefined : topology.findExchange(exchange.alternate);
+  const alternate = alternateOf(topology, exchange);
   return keys.flatMap((key) => {
     const matches: Destination[] = [];
     exchange.router.match(
@@ -72,11 +72,11 @@ function firstStepOf(topology: Topology, exchange: Exchange, keys: (string | und
   });
 }
 
-export function waysFrom(topology: Topology, from: Destination): Way[] {
+export function hopsFrom(topology: Topology, from: Destination): Hop[] {
   if (from instanceof Exchange) {
-    const ways = Array.from(from.bindings.values(), wayOf);
-    if (from.alternate === undefined) return ways;
-    return [...ways, { how: 'alternate', from, ...endAt(topology, 'exchange', from.alternate) }];
+    const hops = Array.from(from.bindings.values(), hopOf);
+    if (from.alternate === undefined) return hops;
+    return [...hops, { how: 'alternate', from, ...endAt(topology, 'exchange', from.alternate) }];
   }
   const exit = deadLetterExit(topology, from);
   return exit ? [exit] : parkingExits(topology, from);
@@ -84,7 +84,7 @@ export function waysFrom(topology: Topology, from: Destination): Way[] {
 
 /**
  * Up to `most` queues and exchanges, nearest first: all that can reach `focus` or be reached from it, or
- * with no focus, all that has a way in or out. One connected part of the graph is listed before the next.
+ * with no focus, all that has a hop in or out. One connected part of the graph is listed before the next.
  */
 export function chooseNodes(
   topology: Topology,
@@ -96,12 +96,12 @@ export function chooseNodes(
   for (const from of all) {
     const targets =
       from instanceof Exchange
-        ? [from.alternate === undefined ? undefined : topology.findExchange(from.alternate)]
-        : waysFrom(topology, from).map(({ target }) => target);
+        ? [alternateOf(topology, from)]
+        : hopsFrom(topology, from).map(({ target }) => target);
     for (const target of targets)
       if (target && !diverted.get(target)?.push(from)) diverted.set(target, [from]);
   }
-  const next = (node: Destination) => waysFrom(topology, node).flatMap(({ target }) => target ?? []);
+  const next = (node: Destination) => hopsFrom(topology, node).flatMap(({ target }) => target ?? []);
   const previous = (node: Destination) => [
     ...Array.from(topology.bindingsTo(node), ({ source }) => source),
     ...(diverted.get(node) ?? []),
@@ -115,7 +115,7 @@ export function chooseNodes(
   }
   for (const node of focus ? [] : all) {
     if (chosen.size > most) break;
-    if (chosen.has(node) || waysFrom(topology, node).length === 0) continue;
+    if (chosen.has(node) || hopsFrom(topology, node).length === 0) continue;
     for (const near of reach(node, (each) => [...next(each), ...previous(each)], most)) chosen.add(near);
   }
   return { nodes: [...chosen].slice(0, most), isCut: chosen.size > most };
@@ -130,11 +130,15 @@ function reach(start: Destination, step: (node: Destination) => Destination[], m
   return [...reached];
 }
 
-function wayOf(binding: Binding): Way {
+function alternateOf(topology: Topology, { alternate }: Exchange): Exchange | undefined {
+  return alternate === undefined ? undefined : topology.findExchange(alternate);
+}
+
+function hopOf(binding: Binding): Hop {
   const { source: from, destination: target, routingKey: key } = binding;
   return { how: 'binding', from, binding, key, kind: kindOf(target), name: target.name, target };
 }
 
-function endAt(topology: Topology, kind: End['kind'], name: string): End {
+function endAt(topology: Topology, kind: HopEnd['kind'], name: string): HopEnd {
   return { kind, name, target: topology.find(kind, name) };
 }

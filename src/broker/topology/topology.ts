@@ -18,7 +18,13 @@ import { Policies, type Policy } from '../policies/policies.js';
 import { PolicyAssignments } from '../policies/policy-assignments.js';
 import type { StoredShovel } from '../vhost-record.js';
 import { delayQueueName, REPLY_TO, TRACE_EXCHANGE } from './names.js';
-import { bindingRecord, exchangeRecord, isDurableBinding, queueRecord, type StoredClient } from './stored-definitions.js';
+import {
+  bindingRecord,
+  exchangeRecord,
+  isDurableBinding,
+  queueRecord,
+  type StoredClient,
+} from './stored-definitions.js';
 
 type Action = 'put' | 'remove';
 
@@ -77,7 +83,7 @@ export class Topology {
   }
 
   /** The queue that has taken a deleted one's place. */
-  namesakeOf({ name }: Queue): Queue | undefined {
+  replacementOf({ name }: Queue): Queue | undefined {
     return this.findQueue(name) ?? [...this.delayQueues].find((delayQueue) => delayQueue.name === name);
   }
 
@@ -152,11 +158,6 @@ export class Topology {
     return this.incoming.get(destination) ?? [];
   }
 
-  setPaused(queue: Queue, isPaused: boolean): void {
-    queue.setPaused(isPaused);
-    this.save(queue);
-  }
-
   /** Changes a queue's stored declaration. */
   redeclare(queue: Queue, change: Partial<Pick<QueueDeclaration, 'arguments' | 'isParking' | 'kept'>>): void {
     queue.declaration = { ...queue.declaration, ...change };
@@ -176,6 +177,7 @@ export class Topology {
       this.redeclare(queue, { kept: undefined });
   }
 
+  /** Call after a change to what is stored of it. */
   save(target: Destination, action: Action = 'put'): void {
     this.version++;
     if (!target.declaration.isDurable) return;

@@ -49,6 +49,6 @@ export function warnOfTransientLoss(vhost: Vhost | undefined, reason: string): v
     vhost.warn({ ...counts, reason }, 'transient messages and non-durable queues are lost');
 }
 
-function isExclusive(destination: Destination): boolean {
+export function isExclusive(destination: Destination): boolean {
   return !(destination instanceof Exchange) && destination.declaration.owner !== undefined;
 }

@@ -29,7 +29,7 @@ export type TraceEvent = Step & {
   omitted_before?: number;
 };
 
-export interface Story {
+export interface MessageTrace {
   events: TraceEvent[];
   /** The queues that still have the message. */
   still_in: string[];

@@ -1,7 +1,7 @@
 import { Deque } from '../../base/deque.js';
 import type { TracedQueue } from '../../engine/port/tracer.js';
 import type { MemoryBudget, MemoryUser } from '../../storage/memory-budget.js';
-import type { Story, TraceEvent } from './events.js';
+import type { MessageTrace, TraceEvent } from './events.js';
 
 const MOST_IDS = 10_000;
 const MOST_BYTES = 16 * 1024 * 1024;
@@ -47,7 +47,7 @@ export class Histories implements MemoryUser {
     budget.join(this);
   }
 
-  story(id: string): Story | undefined {
+  traceOf(id: string): MessageTrace | undefined {
     const history = this.byId.get(id);
     if (!history) return undefined;
     const events = history.events.map((json): TraceEvent => JSON.parse(json));

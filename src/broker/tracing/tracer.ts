@@ -6,7 +6,7 @@ import type { Content } from '../../message/content.js';
 import { keyOfText, messageIdKey } from '../../message/keys.js';
 import type { Message } from '../../message/message.js';
 import type { Vhost } from '../vhost.js';
-import type { PlainStep, Route, Step, Story } from './events.js';
+import type { MessageTrace, PlainStep, Route, Step } from './events.js';
 import { Firehose } from './firehose.js';
 import { type Copy, Histories } from './histories.js';
 
@@ -25,8 +25,8 @@ export class Tracer implements EngineTracer {
     this.firehose = new Firehose(vhost, engine);
   }
 
-  story(messageId: string): Story | undefined {
-    return this.histories.story(keyOfText(messageId));
+  traceOf(messageId: string): MessageTrace | undefined {
+    return this.histories.traceOf(keyOfText(messageId));
   }
 
   close(): void {

@@ -41,7 +41,7 @@ export class Imports implements Leaders {
    * For an import at start, when other nodes may not be up yet: it waits for each vhost's leader without limit.
    * @param onWaiting is called when this may take long
    */
-  patient(onWaiting: () => void): Leaders {
+  waitingForLeaders(onWaiting: () => void): Leaders {
     const { cluster } = this;
     let isAnyAway = false;
     const unlessAway = (error: unknown): undefined => {

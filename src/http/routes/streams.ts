@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { MOST_PARTITIONS } from '../../arguments/stream-settings.js';
+import { MOST_PARTITIONS } from '../../arguments/queue-arguments.js';
 import { groupToRead, raisePartitions, streamOf } from '../../broker/sessions/stream-operations.js';
 import { flag } from '../../definitions/shapes.js';
 import type { Stream } from '../../engine/port/queue.js';

@@ -13,7 +13,7 @@ export const traceRoutes = [
       access.require('read', 'exchange', TRACE_EXCHANGE);
       access.requireTopic('read', TRACE_EXCHANGE, '#');
       if (!vhost.tracer) throw preconditionFailed(`tracing is off in vhost '${name}'`);
-      const story = vhost.tracer.story(id);
+      const story = vhost.tracer.traceOf(id);
       if (story) return { vhost: name, message_id: id, ...story };
       return new Reply(404, {
         error: 'Object Not Found',

@@ -1,4 +1,4 @@
-import { chooseNodes, type End, type Way, waysFrom } from '../../broker/topology/routing-map.js';
+import { chooseNodes, type Hop, type HopEnd, hopsFrom } from '../../broker/topology/routing-map.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { tableToJson } from '../../message/field-json.js';
 import { type Destination, Exchange, kindOf } from '../../routing/exchange.js';
@@ -13,7 +13,7 @@ const MOST_LABELS = 3;
 interface Edge {
   from: string;
   to: string;
-  how: Way['how'];
+  how: Hop['how'];
   labels: string[];
   count: number;
 }
@@ -27,19 +27,19 @@ export function routingMapView(stats: Stats, vhost: Vhost, focus: Destination | 
   const ends = new Map(nodes.map((node) => [nodeId(node), endOf(node)]));
   const edges = new Map<string, Edge>();
   let hasMoreEdges = false;
-  for (const way of nodes.flatMap((node) => waysFrom(vhost.topology, node))) {
-    const [from, to] = [nodeId(way.from), idOf(way)];
-    if (way.target && !ends.has(to)) continue;
-    const id = JSON.stringify([from, to, way.how]);
-    const edge = edges.get(id) ?? { from, to, how: way.how, labels: [], count: 0 };
+  for (const hop of nodes.flatMap((node) => hopsFrom(vhost.topology, node))) {
+    const [from, to] = [nodeId(hop.from), idOf(hop)];
+    if (hop.target && !ends.has(to)) continue;
+    const id = JSON.stringify([from, to, hop.how]);
+    const edge = edges.get(id) ?? { from, to, how: hop.how, labels: [], count: 0 };
     if (edge.count === 0 && edges.size === MOST_EDGES) {
       hasMoreEdges = true;
       continue;
     }
-    const label = edge.count++ < MOST_LABELS && labelOf(way);
+    const label = edge.count++ < MOST_LABELS && labelOf(hop);
     if (label) edge.labels.push(label);
     edges.set(id, edge);
-    if (!way.target) ends.set(to, way);
+    if (!hop.target) ends.set(to, hop);
   }
   return {
     nodes: Array.from(ends.values(), (end) => nodeView(stats, vhost, end)),
@@ -48,7 +48,7 @@ export function routingMapView(stats: Stats, vhost: Vhost, focus: Destination | 
   };
 }
 
-function nodeView(stats: Stats, vhost: Vhost, end: End): object {
+function nodeView(stats: Stats, vhost: Vhost, end: HopEnd): object {
   const { kind, name, target } = end;
   const node = { id: idOf(end), kind, name, missing: !target };
   if (!target) return node;
@@ -62,7 +62,7 @@ function nodeView(stats: Stats, vhost: Vhost, end: End): object {
   };
 }
 
-function labelOf({ key, binding }: Way): string {
+function labelOf({ key, binding }: Hop): string {
   const pairs = Object.entries(binding ? tableToJson(binding.arguments) : {});
   return [key ?? '', ...pairs.map(([name, value]) => `${name}=${JSON.stringify(value)}`)]
     .join(' ')
@@ -70,10 +70,10 @@ function labelOf({ key, binding }: Way): string {
     .slice(0, 255);
 }
 
-function endOf(target: Destination): End {
+function endOf(target: Destination): HopEnd {
   return { kind: kindOf(target), name: target.name, target };
 }
 
-function idOf({ kind, name }: End): string {
+function idOf({ kind, name }: HopEnd): string {
   return `${kind}:${name}`;
 }

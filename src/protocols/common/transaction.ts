@@ -55,7 +55,7 @@ export class Transaction {
       throw preconditionFailed(`transaction not applied: delivery ${late.tag} timed out and was requeued`);
     const { engine, topology } = channel.session.vhost;
     // Since its publish, a message's queue may have been deleted, or deleted and declared again.
-    const current = (queue: Queue) => (queue.isDeleted ? (topology.namesakeOf(queue) ?? []) : queue);
+    const current = (queue: Queue) => (queue.isDeleted ? (topology.replacementOf(queue) ?? []) : queue);
     for (const publish of publishes) {
       if (publish.queues.some((queue) => queue.isDeleted)) publish.queues = publish.queues.flatMap(current);
     }

@@ -1,4 +1,3 @@
-import { parseQueueSettings } from '../../arguments/queue-settings.js';
 import { RETAINED_QUEUE } from '../../broker/topology/names.js';
 import type { Vhost } from '../../broker/vhost.js';
 import type { Queue, RandomAccess, WorkQueue } from '../../engine/port/queue.js';
@@ -95,14 +94,13 @@ export class RetainedMessages {
   }
 
   private declare(): void {
-    const declaration = {
+    this.vhost.topology.addQueue({
       name: RETAINED_QUEUE,
       isDurable: true,
       isAutoDelete: false,
       arguments: FieldTable.EMPTY,
       owner: undefined,
-    };
-    this.vhost.topology.addQueue(declaration, parseQueueSettings(FieldTable.EMPTY, RETAINED_QUEUE));
+    });
   }
 
   private replace(key: string, number: number | undefined): void {

@@ -72,7 +72,7 @@ export class WillPublisher {
     let outcome = 'published';
     try {
       this.assertRoomFor(will);
-      const queues = new Publisher(broker.connections.visit(user, vhost, clientId)).route(message);
+      const queues = new Publisher(broker.connections.sessionFor(user, vhost, clientId)).route(message);
       vhost.engine.publish(message, queues);
       if (!will.isRetained) return;
       outcome = 'retained';

@@ -1,18 +1,14 @@
 // Reads a frame's headers as values, and as the arguments of a queue or a consumer.
 
-import { KNOWN_QUEUE_ARGUMENTS } from '../../arguments/queue-settings.js';
-import { STREAM_ARGUMENTS } from '../../arguments/stream-settings.js';
+import { QUEUE_ARGUMENTS } from '../../arguments/queue-arguments.js';
 import { preconditionFailed } from '../../base/errors.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
 
 export type HeaderMap = ReadonlyMap<string, string>;
 
-const QUEUE_ARGUMENTS: readonly string[] = [...KNOWN_QUEUE_ARGUMENTS, ...STREAM_ARGUMENTS];
-const TEXT_ARGUMENTS = /^x-(dead-letter-(exchange|routing-key)|group-header|consumer-group|stream-filter)$/;
 const CONSUMER_ARGUMENTS =
   /^x-(priority|consumer-(group|timeout)|group-mode|stream-(offset|partition|filter|match-unfiltered))$/;
-const RETRY_ARGUMENTS = /^x-(retry-delays|delayed-retry-)/;
 
 export function required(headers: HeaderMap, name: string): string {
   const value = headers.get(name);
@@ -37,7 +33,10 @@ export function wholeNumber(headers: HeaderMap, name: string, most: number): num
  */
 export function queueArguments(headers: HeaderMap, isSend: boolean): FieldTable {
   const isForOther = (name: string) => (isSend ? name === 'x-deliver-after' : isOfGroup(headers, name));
-  return tableOf(headers, (name) => QUEUE_ARGUMENTS.includes(name) && !isForOther(name));
+  return tableOf(
+    headers,
+    (name) => QUEUE_ARGUMENTS.has(name) && !CONSUMER_ARGUMENTS.test(name) && !isForOther(name),
+  );
 }
 
 export function consumerArguments(headers: HeaderMap): FieldTable {
@@ -51,7 +50,7 @@ export function consumerArguments(headers: HeaderMap): FieldTable {
 }
 
 function isOfGroup(headers: HeaderMap, name: string): boolean {
-  return headers.has('x-consumer-group') && RETRY_ARGUMENTS.test(name);
+  return headers.has('x-consumer-group') && QUEUE_ARGUMENTS.get(name)?.isRetry === true;
 }
 
 function tableOf(headers: HeaderMap, isWanted: (name: string) => boolean): FieldTable {
@@ -59,9 +58,14 @@ function tableOf(headers: HeaderMap, isWanted: (name: string) => boolean): Field
   return new FieldTable(
     wanted.map(([name, text]) => ({
       name,
-      value: TEXT_ARGUMENTS.test(name) ? FieldValue.text(text) : typed(text),
+      value: isName(name) ? FieldValue.text(text) : typed(text),
     })),
   );
+}
+
+/** A name stays a text even if it looks like a number. */
+function isName(argument: string): boolean {
+  return argument === 'x-consumer-group' || QUEUE_ARGUMENTS.get(argument)?.parser.type === 'name';
 }
 
 function typed(text: string): FieldValue {

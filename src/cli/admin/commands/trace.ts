@@ -1,4 +1,4 @@
-import type { Story } from '../../../broker/tracing/events.js';
+import type { MessageTrace } from '../../../broker/tracing/events.js';
 import { timeline } from '../../../display/timeline.js';
 import { resource, vhostAt, vhostOf } from '../client/resources.js';
 import { command } from '../command.js';
@@ -15,7 +15,7 @@ export const trace = command({
     const vhost = vhostAt(name);
     if (!(await api.get<{ tracing: boolean }>(vhost)).tracing)
       throw new Error(`tracing is off in ${vhost.label}; "leveret vhosts trace-on NAME" starts it`);
-    const story = await api.get<Story>(
+    const story = await api.get<MessageTrace>(
       resource(['vhosts', name, 'trace', args['message-id']], `the trace of ${vhost.label}`),
     );
     await output.show(story, () => timeline(story));

@@ -1,4 +1,4 @@
-import type { Story, TraceEvent } from '../../../broker/tracing/events.js';
+import type { MessageTrace, TraceEvent } from '../../../broker/tracing/events.js';
 import { counted, duration } from '../../../display/format.js';
 import { sentence } from '../../../display/timeline.js';
 import { path } from '../../api/client.js';
@@ -43,7 +43,7 @@ function Trace({ vhost }: { vhost: string }) {
   const form = useLinkForm(id);
   const isAdministrator = useRole('administrator');
   const isOn = useViewer().vhosts.some(({ name, tracing }) => name === vhost && tracing);
-  const story = useLive<Story>(id && isOn ? path`vhosts/${vhost}/trace/${id}` : undefined);
+  const story = useLive<MessageTrace>(id && isOn ? path`vhosts/${vhost}/trace/${id}` : undefined);
   const discarded = useLive<Overview>('overview', { vhost, columns: 'discarded_messages' }).data
     ?.discarded_messages;
   const find = (event: Event) => {
@@ -90,7 +90,7 @@ function Trace({ vhost }: { vhost: string }) {
   );
 }
 
-function Timeline({ vhost, story: { events, still_in: queues } }: { vhost: string; story: Story }) {
+function Timeline({ vhost, story: { events, still_in: queues } }: { vhost: string; story: MessageTrace }) {
   const start = Date.parse(events[0]?.at ?? '');
   return (
     <>
