@@ -84,6 +84,12 @@ describe('shapes', () => {
     expect(flow).toMatchObject({ delivered: flow?.published, confirmed: flow?.published });
   });
 
+  test('with an ack delay, a consumer with a prefetch of 1 gets one message in each delay', async () => {
+    const [flow] = (await perf('--ack-delay 50 --prefetch 1 --count 5')).phases;
+    expect(flow).toMatchObject({ delivered: 5 });
+    expect(flow?.seconds).toBeGreaterThan(0.19);
+  });
+
   test('a steady rate is never exceeded, and every message is timed', async () => {
     const [flow] = (await perf('--rate 500 --count 51')).phases;
     expect(flow?.seconds).toBeGreaterThanOrEqual(0.1);

@@ -15,6 +15,7 @@ const OPTIONS = {
   persistent: { group: SHAPE, type: 'boolean', describe: 'Persistent messages (or --no-persistent)' },
   confirm: { group: SHAPE, type: 'boolean', describe: 'Publisher confirms (or --no-confirm)' },
   ack: { group: SHAPE, type: 'boolean', describe: 'Ack every delivery singly (or --no-ack)' },
+  'ack-delay': { group: SHAPE, type: 'number', describe: 'Milliseconds from a delivery to its ack' },
   prefetch: { group: SHAPE, type: 'number', describe: 'Unacked deliveries per consumer, 0 for no limit' },
   'in-flight': {
     group: SHAPE,

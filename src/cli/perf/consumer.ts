@@ -32,6 +32,8 @@ export class Consumer implements FrameTap {
   private readonly acks: boolean;
   /** The time of the current read from the socket, taken when it is first needed. */
   private readAt: number | undefined;
+  /** With an ack delay: the channel and the tag of each delivery in the current read. */
+  private readonly toAck: [channel: number, tag: number][] = [];
 
   constructor(
     private readonly firstChannel: Channel,
@@ -77,7 +79,15 @@ export class Consumer implements FrameTap {
 
   afterRead(): void {
     this.readAt = undefined;
+    if (this.toAck.length > 0) this.ackLater(this.toAck.splice(0));
     this.onProgress();
+  }
+
+  private ackLater(deliveries: [channel: number, tag: number][]): void {
+    setTimeout(() => {
+      for (const [channel, tag] of deliveries) this.connection.writer.ack(channel, tag, false);
+      this.connection.flush();
+    }, this.shape.ackDelay).unref();
   }
 
   private onHeader(subscription: Subscription, size: number): void {
@@ -98,9 +108,14 @@ export class Consumer implements FrameTap {
   private onMessage(subscription: Subscription): void {
     subscription.delivered++;
     this.delivered++;
-    if (this.acks) this.connection.writer.ack(subscription.channel, subscription.deliveryTag, false);
+    if (this.acks) this.ack(subscription);
     if (!this.latency) return;
     this.readAt ??= stampOf(performance.now());
     this.latency.record(subscription.stamp, this.readAt);
+  }
+
+  private ack({ channel, deliveryTag }: Subscription): void {
+    if (this.shape.ackDelay > 0) this.toAck.push([channel, deliveryTag]);
+    else this.connection.writer.ack(channel, deliveryTag, false);
   }
 }

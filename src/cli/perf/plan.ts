@@ -7,6 +7,7 @@ const OVERRIDES = [
   'persistent',
   'confirm',
   'ack',
+  'ackDelay',
   'prefetch',
   'inFlight',
   'queues',
@@ -46,6 +47,7 @@ export interface Plan {
 const DAY = 86_400;
 const WHOLE_RANGES = {
   size: [0, MAX_BODY_SIZE],
+  ackDelay: [0, 5000],
   prefetch: [0, 65_535],
   inFlight: [1, 10_000_000],
   queues: [1, 2000],

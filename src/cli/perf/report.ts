@@ -42,6 +42,7 @@ function describe(settings: PerfReport['settings']): string {
     settings.persistent ? 'persistent' : 'transient',
     settings.confirm && 'confirms',
     settings.ack ? `prefetch ${formatWhole(settings.prefetch)}` : 'no-ack',
+    settings.ack && settings.ackDelay > 0 && `acks after ${settings.ackDelay} ms`,
     `${formatWhole(settings.inFlight)} in flight`,
     settings.queues > 1 && `${formatWhole(settings.queues)} queues`,
     settings.priorities > 0 && `${settings.priorities} priorities`,

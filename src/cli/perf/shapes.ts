@@ -6,6 +6,8 @@ export interface Shape {
   confirm: boolean;
   /** Whether each delivery is acked, singly. Otherwise consumers are no-ack. */
   ack: boolean;
+  /** Milliseconds from a delivery to its ack. */
+  ackDelay: number;
   prefetch: number;
   /** How far a publisher may be ahead of its deliveries, and of its confirms. */
   inFlight: number;
@@ -26,6 +28,7 @@ const BASE: Shape = {
   persistent: false,
   confirm: false,
   ack: true,
+  ackDelay: 0,
   prefetch: 1000,
   inFlight: 2000,
   queues: 1,
@@ -49,6 +52,9 @@ export const SHAPES = {
   large: { ...DURABLE, size: 256 * 1024, inFlight: 32 },
   'round-trip': { ...BASE, size: 100, ack: false, inFlight: 1 },
   'durable-one': { ...DURABLE, size: 100, inFlight: 1 },
+  working: { ...DURABLE, ackDelay: 20, prefetch: 20_000, inFlight: 20_000 },
+  'working-large': { ...DURABLE, size: 256 * 1024, ackDelay: 20, prefetch: 128, inFlight: 128 },
+  clients: { ...DURABLE, size: 500, queues: 250, connectionsPerQueue: true, inFlight: 1 },
   backlog: { ...DURABLE, inFlight: 4000, backlog: true },
 } satisfies Record<string, Shape>;
 
