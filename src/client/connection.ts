@@ -16,6 +16,8 @@ import { type Address, openSocket } from './socket.js';
 export const FIRST_CHANNEL = 1;
 /** A content header cannot be split, so RabbitMQ sends one that is larger than `frame_max` as it is. */
 const LARGEST_FRAME = 64 * 1024 * 1024;
+/** Twice the largest body. Only a broker that confirms or delivers without reading lets this much wait. */
+const MOST_UNSENT = 1024 * 1024 * 1024;
 /** The timer ticks twice a heartbeat interval, and the broker counts as dead after two intervals. */
 const MOST_SILENT_TICKS = 4;
 
@@ -127,7 +129,8 @@ export class Connection implements FrameSink {
     this.isFlushDue = true;
     process.nextTick(() => {
       this.isFlushDue = false;
-      this.flush();
+      if (this.stream.writableLength > MOST_UNSENT) this.lose('it does not read what it is sent');
+      else this.flush();
     });
   }
 

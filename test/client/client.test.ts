@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
+import { Duplex } from 'node:stream';
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Connection } from '../../src/client/connection.js';
 import { encodeAddress } from '../../src/message/content.js';
@@ -149,6 +151,26 @@ describe('with a broker that misbehaves', () => {
 
   test('a frame_max that no body fits is refused', async () => {
     await expect(connectTo(await fakeBroker([], { frameMax: 8 }))).rejects.toThrow('frame_max is below');
+  });
+
+  test('what waits for a broker that does not read has a limit', async () => {
+    const stuck = new Duplex({ read() {}, write() {} });
+    const onFailure = vi.fn();
+    const connection = new Connection(stuck, { onFailure });
+    const opening = connection.openChannel();
+    stuck.push(method(1, 'channel.open-ok'));
+    const channel = await opening;
+    const message = {
+      address: Buffer.alloc(2),
+      properties: NO_PROPERTIES,
+      body: Buffer.allocUnsafe(2 ** 26),
+    };
+    for (let sent = 0; sent < 17; sent++) {
+      expect(onFailure).not.toHaveBeenCalled();
+      channel.publish(message);
+      await setImmediate();
+    }
+    expect(onFailure.mock.calls).toMatchObject([[{ message: expect.stringContaining('does not read') }]]);
   });
 
   test('missing heartbeats end the connection, but not while it is paused', async () => {
