@@ -7,14 +7,13 @@ import { type Delivery, propertiesOf } from '../../client/message.js';
 import type { RunningBroker } from '../../index.js';
 import { encodeAddress } from '../../message/content.js';
 import { type Json, tableFromJson } from '../../message/field-json.js';
-import { Properties, Property } from '../../message/properties.js';
+import { PERSISTENT_MODE, Properties, Property } from '../../message/properties.js';
 import { parseEndpoint } from '../perf/endpoint.js';
 import { SHOP_DEFINITIONS } from './shop-definitions.js';
 
 const REGIONS = ['eu', 'us', 'apac'];
 const GOODS = ['carrot seeds', 'clover honey', 'garden trowel', 'willow basket'];
 const RECONNECT_MS = 2000;
-const PERSISTENT = 2;
 const REMINDER_MS = 120_000;
 
 interface Order {
@@ -196,7 +195,7 @@ function publish(
   const properties = new Properties()
     .setText(Property.messageId, id)
     .setText(Property.contentType, 'application/json')
-    .setOctet(Property.deliveryMode, PERSISTENT)
+    .setOctet(Property.deliveryMode, PERSISTENT_MODE)
     .setHeaders(tableFromJson(headers))
     .encode();
   channel.publish({

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { Chunk } from '../../base/chunk.js';
 import { FIRST_CHANNEL } from '../../client/connection.js';
 import { encodeAddress } from '../../message/content.js';
-import { Properties, Property } from '../../message/properties.js';
+import { PERSISTENT_MODE, Properties, Property } from '../../message/properties.js';
 import { FRAME_HEAD_SIZE, FRAME_OVERHEAD } from '../../protocols/amqp/codec/frame.js';
 import { FrameWriter } from '../../protocols/amqp/codec/frame-writer.js';
 import { STAMP_SIZE, writeStamp } from './latency.js';
@@ -14,7 +14,6 @@ const RING_BYTES = 8 * 1024 * 1024;
 /** A topic ring grows to hold every key, unless its bodies would pass this. */
 const TOPIC_RING_BYTES = 256 * 1024 * 1024;
 const MOST_MESSAGES = TOPIC_KEYS;
-const PERSISTENT_MODE = 2;
 
 interface RingOptions {
   shape: Shape;
