@@ -57,6 +57,8 @@ export class Phase {
       const timed = this.count === undefined ? await this.runForDuration() : undefined;
       await this.finished();
       const total = this.tally();
+      // The last delayed acks have their timers already, which fire before this one.
+      if (this.plan.shape.ackDelay > 0) await sleep(this.plan.shape.ackDelay);
       return this.report(timed?.from ?? start, timed?.to ?? total, total);
     } finally {
       stopPacing?.();
