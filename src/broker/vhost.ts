@@ -68,7 +68,7 @@ export class Vhost {
   }
 
   /**
-   * @param onDown hears of a storage failure, which has then stopped the vhost
+   * @param onDown called when a storage failure stops the vhost
    * @param cancelled stops the loading, and the call then throws the signal's reason
    */
   static async open(

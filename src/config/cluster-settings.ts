@@ -3,7 +3,7 @@ import { isLoopbackAddress } from '../network/peer.js';
 import {
   COUNT,
   HOST,
-  itemsOf,
+  listOf,
   NAME,
   PATH,
   PORT,
@@ -26,11 +26,9 @@ export interface ClusterSettings extends ClusterValues {
 }
 
 /** A login in a URL would end up in logs. */
-function parseEndpoints(value: unknown): readonly string[] | undefined {
-  const urls = itemsOf(value).map(String);
-  return urls.every((url) => /^https?:\/\/[^/@?#]+:\d+\/?$/.test(url) && URL.canParse(url))
-    ? urls
-    : undefined;
+function parseEndpoint(item: unknown): string | undefined {
+  const url = String(item);
+  return /^https?:\/\/[^/@?#]+:\d+\/?$/.test(url) && URL.canParse(url) ? url : undefined;
 }
 
 export const CLUSTER_SETTINGS = {
@@ -40,7 +38,7 @@ export const CLUSTER_SETTINGS = {
     fallback: '',
     isSecret: true,
     expected: 'a list of URLs such as http://etcd-1:2379, with no login in them',
-    parse: parseEndpoints,
+    parse: listOf(parseEndpoint),
   },
   /** Letters, digits, `.`, `_`, `@` and `-`. It stays with the data folder. */
   nodeName: {

@@ -56,6 +56,14 @@ export function itemsOf(value: unknown): unknown[] {
   return value === '' ? [] : value.split(',').map((item) => item.trim());
 }
 
+/** One bad item makes the whole list bad. */
+export function listOf<T>(parseItem: (item: unknown) => T | undefined) {
+  return (value: unknown): readonly T[] | undefined => {
+    const items = itemsOf(value).map(parseItem);
+    return items.every((item) => item !== undefined) ? items : undefined;
+  };
+}
+
 export function sizeFrom(least: number) {
   const parse = (value: unknown) => {
     const bytes = parseSize(String(value));

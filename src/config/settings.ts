@@ -6,6 +6,7 @@ import {
   COUNT,
   HOST,
   itemsOf,
+  listOf,
   NAME,
   type OptionsOf,
   PATH,
@@ -27,29 +28,17 @@ export type Settings = ValuesOf<Table>;
 export type SettingName = keyof Settings;
 export type SettingOptions = OptionsOf<Table>;
 
-function parseVhosts(value: unknown): readonly string[] | undefined {
-  const names = itemsOf(value);
-  return names.every(parseName) ? (names as string[]) : undefined;
-}
-
 /** Each item is checked when it is loaded, where the error can name it. */
 function parsePlugins(value: unknown): readonly (Plugin | string)[] | undefined {
   const plugins = itemsOf(value);
   return plugins.includes('') ? undefined : (plugins as (Plugin | string)[]);
 }
 
-/** As a browser writes them: in lower case, with no default port and no slash at the end. */
-function parseOrigins(value: unknown): readonly string[] | undefined {
-  const origins = itemsOf(value).map((item) => {
-    const url = typeof item === 'string' && URL.canParse(item) ? new URL(item) : undefined;
-    return url?.host && url.pathname.length <= 1 ? `${url.protocol}//${url.host}` : item === '*' && item;
-  });
-  return origins.includes(false) ? undefined : (origins as string[]);
-}
-
-function parseRanges(value: unknown): readonly string[] | undefined {
-  const ranges = itemsOf(value);
-  return ranges.every(isRange) ? ranges : undefined;
+/** As a browser writes it: in lower case, with no default port and no slash at the end. */
+function parseOrigin(item: unknown): string | undefined {
+  if (item === '*') return item;
+  const url = typeof item === 'string' && URL.canParse(item) ? new URL(item) : undefined;
+  return url?.host && url.pathname.length <= 1 ? `${url.protocol}//${url.host}` : undefined;
 }
 
 /**
@@ -96,7 +85,7 @@ const BROKER_SETTINGS = {
     description: 'More vhosts to create, separated by commas',
     fallback: '',
     expected: 'a list of names of 1 to 255 bytes',
-    parse: parseVhosts,
+    parse: listOf(parseName),
   },
   /** The user made at the first start, in place of guest. */
   defaultUser: {
@@ -158,14 +147,14 @@ const BROKER_SETTINGS = {
     description: 'Origins whose pages may connect by WebSocket, separated by commas, or *',
     fallback: '',
     expected: 'a list of origins such as https://shop.example, or *',
-    parse: parseOrigins,
+    parse: listOf(parseOrigin),
   },
   /** Load balancers whose connections must start with a PROXY header, such as `10.0.0.5` or `10.0.0.0/24`. */
   proxyProtocolFrom: {
     description: 'Addresses or ranges of load balancers that send a PROXY header, separated by commas',
     fallback: '',
     expected: 'a list of addresses or ranges such as 10.0.0.0/24',
-    parse: parseRanges,
+    parse: listOf((item) => (isRange(item) ? item : undefined)),
   },
 } satisfies Record<string, Setting>;
 

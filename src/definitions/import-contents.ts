@@ -64,7 +64,7 @@ export const READERS = {
         .transform((type) => type ?? undefined),
     }),
     (plan, entry, json, defaultType) =>
-      plan.addQueue(entry, queueFrom(json.name, json), { defaultType, statedType: queueTypeFrom(json.type) }),
+      plan.addQueue(entry, queueFrom(json.name, json), defaultType, queueTypeFrom(json.type)),
   ),
   bindings: reader(
     bindingShape.extend({

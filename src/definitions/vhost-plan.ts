@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { meaningOf, QUEUE_ARGUMENTS } from '../arguments/queue-arguments.js';
+import { meaningOf, QUEUE_ARGUMENTS, type QueueType } from '../arguments/queue-arguments.js';
 import { describe, preconditionFailed } from '../base/errors.js';
 import { whyUnusable } from '../base/pattern.js';
 import type { Broker } from '../broker/broker.js';
@@ -36,12 +36,6 @@ import { withUsableArguments } from './usable-arguments.js';
 const APPLIED_PER_TURN = 1000;
 
 type Kind = 'queue' | 'exchange';
-
-interface QueueTypes {
-  defaultType: VhostRecord['defaultQueueType'];
-  /** The entry's field `type`, which an export has beside the arguments. */
-  statedType: string | undefined;
-}
 
 /**
  * What an import will add to one vhost. Building it checks everything and changes nothing.
@@ -96,7 +90,8 @@ export class VhostPlan {
     }
   }
 
-  addQueue(entry: Entry, request: QueueRequest, { defaultType, statedType }: QueueTypes): void {
+  /** @param statedType the entry's field `type`, which an export has beside the arguments */
+  addQueue(entry: Entry, request: QueueRequest, defaultType: QueueType, statedType?: string): void {
     const { name } = request;
     const subject = describe('queue', name, this.record.name);
     const known = this.existing?.queues.get(name) ?? this.queues.get(name);
