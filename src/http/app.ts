@@ -5,7 +5,7 @@ import { Caller } from './caller.js';
 import { Relay } from './cluster/relay.js';
 import { logInBasic, refuseOtherOrigins, stillValid } from './login.js';
 import { Metrics } from './metrics/metrics.js';
-import { notFound, replyTo } from './refusals.js';
+import { LOGIN_FAILED, notFound, replyTo } from './refusals.js';
 import { type Input, parseInput, requestOf } from './requests.js';
 import { type ApiContext, Reply, type Route, replyOf } from './route.js';
 import { allRoutes } from './routes/all-routes.js';
@@ -13,12 +13,9 @@ import { consoleRoutes } from './routes/console.js';
 import { healthOfService } from './routes/health.js';
 import { sessionRoutes } from './routes/session.js';
 
-const LOGIN_FAILED = new Reply(
-  401,
-  { error: 'not_authorized', reason: 'Login failed' },
-  { 'www-authenticate': 'Basic realm="Leveret"' },
-);
+const BASIC_CHALLENGE = new Reply(401, LOGIN_FAILED.body, { 'www-authenticate': 'Basic realm="Leveret"' });
 const SESSION_ENDED = new Reply(401, { error: 'session_ended', reason: 'Log in again' });
+const INTERNAL_ERROR = new Reply(500, { error: 'internal_error', reason: "The broker's log has the cause" });
 const SAFETY_HEADERS = {
   'cache-control': 'no-store',
   'x-content-type-options': 'nosniff',
@@ -31,17 +28,9 @@ export async function createApp(context: ApiContext): Promise<FastifyInstance> {
   const { broker } = context;
   const onError = (error: unknown, request: FastifyRequest, reply: FastifyReply): void => {
     const isTooLarge = codeOf(error) === 'FST_ERR_CTP_BODY_TOO_LARGE';
-    const refusal = isTooLarge
-      ? new Reply(413, {
-          error: 'bad_request',
-          reason: `The body is over ${request.routeOptions.bodyLimit} bytes`,
-        })
-      : replyTo(error);
+    const refusal = isTooLarge ? tooLarge(request) : replyTo(error);
     if (!refusal) broker.context.logger.error({ err: error }, 'internal error');
-    send(
-      reply,
-      refusal ?? new Reply(500, { error: 'internal_error', reason: "The broker's log has the cause" }),
-    );
+    send(reply, refusal ?? INTERNAL_ERROR);
   };
   const app = fastify({
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: LONGEST_PARAMETER },
@@ -112,8 +101,12 @@ export async function createApp(context: ApiContext): Promise<FastifyInstance> {
   return app.ready().then(() => app);
 }
 
+function tooLarge({ routeOptions }: FastifyRequest): Reply {
+  return new Reply(413, { error: 'bad_request', reason: `The body is over ${routeOptions.bodyLimit} bytes` });
+}
+
 function refusalOfLogin({ raw }: FastifyRequest): Reply {
-  return isFromSession(raw) ? SESSION_ENDED : LOGIN_FAILED;
+  return isFromSession(raw) ? SESSION_ENDED : BASIC_CHALLENGE;
 }
 
 function inputOf({ params, query, headers, body }: FastifyRequest): Input {

@@ -6,7 +6,7 @@ import type { Broker } from '../broker/broker.js';
 import { httpPeerOf } from '../network/peer.js';
 import { stillValid } from './login.js';
 
-export const CSRF_HEADER = 'x-csrf-token';
+const CSRF_HEADER = 'x-csrf-token';
 
 const LIFETIME_S = 12 * 3600;
 const MOST_PER_USER = 100;

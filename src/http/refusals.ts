@@ -1,6 +1,9 @@
 import { BrokerError, messageOf, preconditionFailed } from '../base/errors.js';
 import { Reply } from './route.js';
 
+/** It has no WWW-Authenticate header, which would make the browser show its own login dialog. */
+export const LOGIN_FAILED = new Reply(401, { error: 'not_authorized', reason: 'Login failed' });
+
 export function notFound(): never {
   throw new BrokerError('NOT_FOUND', 'Not Found');
 }

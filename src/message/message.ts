@@ -60,8 +60,8 @@ export class Message extends Content {
     return new Message(chunk, 0, addressSize, addressSize, bodyStart, bodyStart, end).inspect();
   }
 
-  static compose(address: Buffer, properties: Properties, body: Buffer): Message {
-    const encoded = properties.encode();
+  static compose(address: Buffer, properties: Properties | Buffer, body: Buffer): Message {
+    const encoded = Buffer.isBuffer(properties) ? properties : properties.encode();
     const size = address.length + encoded.length + body.length;
     const chunk = Chunk.allocate(size);
     chunk.bytes.set(address);
@@ -71,15 +71,8 @@ export class Message extends Content {
   }
 
   /** Shares the content's bytes. */
-  static from({
-    chunk,
-    addressStart,
-    addressEnd,
-    propertiesStart,
-    propertiesEnd,
-    bodyStart,
-    bodyEnd,
-  }: Content): Message {
+  static from(content: Content): Message {
+    const { chunk, addressStart, addressEnd, propertiesStart, propertiesEnd, bodyStart, bodyEnd } = content;
     return new Message(
       chunk,
       addressStart,

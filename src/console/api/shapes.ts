@@ -15,7 +15,7 @@ export interface Details {
   samples?: { sample: number; timestamp: number }[];
 }
 
-export type Figures<Name extends string> = Record<Name, number> & Record<`${Name}_details`, Details>;
+type Figures<Name extends string> = Record<Name, number> & Record<`${Name}_details`, Details>;
 export type Lengths = Figures<'messages' | 'messages_ready' | 'messages_unacknowledged'>;
 export type Traffic = Figures<'publish' | 'deliver_get' | 'ack' | 'redeliver'>;
 

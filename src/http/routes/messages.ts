@@ -116,21 +116,16 @@ async function publish(
   if (isBase64 && /[^\w+/=\s-]/.test(json.payload)) throw preconditionFailed('payload: is not base64');
   asBadRequest(() => session.exchangeForPublishing(exchange));
   const address = encodeAddress(exchange, Buffer.from(json.routing_key));
-  const message = Message.compose(
-    address,
-    propertiesFrom(json.properties),
-    Buffer.from(json.payload, isBase64 ? 'base64' : 'utf8'),
-  );
+  const body = Buffer.from(json.payload, isBase64 ? 'base64' : 'utf8');
+  const message = Message.compose(address, propertiesFrom(json.properties), body);
   if (message.propertiesSize > LARGEST_PROPERTIES)
     throw preconditionFailed('properties: too large for a frame');
 
   const blockReason = await waitUntilAdmitted(vhost);
-  if (blockReason)
-    return new Reply(
-      429,
-      { error: 'limit_reached', reason: `Not published: ${explainBlock(blockReason)}` },
-      { 'retry-after': '1' },
-    );
+  if (blockReason) {
+    const reason = `Not published: ${explainBlock(blockReason)}`;
+    return new Reply(429, { error: 'limit_reached', reason }, { 'retry-after': '1' });
+  }
   const queues = asBadRequest(() => new Publisher(session).route(message));
   const result = vhost.engine.publish(message, queues, overHttp(session));
   if (result === 'unroutable') vhost.engine.traffic.countUnroutable(true);

@@ -5,7 +5,6 @@ import { gathered } from '../cluster/serving.js';
 import { columnPicker, detailQuery } from '../lists.js';
 import { type ApiContext, type ApiRequest, route } from '../route.js';
 import { ofVhostLength, ofVhostTraffic, sumOf, total } from '../stats/figures.js';
-import { windowOf } from '../views/windows.js';
 
 const query = detailQuery.extend({ vhost: z.string().optional() });
 
@@ -40,10 +39,11 @@ function shareOf(request: Request) {
         total(topology.queues.values(), (queue) => queue.consumerCount),
       ),
     },
-    queue_totals: stats.describe(vhosts.map(ofVhostLength), windowOf(query, 'lengths')),
+    queue_totals: stats.describe(vhosts.map(ofVhostLength), query, 'lengths'),
     message_stats: stats.describe(
       vhosts.map(({ engine }) => ofVhostTraffic(engine.traffic)),
-      windowOf(query, 'msg_rates'),
+      query,
+      'msg_rates',
     ),
     discarded_messages: sumOf(vhosts.map(({ engine }) => engine.traffic.discarded)),
     alarms: {

@@ -51,9 +51,8 @@ export const queueRoutes = [
     { role, summary: 'Show a queue with its settings and consumers', query: detailQuery },
     (request) => {
       const vhost = request.caller.vhost(request.params.vhost);
-      return columnPicker(request.query)(
-        queueDetailView(request, vhost, findQueue(vhost, request.params.name)),
-      );
+      const queue = findQueue(vhost, request.params.name);
+      return columnPicker(request.query)(queueDetailView(request, vhost, queue));
     },
   ),
 

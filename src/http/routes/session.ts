@@ -2,11 +2,10 @@ import { z } from 'zod';
 import { isFromSession } from '../browser-sessions.js';
 import { Caller } from '../caller.js';
 import { logIn } from '../login.js';
+import { LOGIN_FAILED } from '../refusals.js';
 import { openRoute, Reply } from '../route.js';
 
 const loginShape = z.object({ username: z.string(), password: z.string() });
-/** It has no WWW-Authenticate header, which would make the browser show its own login dialog. */
-const LOGIN_FAILED = new Reply(401, { error: 'not_authorized', reason: 'Login failed' });
 
 export const sessionRoutes = [
   openRoute(

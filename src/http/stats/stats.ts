@@ -1,5 +1,6 @@
 import type { Broker } from '../../broker/broker.js';
 import type { Vhost } from '../../broker/vhost.js';
+import type { DetailQuery } from '../lists.js';
 import {
   type Figures,
   type Measured,
@@ -16,11 +17,8 @@ import { History, isSame } from './history.js';
 const SAMPLE_MS = 5000;
 const KEPT_MS = { vhost: 600_000, other: 120_000 };
 
-/** Asks for samples `age` seconds back, `step` seconds apart. */
-export interface Window {
-  age: number | undefined;
-  step: number | undefined;
-}
+/** Names the query parameters that ask for samples: `<kind>_age` seconds back, `<kind>_incr` seconds apart. */
+type FigureKind = 'msg_rates' | 'lengths' | 'data_rates';
 
 /** Samples every object's figures, and turns them into RabbitMQ's rates and history. The figures themselves are always current. */
 export class Stats {
@@ -42,13 +40,13 @@ export class Stats {
   }
 
   /** The sum of each figure, and beside it `<figure>_details` with its rate and any samples. */
-  describe(all: readonly Measured[], window: Window): Record<string, unknown> {
+  describe(all: readonly Measured[], query: DetailQuery, kind: FigureKind): Record<string, unknown> {
     const now = this.broker.context.clock.now();
     const current =
       all.length === 1 ? (all[0] as Measured).figures : sumOf(all.map(({ figures }) => figures));
     const before = this.at(all, this.ratesSince);
     const seconds = Math.max(now - this.ratesSince, 1000) / 1000;
-    const samples = this.sampleTimes(all, window, now)?.map((time) => ({
+    const samples = sampleTimes(now, all[0], query[`${kind}_age`], query[`${kind}_incr`])?.map((time) => ({
       time: this.broker.context.clock.toWall(time),
       figures: time === now ? current : this.at(all, time),
     }));
@@ -64,8 +62,12 @@ export class Stats {
   }
 
   /** RabbitMQ leaves `message_stats` out until there has been traffic. */
-  describeIfAny(measured: Measured, window: Window): Record<string, unknown> | undefined {
-    return isSame(measured.figures, undefined) ? undefined : this.describe([measured], window);
+  describeIfAny(
+    measured: Measured,
+    query: DetailQuery,
+    kind: FigureKind,
+  ): Record<string, unknown> | undefined {
+    return isSame(measured.figures, undefined) ? undefined : this.describe([measured], query, kind);
   }
 
   /** An object's figures this long ago, or undefined if they were all zero then. */
@@ -76,18 +78,6 @@ export class Stats {
   private at(all: readonly Measured[], time: number): Figures | undefined {
     const past = ({ subject }: Measured) => this.histories.get(subject)?.at(time);
     return all.length === 1 ? past(all[0] as Measured) : sumOf(all.map((each) => past(each) ?? {}));
-  }
-
-  /** Newest first, and no finer or longer than what is kept. */
-  private sampleTimes(
-    [first]: readonly Measured[],
-    { age, step }: Window,
-    now: number,
-  ): number[] | undefined {
-    if (age === undefined) return undefined;
-    const stepMs = Math.max((step ?? 0) * 1000, SAMPLE_MS);
-    const count = Math.floor(Math.min(age * 1000, first?.isOfVhost ? KEPT_MS.vhost : KEPT_MS.other) / stepMs);
-    return Array.from({ length: count + 1 }, (_, index) => now - index * stepMs);
   }
 
   private sample(): void {
@@ -123,6 +113,15 @@ export class Stats {
     }
     this.histories.get(subject)?.record(this.sampledAt, figures, isOfVhost ? KEPT_MS.vhost : KEPT_MS.other);
   }
+}
+
+/** Newest first, and no finer or longer than what is kept. */
+function sampleTimes(now: number, measured?: Measured, ageS?: number, stepS = 0) {
+  if (ageS === undefined) return undefined;
+  const stepMs = Math.max(stepS * 1000, SAMPLE_MS);
+  const keptMs = measured?.isOfVhost ? KEPT_MS.vhost : KEPT_MS.other;
+  const count = Math.floor(Math.min(ageS * 1000, keptMs) / stepMs);
+  return Array.from({ length: count + 1 }, (_, index) => now - index * stepMs);
 }
 
 function seriesOf(name: string, moments: { time: number; figures: Figures | undefined }[]) {

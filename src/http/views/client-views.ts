@@ -3,7 +3,6 @@ import { tableToJson } from '../../message/field-json.js';
 import type { Connected } from '../caller.js';
 import { ofClient, ofTraffic } from '../stats/figures.js';
 import type { ViewContext } from './topology-views.js';
-import { windowOf } from './windows.js';
 
 export function connectionView({ stats, query }: ViewContext, { session, client }: Connected): object {
   const { peer, protocol, mechanism, properties, tuning } = client.facts;
@@ -32,7 +31,7 @@ export function connectionView({ stats, query }: ViewContext, { session, client 
     frame_max: tuning.frameMax,
     timeout: tuning.heartbeat,
     client_properties: tableToJson(properties),
-    ...stats.describe([ofClient(client)], windowOf(query, 'data_rates')),
+    ...stats.describe([ofClient(client)], query, 'data_rates'),
   };
 }
 
@@ -65,7 +64,7 @@ export function channelView(
     messages_unconfirmed: status.unconfirmed,
     messages_uncommitted: status.uncommittedMessages,
     acks_uncommitted: status.uncommittedAcks,
-    message_stats: stats.describeIfAny(ofTraffic(channel.traffic), windowOf(query, 'msg_rates')),
+    message_stats: stats.describeIfAny(ofTraffic(channel.traffic), query, 'msg_rates'),
   };
 }
 

@@ -9,17 +9,16 @@ import { concernsAbout } from '../stats/concerns.js';
 import { ofQueueLength, ofTraffic, oldestMessageAge } from '../stats/figures.js';
 import { consumerViews } from './client-views.js';
 import type { ViewContext } from './topology-views.js';
-import { windowOf } from './windows.js';
 
 type Part = (context: ViewContext, vhost: Vhost, queue: Queue) => object;
 
 const lengths: Part = ({ stats, query }, _vhost, queue) => {
   const length = ofQueueLength(queue);
-  return Object.assign(stats.describe([length], windowOf(query, 'lengths')), length.pending);
+  return Object.assign(stats.describe([length], query, 'lengths'), length.pending);
 };
 
 const traffic: Part = ({ stats, query }, _vhost, queue) => ({
-  message_stats: stats.describeIfAny(ofTraffic(queue.traffic), windowOf(query, 'msg_rates')),
+  message_stats: stats.describeIfAny(ofTraffic(queue.traffic), query, 'msg_rates'),
 });
 
 const state: Part = ({ cluster }, vhost, queue) => {

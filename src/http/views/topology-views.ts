@@ -9,7 +9,6 @@ import type { Caller } from '../caller.js';
 import type { DetailQuery } from '../lists.js';
 import { ofExchange, ofVhostLength, ofVhostTraffic } from '../stats/figures.js';
 import type { Stats } from '../stats/stats.js';
-import { windowOf } from './windows.js';
 
 export interface ViewContext {
   stats: Stats;
@@ -25,7 +24,7 @@ export function exchangeView({ stats, query }: ViewContext, vhost: Vhost, exchan
     policy: vhost.topology.appliedPolicies.get(exchange)?.policy,
     alternate_exchange: exchange.alternate,
     messages_delayed: exchange.delayQueue?.waitingCount,
-    message_stats: stats.describeIfAny(ofExchange(exchange), windowOf(query, 'msg_rates')),
+    message_stats: stats.describeIfAny(ofExchange(exchange), query, 'msg_rates'),
   };
 }
 
@@ -38,9 +37,9 @@ export function vhostView({ stats, query, caller, cluster }: ViewContext, vhost:
     tracing: vhost.record.tracing === true,
     cluster_state: stateByNode(vhost, cluster),
     stored_bytes: vhost.engine.usage().stored,
-    ...stats.describe([length], windowOf(query, 'lengths')),
+    ...stats.describe([length], query, 'lengths'),
     ...length.pending,
-    message_stats: stats.describeIfAny(ofVhostTraffic(vhost.engine.traffic), windowOf(query, 'msg_rates')),
+    message_stats: stats.describeIfAny(ofVhostTraffic(vhost.engine.traffic), query, 'msg_rates'),
     discarded_messages: vhost.engine.traffic.discarded,
   };
 }
@@ -63,10 +62,8 @@ export function defaultBinding(vhost: Vhost, queue: Queue): Binding {
 }
 
 /** The API's `properties_key`, which tells a binding from the others between the same source and destination. */
-export function propertiesKey({
-  routingKey,
-  arguments: args,
-}: Pick<Binding, 'routingKey' | 'arguments'>): string {
+export function propertiesKey(binding: Pick<Binding, 'routingKey' | 'arguments'>): string {
+  const { routingKey, arguments: args } = binding;
   const key = new URLSearchParams({ '': routingKey }).toString().slice(1).replaceAll('*', '%2A');
   if (args.fields.length === 0) return key || '~';
   return `${key}~${createHash('sha256').update(args.identity()).digest('base64url').slice(0, 12)}`;

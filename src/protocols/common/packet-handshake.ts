@@ -41,10 +41,6 @@ export abstract class PacketHandshake<Writer extends OutputBuffer> implements Pa
     this.transport.end();
   }
 
-  onReadEnd(): void {}
-  onDrain(): void {}
-  onClosed(): void {}
-
   /**
    * Pauses reading during the login. A failure goes to the handshake or the connection, whichever is the
    * endpoint by then.
@@ -71,13 +67,10 @@ export abstract class PacketHandshake<Writer extends OutputBuffer> implements Pa
   ): Promise<{ user: User; mechanism: string }> {
     const { broker, peer, logger } = this.incoming;
     const isByCertificate = !name && peer.tls?.certificate !== undefined;
+    const secret = name ? (password ?? Buffer.alloc(0)) : Buffer.from(GUEST);
     const user = await (isByCertificate
       ? broker.logins.byCertificate(peer)
-      : broker.logins.byPassword(
-          name || GUEST,
-          name ? (password ?? Buffer.alloc(0)) : Buffer.from(GUEST),
-          peer,
-        ));
+      : broker.logins.byPassword(name || GUEST, secret, peer));
     if (!('refusal' in user))
       return { user, mechanism: isByCertificate ? 'EXTERNAL' : name ? 'PLAIN' : 'ANONYMOUS' };
     logger.warn({ user: user.user, reason: user.refusal }, 'connection refused');

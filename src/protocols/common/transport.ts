@@ -19,12 +19,12 @@ const LINGER_MS = 3000;
 /** What a transport talks to: first the handshake, then the connection. */
 export interface Endpoint {
   /** The frames of one read have been handled. */
-  onReadEnd(): void;
+  onReadEnd?(): void;
   /** The input is malformed, or handling it has failed, so no further frame can be read. */
   onBadStream(error: unknown): void;
-  onDrain(): void;
+  onDrain?(): void;
   /** May come more than once. */
-  onClosed(): void;
+  onClosed?(): void;
 }
 
 /** Cuts bytes into frames for the endpoint. It stalls at a frame that the endpoint does not take, until `resume`. */
@@ -200,7 +200,7 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
     try {
       if (bytes) this.parser.push(bytes);
       else this.parser.resume();
-      this.endpoint.onReadEnd();
+      this.endpoint.onReadEnd?.();
     } catch (error) {
       this.endpoint.onBadStream(error);
     }
@@ -222,7 +222,7 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
     if (!this.isCongested) return;
     this.isCongested = false;
     this.stopPausingForReplies();
-    this.endpoint.onDrain();
+    this.endpoint.onDrain?.();
   }
 
   private stopPausingForReplies(): void {
@@ -244,6 +244,6 @@ export abstract class Transport<Writer extends OutputBuffer = OutputBuffer> {
   private reportClosed(): void {
     clearTimeout(this.linger);
     this.ignoresInput = true;
-    this.endpoint.onClosed();
+    this.endpoint.onClosed?.();
   }
 }

@@ -52,22 +52,14 @@ export function encodeProperties(fields: PublishFields): Literal {
   if (clientId !== undefined) add(Header.clientId, FieldValue.text(clientId));
   if (given.payloadFormatIndicator) add(Header.isText, FieldValue.bool(true));
   if (responseTopic !== undefined) add(Header.responseTopic, FieldValue.text(keyOf(responseTopic)));
-  for (const [value, property, header] of [
-    [
-      contentType === undefined ? undefined : Buffer.from(contentType),
-      Property.contentType,
-      Header.contentType,
-    ],
-    [correlationData, Property.correlationId, Header.correlation],
-  ] as const) {
-    if (value && value.length > LONGEST_SHORT) add(header, FieldValue.text(value));
-    else if (value) properties.setBytes(property, value);
-  }
+  const setShortOrHeader = (value: Buffer, property: Property, header: string) =>
+    value.length > LONGEST_SHORT ? add(header, FieldValue.text(value)) : properties.setBytes(property, value);
+  if (contentType !== undefined)
+    setShortOrHeader(Buffer.from(contentType), Property.contentType, Header.contentType);
+  if (correlationData) setShortOrHeader(correlationData, Property.correlationId, Header.correlation);
   if (expiry !== undefined) properties.setText(Property.expiration, `${Math.min(expiry * 1000, MAX_TTL)}`);
-  const ofUser = userHeaders(
-    userProperties,
-    headers.map(({ name }) => name),
-  );
+  const taken = headers.map(({ name }) => name);
+  const ofUser = userHeaders(userProperties, taken);
   const encoded = properties.setHeaders(new FieldTable([...ofUser, ...headers])).encode();
   if (encoded.length > LARGEST_PROPERTIES)
     throw new MqttError(Reason.tooLarge, `the properties take over ${LARGEST_PROPERTIES} bytes`);

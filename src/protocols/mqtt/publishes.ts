@@ -60,12 +60,8 @@ export class Publishes {
     if (end - payload > MAX_BODY_SIZE)
       throw new MqttError(Reason.tooLarge, `a payload is over ${MAX_BODY_SIZE} bytes`);
     const addressSize = writeAddress(chunk, bodyStart + 2, topicEnd, this.address);
-    this.take(
-      session.vhost.engine.editor.join(this.address, addressSize, properties, chunk, payload, end),
-      qos,
-      retain,
-      id,
-    );
+    const { editor } = session.vhost.engine;
+    this.publish(editor.join(this.address, addressSize, properties, chunk, payload, end), qos, retain, id);
   }
 
   /**
@@ -79,12 +75,7 @@ export class Publishes {
     this.client.answerForSession(ackOf(Ack.pubcomp, id, wasKnown ? Reason.success : Reason.unknownPacketId));
   }
 
-  private decodeProperties(
-    chunk: Chunk,
-    start: number,
-    end: number,
-    payloadSize: number,
-  ): IPublishPacket['properties'] {
+  private decodeProperties(chunk: Chunk, start: number, end: number, payloadSize: number) {
     const { properties, payload } = this.client.reader.decode(chunk, start, end) as IPublishPacket;
     if (payload.length !== payloadSize) throw malformed('a property runs past their end');
     if (properties?.topicAlias !== undefined)
@@ -94,7 +85,7 @@ export class Publishes {
     return properties;
   }
 
-  private take(message: Message, qos: number, retain: boolean, id: number): void {
+  private publish(message: Message, qos: number, retain: boolean, id: number): void {
     const { channel, answers, state, retained, session } = this.client;
     if (qos === 2 && state.received.has(id)) {
       answers.onceSaved(ackOf(Ack.pubrec, id));

@@ -66,15 +66,12 @@ export class MqttSession {
 
   static restore(state: SessionState): MqttSession {
     const session = new MqttSession(state.clientId, state.user, state.expiry);
-    Object.assign(session, {
-      leftAt: state.leftAt,
-      hasQueue: state.hasQueue,
-      isUserListed: state.isUserListed,
-      will: state.will,
-      isResetUnheard: state.isResetUnheard === true,
-      isStored: true,
-      hasRecord: true,
-    });
+    session.leftAt = state.leftAt;
+    session.hasQueue = state.hasQueue;
+    session.isUserListed = state.isUserListed;
+    session.will = state.will;
+    session.isResetUnheard = state.isResetUnheard === true;
+    session.isStored = session.hasRecord = true;
     for (const id of state.received) session.received.add(id);
     for (const id of state.releasing) session.releasing.add(id);
     for (const [queue, options] of state.shares) session.shares.set(queue, options);

@@ -99,15 +99,16 @@ export class Sessions {
     if (isImported && isClean) client.deleteQueue(session.queueName, { ifEmpty: false, ifUnused: true });
     // This needs the right to delete the queue, since the end of the session will do that.
     if (isImported) client.access.require('configure', 'queue', session.queueName);
-    if (!isClean && (isImported || session.hasQueue))
-      session.hasQueue = client.queueToTakeFrom(session.queueName, 'MQTT') !== undefined;
+    if (!isClean && (isImported || session.hasQueue)) {
+      // Throws if the user may not consume from it.
+      client.queueToTakeFrom(session.queueName, 'MQTT');
+      session.hasQueue = true;
+    }
     session.timer?.cancel();
     this.absent.delete(session);
-    Object.assign(session, {
-      expiry,
-      leftAt: undefined,
-      isUserListed: this.isKnownUser(session.user),
-    });
+    session.expiry = expiry;
+    session.leftAt = undefined;
+    session.isUserListed = this.isKnownUser(session.user);
     this.byClientId.set(clientId, session);
     this.save(session);
     this.setWill(session, will);

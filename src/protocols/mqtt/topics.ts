@@ -6,8 +6,8 @@ import { MqttError, malformed, Reason } from './reasons.js';
 import { hasDisallowed, withoutDisallowed } from './texts.js';
 
 export const TOPIC_EXCHANGE = 'amq.topic';
-export const LONGEST_TOPIC = 255;
-export const ADDRESS_HEAD = Literal.short(TOPIC_EXCHANGE);
+const LONGEST_TOPIC = 255;
+const ADDRESS_HEAD = Literal.short(TOPIC_EXCHANGE);
 export const LONGEST_ADDRESS = ADDRESS_HEAD.size + 1 + LONGEST_TOPIC;
 
 const SHARE = /^\$share\/([^/+#]+)\/(.+)$/s;

@@ -1,7 +1,7 @@
 // RabbitMQ's destinations.
 import { preconditionFailed } from '../../base/errors.js';
 
-export const TOPIC_EXCHANGE = 'amq.topic';
+const TOPIC_EXCHANGE = 'amq.topic';
 export const TEMP_QUEUE = '/temp-queue/';
 export const REPLY_QUEUE = '/reply-queue/';
 

@@ -5,7 +5,7 @@ import { LastSeen } from '../common/last-seen.js';
 export const VERSIONS = ['1.0', '1.1', '1.2'] as const;
 export type Version = (typeof VERSIONS)[number];
 
-export const LARGEST_HEAD = 64 * 1024;
+const LARGEST_HEAD = 64 * 1024;
 
 const LF = 0x0a;
 const CR = 0x0d;
@@ -23,7 +23,7 @@ export interface Frame extends Head {
   readonly bodyEnd: number;
 }
 
-export function badFrame(problem: string): BrokerError {
+function badFrame(problem: string): BrokerError {
   return new BrokerError('FRAME_ERROR', problem);
 }
 

@@ -40,14 +40,8 @@ export class Sends {
     const { destination, address } = target;
     if (destination.kind === 'queue' && destination.isDeclared)
       this.declared = declareIfMissing(session, destination.name, headers, true);
-    return session.vhost.engine.editor.join(
-      address,
-      address.bytes.length,
-      properties,
-      chunk,
-      bodyStart,
-      bodyEnd,
-    );
+    const { editor } = session.vhost.engine;
+    return editor.join(address, address.bytes.length, properties, chunk, bodyStart, bodyEnd);
   }
 
   /** Deletes the queue that `messageOf` declared, when the SEND is then refused. */

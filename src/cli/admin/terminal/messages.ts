@@ -14,7 +14,7 @@ export interface Message {
   enqueued_at?: string;
 }
 
-export function bodyOf({ payload, payload_encoding }: Message): Buffer {
+function bodyOf({ payload, payload_encoding }: Message): Buffer {
   return Buffer.from(payload, payload_encoding === 'base64' ? 'base64' : 'utf8');
 }
 

@@ -73,10 +73,6 @@ export class Handshake implements FrameEndpoint {
     this.onBadStream(error);
   }
 
-  onReadEnd(): void {}
-  onDrain(): void {}
-  onClosed(): void {}
-
   private advance({ name, fields }: Method): void {
     const { step } = this;
     if (name === 'connection.close') {
@@ -99,26 +95,19 @@ export class Handshake implements FrameEndpoint {
     } else throw new BrokerError('COMMAND_INVALID', `expected '${step.expects}'`);
   }
 
-  private async logIn({
-    clientProperties,
-    mechanism,
-    response,
-  }: Fields<'connection.start-ok'>): Promise<void> {
-    const capabilities = readClientCapabilities(clientProperties);
+  private async logIn(startOk: Fields<'connection.start-ok'>): Promise<void> {
+    const { clientProperties: properties, mechanism, response } = startOk;
+    const capabilities = readClientCapabilities(properties);
     const user = await logInWith(mechanism, response, this.peer, this.broker.logins);
     if (!('refusal' in user)) {
-      this.step = {
-        expects: 'connection.tune-ok',
-        login: { user, capabilities, mechanism, properties: clientProperties },
-      };
+      this.step = { expects: 'connection.tune-ok', login: { user, capabilities, mechanism, properties } };
       this.transport.output().method(0, 'connection.tune', OFFER);
       return;
     }
     if (capabilities.wantsLoginFailure) {
       const text = `Login was refused using authentication mechanism ${mechanism}. For details see the broker logfile.`;
-      this.transport
-        .output()
-        .method(0, 'connection.close', closeFields(new BrokerError('ACCESS_REFUSED', text), 0));
+      const fields = closeFields(new BrokerError('ACCESS_REFUSED', text), 0);
+      this.transport.output().method(0, 'connection.close', fields);
     }
     this.hangUp(user.refusal, user.user);
   }
