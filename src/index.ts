@@ -12,8 +12,8 @@ import { type BrokerOptions, checkOptions } from './config/broker-options.js';
 import { clusterSettingsOf } from './config/cluster-settings.js';
 import { ManagementApi } from './http/management-api.js';
 import { Certificates } from './network/certificates.js';
-import { FrontDoor, type Protocol } from './network/front-door.js';
 import { hostFor, type Listener } from './network/listener.js';
+import { ListenerSet, type Protocol } from './network/listener-set.js';
 import { isLoopbackAddress, peerOf } from './network/peer.js';
 import { loadPlugins } from './plugins/load.js';
 import { Servers } from './protocols/servers.js';
@@ -86,18 +86,18 @@ export async function startBroker(options: BrokerOptions): Promise<RunningBroker
     nodeName: settings.nodeName,
   };
   const broker = await Broker.open(settings.dataDir, context, plugins);
-  const door = new FrontDoor(bind, certificates, logger, settings.proxyProtocolFrom);
+  const listenerSet = new ListenerSet(bind, certificates, logger, settings.proxyProtocolFrom);
   const servers = new Servers(broker, settings);
   const shovels = new Shovels({ broker, accept: (stream, peer) => servers.accept('amqp', stream, peer) });
   let cluster: Cluster | undefined;
   let management: Management | undefined;
-  const api = new ManagementApi(broker, door, shovels);
+  const api = new ManagementApi(broker, listenerSet, shovels);
 
   const stop = async (): Promise<void> => {
     await shovels.close();
     await cluster?.handOver();
     broker.stopQueues();
-    await door.close(() => servers.close());
+    await listenerSet.close(() => servers.close());
     await api.close();
     await cluster?.close();
     await broker.close();
@@ -120,7 +120,7 @@ export async function startBroker(options: BrokerOptions): Promise<RunningBroker
     broker.administrators.isEnforced = true;
     if (plugins.authenticators.length === 0 && !broker.administrators.existIn(broker.users))
       logger.warn('no administrator can log in; "leveret reset-admin" makes one');
-    await door.open(settings, {
+    await listenerSet.open(settings, {
       limit: servers.limit,
       onSocket: (protocol, socket) => servers.accept(protocol, socket, peerOf(socket)),
       onHttpRequest: api.handle,
@@ -143,14 +143,14 @@ export async function startBroker(options: BrokerOptions): Promise<RunningBroker
 
   let stopping: Promise<void> | undefined;
   return {
-    ...addressesOf(door, settings),
+    ...addressesOf(listenerSet, settings),
     reloadCertificates: async () => certificates?.reload(),
     close: () => (stopping ??= stop()),
   };
 }
 
 function addressesOf(
-  { listeners, bind }: FrontDoor,
+  { listeners, bind }: ListenerSet,
   { defaultUser = GUEST, defaultPassword = GUEST, defaultVhost }: Settings,
 ) {
   const urlOf = (protocol: Protocol): string | undefined => {

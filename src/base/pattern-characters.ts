@@ -1,5 +1,5 @@
 // The sets of characters that a pattern can name. As in PCRE, classes such as \w hold only ASCII.
-import { ForgetfulMap } from './forgetful-map.js';
+import { BoundedCache } from './bounded-cache.js';
 
 /** The code is a byte, or in a pattern with (*UTF) a code point. */
 export type CharacterTest = (code: number) => boolean;
@@ -72,7 +72,7 @@ export function inEitherCase(test: CharacterTest, isUnicode: boolean): Character
 }
 
 /** Each class of a pattern asks about each character of a name, and a look-up takes far longer than a test. */
-const knownCases = new ForgetfulMap<number[], number>(8192);
+const knownCases = new BoundedCache<number[], number>(8192);
 
 function otherCasesOf(code: number): number[] {
   let cases = knownCases.get(code);

@@ -43,7 +43,7 @@ export class Forwarding implements Forwarder {
       );
     });
     node.peers.answer<{ life: string }>(LEAVING, ({ life }) => {
-      for (const [peer, from] of this.forwardedHere) if (from === life) peer.isExcused = true;
+      for (const [peer, from] of this.forwardedHere) if (from === life) peer.isClosedByBroker = true;
       return true;
     });
   }

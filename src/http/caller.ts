@@ -74,7 +74,7 @@ export class Caller {
   async inVhost<T>(name: string, work: (session: Session) => T | Promise<T>): Promise<T> {
     const session = this.session(name);
     const result = await work(session);
-    await session.vhost.engine.barrier('leadership');
+    await session.engine.barrier('leadership');
     return result;
   }
 

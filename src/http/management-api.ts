@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { FastifyInstance } from 'fastify';
 import type { Broker } from '../broker/broker.js';
 import type { Management } from '../cluster/management/management.js';
-import type { FrontDoor } from '../network/front-door.js';
+import type { ListenerSet } from '../network/listener-set.js';
 import type { Shovels } from '../shovels/shovels.js';
 import type { ApiContext } from './route.js';
 import { Stats } from './stats/stats.js';
@@ -12,8 +12,14 @@ export class ManagementApi {
   private context: ApiContext;
   private app: Promise<FastifyInstance> | undefined;
 
-  constructor(broker: Broker, door: FrontDoor, shovels: Shovels) {
-    this.context = { broker, door, shovels, stats: new Stats(broker), startedAt: broker.context.clock.now() };
+  constructor(broker: Broker, listenerSet: ListenerSet, shovels: Shovels) {
+    this.context = {
+      broker,
+      listenerSet,
+      shovels,
+      stats: new Stats(broker),
+      startedAt: broker.context.clock.now(),
+    };
   }
 
   /** A cluster's node loads its routes at once, since other nodes ask it too. */

@@ -5,7 +5,7 @@ import type { Broker } from '../broker/broker.js';
 import type { Vhost } from '../broker/vhost.js';
 import type { Management } from '../cluster/management/management.js';
 import type { Gathered, Reach, Share } from '../cluster/management/scatter-gather.js';
-import type { FrontDoor } from '../network/front-door.js';
+import type { ListenerSet } from '../network/listener-set.js';
 import type { Shovels } from '../shovels/shovels.js';
 import type { BrowserSessions } from './browser-sessions.js';
 import type { Caller } from './caller.js';
@@ -13,7 +13,7 @@ import type { Stats } from './stats/stats.js';
 
 export interface ApiContext {
   readonly broker: Broker;
-  readonly door: FrontDoor;
+  readonly listenerSet: ListenerSet;
   readonly shovels: Shovels;
   readonly stats: Stats;
   readonly startedAt: number;

@@ -4,7 +4,7 @@ import type { Broker } from '../broker/broker.js';
 import type { Peer } from '../broker/sessions/client.js';
 import type { Settings } from '../config/settings.js';
 import { type ConnectionLimit, defaultConnectionLimit } from '../network/connection-limit.js';
-import type { Messaging } from '../network/front-door.js';
+import type { MessagingProtocol } from '../network/listener-set.js';
 import { AmqpServer } from './amqp/amqp-server.js';
 import type { Forwarded, Forwarder } from './common/forwarding.js';
 import type { ProtocolServer } from './common/protocol-server.js';
@@ -18,7 +18,7 @@ export class Servers {
   forwarder: Forwarder | undefined;
   readonly limit: ConnectionLimit;
 
-  private readonly servers = new Map<Messaging, ProtocolServer>();
+  private readonly servers = new Map<MessagingProtocol, ProtocolServer>();
   private webSockets: Promise<WebSockets> | undefined;
 
   constructor(
@@ -32,7 +32,7 @@ export class Servers {
   async load(): Promise<void> {
     const { broker, limit, settings, servers } = this;
     // Another node may pass on a client of any protocol.
-    const isOn = (protocol: Messaging) => settings.etcd.length > 0 || this.listensFor(protocol);
+    const isOn = (protocol: MessagingProtocol) => settings.etcd.length > 0 || this.listensFor(protocol);
     if (isOn('mqtt')) {
       const { MqttServer } = await import('./mqtt/mqtt-server.js');
       servers.set('mqtt', new MqttServer(broker, limit, settings.defaultVhost));
@@ -43,7 +43,7 @@ export class Servers {
     }
   }
 
-  accept(protocol: Messaging, stream: Duplex, peer: Peer): void {
+  accept(protocol: MessagingProtocol, stream: Duplex, peer: Peer): void {
     this.servers.get(protocol)?.accept(stream, peer, { forwarder: this.forwarder });
   }
 
@@ -76,7 +76,7 @@ export class Servers {
     await Promise.all(Array.from(this.servers.values(), (server) => server.close()));
   }
 
-  private listensFor(protocol: Messaging): boolean {
+  private listensFor(protocol: MessagingProtocol): boolean {
     return this.settings[`${protocol}Port`] !== 'off' || this.settings[`${protocol}sPort`] !== 'off';
   }
 }

@@ -1,4 +1,4 @@
-import { ForgetfulMap } from '../base/forgetful-map.js';
+import { BoundedCache } from '../base/bounded-cache.js';
 import { exchangeOf, propertiesOf, type RawMessage } from '../client/message.js';
 import { flagOf, Property } from '../message/properties.js';
 
@@ -12,8 +12,8 @@ const SIZE_MARGIN = 1.0625;
  */
 export class AcceptedKinds {
   private largest = 0;
-  private readonly exchanges = new ForgetfulMap<true>(MOST_REMEMBERED);
-  private readonly userIds = new ForgetfulMap<true>(MOST_REMEMBERED);
+  private readonly exchanges = new BoundedCache<true>(MOST_REMEMBERED);
+  private readonly userIds = new BoundedCache<true>(MOST_REMEMBERED);
 
   includes(message: RawMessage): boolean {
     if (message.body.length > this.largest * SIZE_MARGIN || !this.exchanges.get(exchangeOf(message)))

@@ -1,5 +1,5 @@
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
-import { ForgetfulMap } from '../../base/forgetful-map.js';
+import { BoundedCache } from '../../base/bounded-cache.js';
 import { WorkLimiter } from '../../base/work-limiter.js';
 import type { Authenticator, Login, Verdict } from './authenticator.js';
 import { hashPassword, isPassword, type PasswordHash } from './passwords.js';
@@ -18,7 +18,7 @@ export class CatalogAuthenticator implements Authenticator {
   private readonly secret = randomBytes(32);
   private readonly hashing = new WorkLimiter(HASHING_THREADS);
   private readonly verified = new WeakMap<PasswordHash, Buffer>();
-  private readonly wrong = new ForgetfulMap<true>(MOST_REMEMBERED_FAILURES);
+  private readonly wrong = new BoundedCache<true>(MOST_REMEMBERED_FAILURES);
 
   constructor(private readonly findUser: (name: string) => User | undefined) {}
 

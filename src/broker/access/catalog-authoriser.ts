@@ -1,4 +1,4 @@
-import { ForgetfulMap } from '../../base/forgetful-map.js';
+import { BoundedCache } from '../../base/bounded-cache.js';
 import { compileStoredPattern, type Pattern, quotePattern } from '../../base/pattern.js';
 import type { Actor, Authoriser, Decision, Use } from './authoriser.js';
 import type { Permission, User } from './users.js';
@@ -87,7 +87,7 @@ export function expandTopicPattern(
 function decider(source: string): Pattern {
   if (source === '' || source === '.*') return () => source !== '';
   const matches = compileStoredPattern(source) ?? (() => false);
-  const decisions = new ForgetfulMap<boolean>(MOST_REMEMBERED_NAMES);
+  const decisions = new BoundedCache<boolean>(MOST_REMEMBERED_NAMES);
   return (name) => {
     let isAllowed = decisions.get(name);
     if (isAllowed === undefined) {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { BoundedCache } from '../../base/bounded-cache.js';
 import type { Clock } from '../../base/clock.js';
-import { ForgetfulMap } from '../../base/forgetful-map.js';
 import type { Peer } from '../sessions/client.js';
 import type { Authenticator, Login, Verdict } from './authenticator.js';
 import { BUSY, CatalogAuthenticator, WRONG } from './catalog-authenticator.js';
@@ -27,11 +27,11 @@ export class Logins {
   private readonly throttle: GuessThrottle;
   /** A separate one, so that a flood of made-up names cannot evict the failure counts of real users. */
   private readonly throttleOfUnknown: GuessThrottle;
-  private readonly vouchedNames = new ForgetfulMap<true>(MOST_REMEMBERED);
+  private readonly vouchedNames = new BoundedCache<true>(MOST_REMEMBERED);
   /** By digest, so that a burst of the same login is one attempt. */
   private readonly attempts = new Map<string, Promise<FinalVerdict>>();
   /** How each login fared last time. It steers only the throttle, since a plugin may answer otherwise now. */
-  private readonly outcomes = new ForgetfulMap<'right' | 'wrong'>(MOST_REMEMBERED);
+  private readonly outcomes = new BoundedCache<'right' | 'wrong'>(MOST_REMEMBERED);
 
   constructor(
     private readonly findUser: (name: string) => User | undefined,

@@ -19,7 +19,7 @@ export interface Peer {
   /** Only for a stream that the broker itself has opened, in this user's name. */
   readonly user?: User;
   /** The broker itself is ending this connection, so requeuing its unacked messages does not count towards their delivery limit. */
-  isExcused?: boolean;
+  isClosedByBroker?: boolean;
   readonly tls?: {
     readonly protocol: string;
     readonly cipher: string;

@@ -1,5 +1,6 @@
 import { BrokerError, describe, preconditionFailed } from '../../base/errors.js';
 import type { ConsumeRequest, Consumer, Subscription } from '../../engine/port/consumer.js';
+import type { Engine } from '../../engine/port/engine.js';
 import { parkingQueueName } from '../../engine/port/parking.js';
 import type { Queue, WorkQueue } from '../../engine/port/queue.js';
 import { FieldTable } from '../../message/field-table.js';
@@ -25,8 +26,18 @@ export interface BindingRequest {
   readonly arguments: FieldTable;
 }
 
+export function queueBinding(
+  source: string,
+  queue: string,
+  routingKey: string,
+  args = FieldTable.EMPTY,
+): BindingRequest {
+  return { source, destinationKind: 'queue', destination: queue, routingKey, arguments: args };
+}
+
 /** One client's use of a vhost. Every protocol declares, binds and consumes through it, so the rules exist once. */
 export class Session {
+  readonly engine: Engine;
   private readonly topology: Topology;
 
   constructor(
@@ -34,6 +45,7 @@ export class Session {
     public access: Access,
   ) {
     if (!vhost.isRunning) throw vhost.downError();
+    this.engine = vhost.engine;
     this.topology = vhost.topology;
   }
 
@@ -43,13 +55,17 @@ export class Session {
 
   deleteOwnedQueues(): void {
     if (!this.vhost.isRunning) return;
-    this.vhost.engine.guard(() => {
+    this.engine.guard(() => {
       for (const queue of this.topology.queuesOwnedBy(this)) this.topology.delete(queue);
     });
   }
 
   describe(kind: 'queue' | 'exchange', name: string): string {
     return describe(kind, name, this.vhost.name);
+  }
+
+  hasQueue(name: string): boolean {
+    return this.topology.queues.has(name);
   }
 
   queue(name: string): Queue {
@@ -148,6 +164,11 @@ export class Session {
     return count;
   }
 
+  /** Deletes a queue that a request has declared before it was refused. That needs no permission. */
+  undoDeclare(queue: Queue): void {
+    this.topology.delete(queue);
+  }
+
   pauseQueue(name: string, isPaused: boolean): void {
     this.access.require('configure', 'queue', name);
     const queue = this.queue(name);
@@ -192,17 +213,30 @@ export class Session {
     this.topology.delete(exchange);
   }
 
-  bind(request: BindingRequest): void {
+  bind(request: BindingRequest): 'created' | 'existed' {
     const { source, destination } = this.endsOf(request);
     if (!source) this.notFound('exchange', request.source);
     if (!destination) this.notFound(request.destinationKind, request.destination);
+    const { version } = this.topology;
     this.topology.bind({ ...request, source, destination });
+    return this.topology.version === version ? 'existed' : 'created';
   }
 
   unbind(request: BindingRequest): void {
     const { source, destination } = this.endsOf(request);
     if (!source || !destination) return;
     this.topology.unbind({ ...request, source, destination });
+  }
+
+  /** Removes a queue binding that this client made. It needs no permission, and deletes no auto-delete exchange. */
+  undoBind(request: BindingRequest): void {
+    const source = this.topology.findExchange(request.source);
+    const destination = this.topology.queues.get(request.destination);
+    if (source && destination) this.topology.unbind({ ...request, source, destination }, true);
+  }
+
+  bindingsTo(queue: Queue): Binding[] {
+    return [...this.topology.bindingsTo(queue)];
   }
 
   private endsOf(request: BindingRequest): Partial<Binding> {

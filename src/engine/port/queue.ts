@@ -33,7 +33,7 @@ export interface ParkingRoute {
 }
 
 /** What every type of queue does. */
-export interface QueueBase extends QueueInfo, PendingMessages {
+interface QueueBase extends QueueInfo, PendingMessages {
   declaration: QueueDeclaration;
   readonly consumerCount: number;
   readonly readyCount: number;

@@ -112,7 +112,7 @@ export class Metrics {
   }
 
   private addProcess(out: Exposition, diskFree: number): void {
-    const { broker, door, startedAt } = this.context;
+    const { broker, listenerSet, startedAt } = this.context;
     const { budget, syncTimes, clock } = broker.context;
     const { diskAlarm } = broker;
     const node = { rabbitmq_node: nodeNameOf(broker.context), rabbitmq_cluster: clusterNameOf(this.context) };
@@ -136,11 +136,11 @@ export class Metrics {
     out.add('leveret_memory_budget_bytes', 'The memory budget', budget.limit);
     out.add('leveret_memory_budget_used_bytes', 'How much of the budget is in use', budget.used);
     out.addHistogram('leveret_sync_duration_seconds', 'Time to write and sync a commit', syncTimes);
-    if (door.certificates)
+    if (listenerSet.certificates)
       out.add(
         'leveret_certificate_expiry_timestamp_seconds',
         'When the TLS certificate expires',
-        door.certificates.expiresAt / 1000,
+        listenerSet.certificates.expiresAt / 1000,
       );
 
     this.lag ??= monitorEventLoopDelay({ resolution: LAG_PROBE_MS });

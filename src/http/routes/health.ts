@@ -129,10 +129,10 @@ export const healthRoutes = [
   route(
     'GET /api/health/checks/certificate-expiration/:within/:unit',
     { role, summary: 'Check that the certificate does not expire soon' },
-    ({ broker, door, params }) => {
+    ({ broker, listenerSet, params }) => {
       const { within, unit } = parseShape(expiryParams, params);
       const horizon = broker.context.clock.wall() + within * DAYS[unit] * 86_400_000;
-      const expiresAt = door.certificates?.expiresAt ?? Number.POSITIVE_INFINITY;
+      const expiresAt = listenerSet.certificates?.expiresAt ?? Number.POSITIVE_INFINITY;
       return check(expiresAt > horizon, 'Certificates expiring');
     },
   ),

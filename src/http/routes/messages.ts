@@ -78,7 +78,7 @@ export const messageRoutes = [
       const { messages, next } = readPage(session, params.name, query);
       const items = messages.map(({ content, isRedelivered, enqueuedAt }) => ({
         ...messageView(content, isRedelivered, query),
-        enqueued_at: session.vhost.engine.clock.dateOf(enqueuedAt),
+        enqueued_at: session.engine.clock.dateOf(enqueuedAt),
       }));
       return { items, next: next ? encodeBookmark(next) : null };
     },
@@ -155,7 +155,7 @@ async function waitUntilAdmitted(vhost: Vhost): Promise<BlockReason | undefined>
 async function get(session: Session, queueName: string, json: z.output<typeof getShape>): Promise<object[]> {
   const queue = session.queueToTakeFrom(queueName, 'get');
   for (let behind = queue.catchUp(); behind; behind = queue.catchUp())
-    await session.vhost.engine.whileRunning(behind);
+    await session.engine.whileRunning(behind);
 
   const items: object[] = [];
   const taken: DeliveryRef[] = [];
@@ -183,7 +183,7 @@ async function get(session: Session, queueName: string, json: z.output<typeof ge
 function readPage(session: Session, name: string, query: z.output<typeof browseQuery>) {
   const { offset, partition, count } = query;
   const queue = session.queueToRead(name);
-  const start = offset === undefined ? undefined : startAt(offset, session.vhost.engine.clock);
+  const start = offset === undefined ? undefined : startAt(offset, session.engine.clock);
   return queue.browse({ bookmark: decodeBookmark(query.after), count, start, partition });
 }
 

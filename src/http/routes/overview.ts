@@ -11,7 +11,7 @@ const query = detailQuery.extend({ vhost: z.string().optional() });
 type Request = ApiRequest<unknown, unknown, z.output<typeof query>>;
 type Share = ReturnType<typeof shareOf>;
 
-export function listenerViews({ door: { listeners, bind }, broker }: ApiContext) {
+export function listenerViews({ listenerSet: { listeners, bind }, broker }: ApiContext) {
   return Array.from(listeners, ([protocol, { port }]) => ({
     node: nodeNameOf(broker.context),
     protocol: protocol === 'https' ? protocol : protocol.replace(/s$/, '/ssl'),

@@ -38,7 +38,7 @@ export const pendingRoutes = (Object.keys(OWNERS) as (keyof typeof OWNERS)[]).fl
     { role, summary: 'Read delayed, retrying and held messages, in due order', query: pendingQuery },
     ({ caller, params, query }) => {
       const session = caller.session(params.vhost);
-      return session.vhost.engine.whileRunning(page(session, OWNERS[owner](session, params), query));
+      return session.engine.whileRunning(page(session, OWNERS[owner](session, params), query));
     },
   ),
 
@@ -48,7 +48,7 @@ export const pendingRoutes = (Object.keys(OWNERS) as (keyof typeof OWNERS)[]).fl
     ({ caller, params, body }) =>
       caller.inVhost(params.vhost, async (session) => {
         const cancelling = OWNERS[owner](session, params).cancelPending(body.message_id);
-        return { cancelled: await session.vhost.engine.whileRunning(cancelling) };
+        return { cancelled: await session.engine.whileRunning(cancelling) };
       }),
   ),
 ]);

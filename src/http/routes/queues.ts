@@ -62,7 +62,7 @@ export const queueRoutes = [
     ({ caller, params, body }) =>
       caller.inVhost(params.vhost, (session) => {
         const request = queueFrom(nameToDeclare(params.name), body);
-        const isNew = !session.vhost.topology.queues.has(request.name);
+        const isNew = !session.hasQueue(request.name);
         session.declareQueue(request);
         return putReply(isNew);
       }),
@@ -73,7 +73,7 @@ export const queueRoutes = [
     { role, summary: 'Delete a queue and its messages', query: conditions },
     ({ caller, params, query }) =>
       caller.inVhost(params.vhost, (session) => {
-        const existed = session.vhost.topology.queues.has(params.name);
+        const existed = session.hasQueue(params.name);
         session.deleteQueue(params.name, { ifEmpty: query['if-empty'], ifUnused: query['if-unused'] });
         return existed ? NO_CONTENT : notFound();
       }),

@@ -49,7 +49,7 @@ export const streamRoutes = [
     { role, summary: 'Set the position of a consumer group that is not in use', body: resetShape },
     ({ caller, params, body }) =>
       caller.inVhost(params.vhost, (session) => {
-        const start = startAt(body.offset, session.vhost.engine.clock);
+        const start = startAt(body.offset, session.engine.clock);
         groupToRead(session, params.name, params.group).reset(start, body.partition);
       }),
   ),

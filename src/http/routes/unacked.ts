@@ -24,7 +24,7 @@ export const unackedRoutes = [
         items.push({
           ...messageView(content, false, query),
           redelivered: undefined,
-          enqueued_at: session.vhost.engine.clock.dateOf(enqueuedAt),
+          enqueued_at: session.engine.clock.dateOf(enqueuedAt),
           channel: channelName(connected, channel),
           consumer_tag: consumer?.tag ?? null,
         });

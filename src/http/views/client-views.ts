@@ -77,10 +77,7 @@ export function consumerViews(
     [...connected.client.channels.values()].flatMap((channel) =>
       [...channel.consumers]
         // The name of a direct reply-to queue is its requester's secret.
-        .filter(
-          (consumer) =>
-            connected.session.vhost.topology.queues.has(consumer.queue.name) && isWanted(consumer, channel),
-        )
+        .filter((consumer) => connected.session.hasQueue(consumer.queue.name) && isWanted(consumer, channel))
         .map((consumer) => consumerView(connected, channel, consumer)),
     ),
   );

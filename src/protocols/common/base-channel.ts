@@ -48,7 +48,7 @@ export class BaseChannel implements ClientChannel {
   ) {
     this.session = connection.session;
     this.transport = connection.transport;
-    this.deliveries = new Deliveries(this.traffic, this.session.vhost.engine.memoryLimit);
+    this.deliveries = new Deliveries(this.traffic, this.session.engine.memoryLimit);
   }
 
   get publisher(): Publisher {
@@ -106,7 +106,7 @@ export class BaseChannel implements ClientChannel {
 
   /** Hands a routed message to its queues, and numbers it in `confirms`. */
   submit(message: Message, queues: readonly Queue[], confirms: ChannelConfirms | undefined): PublishResult {
-    return this.session.vhost.engine.publish(message, queues, this, confirms?.sequence);
+    return this.session.engine.publish(message, queues, this, confirms?.sequence);
   }
 
   onDrain(): void {
@@ -134,6 +134,6 @@ export class BaseChannel implements ClientChannel {
 
   /** Whether the deliveries that closing requeues are exempt from delivery limits and retry delays. */
   protected get requeuesUncounted(): boolean {
-    return this.connection.facts.peer.isExcused === true;
+    return this.connection.facts.peer.isClosedByBroker === true;
   }
 }

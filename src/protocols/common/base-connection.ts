@@ -50,7 +50,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
     this.logger = incoming.logger;
     this.session = this.connections.open(facts.user, facts.vhost, this);
     this.unfinished = new UnfinishedBytes(this.session.vhost);
-    this.connectedAt = this.session.vhost.engine.clock.wall();
+    this.connectedAt = this.session.engine.clock.wall();
     this.blockNotices = new BlockNotices(transport);
     this.heartbeat = startHeartbeat(transport, heartbeats, () => {
       this.logger.warn('connection dropped after missed heartbeats');
@@ -87,7 +87,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
   onReadEnd(): void {
     if (!this.hasPublished) return;
     this.hasPublished = false;
-    if (this.isOpen && this.session.vhost.engine.isCongested) this.pauseWhileCongested();
+    if (this.isOpen && this.session.engine.isCongested) this.pauseWhileCongested();
   }
 
   onBadStream(error: unknown): void {
@@ -153,7 +153,7 @@ export abstract class BaseConnection<Channel extends BaseChannel = BaseChannel> 
       sendCloseFrame();
     };
     const saved = channels.some((channel) => channel.needsBarrierAtClose)
-      ? this.session.vhost.engine.barrier()
+      ? this.session.engine.barrier()
       : undefined;
     this.dropAfter(SAVE_TIMEOUT_MS);
     if (saved) saved.then(finish, () => this.transport.destroy());

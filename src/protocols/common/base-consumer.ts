@@ -91,10 +91,10 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
     if (this.timeout === UNLIMITED) return;
     const { session, deliveries } = this.channel;
     this.deadlines ??= new AckDeadlines(
-      session.vhost.engine.clock,
+      session.engine.clock,
       deliveries.deadlines,
       () => this.timeout,
-      (overdue) => session.vhost.engine.guard(() => this.timeOut(overdue)),
+      (overdue) => session.engine.guard(() => this.timeOut(overdue)),
     );
     this.deadlines.watch(delivery);
   }

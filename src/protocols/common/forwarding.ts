@@ -1,7 +1,7 @@
 // In a cluster, a client whose vhost is led by another node is passed on to it, byte for byte.
 import type { Duplex } from 'node:stream';
 import type { Peer } from '../../broker/sessions/client.js';
-import type { Messaging } from '../../network/front-door.js';
+import type { MessagingProtocol } from '../../network/listener-set.js';
 import type { Framing } from './framing.js';
 import type { IncomingConnection, ServedConnection } from './protocol-server.js';
 import type { Transport } from './transport.js';
@@ -11,7 +11,7 @@ const LINGER_MS = 3000;
 
 /** What a node tells the leader about a client that it forwards. */
 export interface Forwarded {
-  readonly protocol: Messaging;
+  readonly protocol: MessagingProtocol;
   readonly peer: Peer;
   /** The result of the handshake, for AMQP, whose client names its vhost only after the login. */
   readonly agreed?: unknown;

@@ -1,7 +1,7 @@
 import type { Chunk } from '../../base/chunk.js';
 import { BrokerError } from '../../base/errors.js';
 import { GUEST, type User } from '../../broker/access/users.js';
-import type { Messaging } from '../../network/front-door.js';
+import type { MessagingProtocol } from '../../network/listener-set.js';
 import { forward } from './forwarding.js';
 import type { Framing } from './framing.js';
 import type { OutputBuffer } from './output-buffer.js';
@@ -54,7 +54,11 @@ export abstract class PacketHandshake<Writer extends OutputBuffer> implements Pa
    * If another node leads the vhost, that node gets all the client's bytes from the CONNECT on, and checks
    * the login.
    */
-  protected forwardIfRemote(protocol: Messaging, vhost: string, framing?: Framing): 'forwarded' | 'local' {
+  protected forwardIfRemote(
+    protocol: MessagingProtocol,
+    vhost: string,
+    framing?: Framing,
+  ): 'forwarded' | 'local' {
     if (!this.incoming.forwarder?.isElsewhere(vhost)) return 'local';
     forward(this.transport, this.incoming, { protocol, vhost, framing });
     return 'forwarded';

@@ -55,7 +55,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   readonly retained: RetainedMessages;
   readonly channel = new BaseChannel(1, this);
   readonly answers = new OrderedAnswers<number>(
-    this.session.vhost.engine,
+    this.session.engine,
     (ack) => ack > NO_ANSWER && this.transport.output().ack(ack),
   );
   readonly subscriptions = new Subscriptions(this);
@@ -95,7 +95,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     const isPresent = this.subscriptions.restoreShares() === 'all-restored' && wasKept;
     if (!isPresent) state.reset();
     this.inFlight = new InFlight(channel, facts.window, state.releasing);
-    if (state.hasRecord) await session.vhost.engine.barrier();
+    if (state.hasRecord) await session.engine.barrier();
     if (!this.isOpen) return;
     this.subscriptions.resume();
     this.isAccepted = true;
@@ -157,7 +157,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     const { state, session, sessions } = this;
     const channels = super.release();
     if (state?.owner !== this) return channels;
-    session.vhost.engine.guard(() => {
+    session.engine.guard(() => {
       if (!this.isAccepted) sessions.setWill(state, undefined);
       sessions.leave(state);
     });
@@ -228,7 +228,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   private async mapPaced<Item, Result>(items: Item[], handle: (item: Item) => Result): Promise<Result[]> {
     const results: Result[] = [];
     for (const item of items) {
-      if (results.length > 0) await this.session.vhost.engine.yieldIfBusy();
+      if (results.length > 0) await this.session.engine.yieldIfBusy();
       if (!this.isOpen) break;
       results.push(handle(item));
     }
@@ -236,7 +236,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
   }
 
   private async answerOnceSaved(answer: Packet): Promise<void> {
-    await this.session.vhost.engine.barrier(this.state.isStored ? 'changes' : 'definitions');
+    await this.session.engine.barrier(this.state.isStored ? 'changes' : 'definitions');
     if (this.isOpen) this.transport.output().packet(answer);
   }
 

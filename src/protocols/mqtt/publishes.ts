@@ -60,7 +60,7 @@ export class Publishes {
     if (end - payload > MAX_BODY_SIZE)
       throw new MqttError(Reason.tooLarge, `a payload is over ${MAX_BODY_SIZE} bytes`);
     const addressSize = writeAddress(chunk, bodyStart + 2, topicEnd, this.address);
-    const { editor } = session.vhost.engine;
+    const { editor } = session.engine;
     this.publish(editor.join(this.address, addressSize, properties, chunk, payload, end), qos, retain, id);
   }
 
@@ -101,7 +101,7 @@ export class Publishes {
       qos === 2
         ? this.publishOnce(message, queues, id)
         : channel.submit(message, queues, qos === 1 && !needsBarrier ? answers : undefined);
-    if (result === 'unroutable' && !retain) session.vhost.engine.traffic.countUnroutable(false);
+    if (result === 'unroutable' && !retain) session.engine.traffic.countUnroutable(false);
     if (result !== 'overflow' && retain) retained.keep(message);
     if (qos > 0) this.answer(qos === 1 ? Ack.puback : Ack.pubrec, id, REASON_OF_RESULT[result], needsBarrier);
   }
@@ -110,7 +110,7 @@ export class Publishes {
   private publishOnce(message: Message, queues: readonly Queue[], id: number): PublishResult {
     const { channel, state, sessions, session } = this.client;
     try {
-      void session.vhost.engine.transact([{ message, queues }], channel, () => {});
+      void session.engine.transact([{ message, queues }], channel, () => {});
     } catch (error) {
       if (error instanceof BrokerError) return 'overflow';
       throw error;
@@ -127,6 +127,6 @@ export class Publishes {
     if (needsBarrier) answers.onceSaved(answer);
     else answers.forPublish(answer);
     if (lacksReasonCode) throw new MqttError(Reason.quota, 'a queue is full and has refused a message');
-    session.vhost.engine.traffic.confirmed += Number(reason !== Reason.quota);
+    session.engine.traffic.confirmed += Number(reason !== Reason.quota);
   }
 }

@@ -136,7 +136,7 @@ export class Subscriber extends BaseConsumer {
     { ids }: DeliveryOptions,
     ref: DeliveryRef,
   ): PublishProperties {
-    const now = this.channel.session.vhost.engine.clock.now();
+    const now = this.channel.session.engine.clock.now();
     const left = expires ? Math.max(ref.expiresAt - now, 0) : undefined;
     return {
       ...properties,

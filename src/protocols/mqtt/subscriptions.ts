@@ -1,5 +1,6 @@
 import type { ISubscription } from 'mqtt-packet';
 import { BrokerError } from '../../base/errors.js';
+import { queueBinding } from '../../broker/sessions/session.js';
 import type { Queue } from '../../engine/port/queue.js';
 import { FieldTable } from '../../message/field-table.js';
 import { FieldValue } from '../../message/field-value.js';
@@ -44,7 +45,7 @@ export class Subscriptions {
     const count = state.shares.size;
     for (const [name, { key }] of state.shares) {
       try {
-        if (!session.vhost.topology.queues.has(name)) this.declareShare(name, key);
+        if (!session.hasQueue(name)) this.declareShare(name, key);
       } catch (error) {
         if (!(error instanceof BrokerError)) throw error;
         logger.warn({ queue: name, reason: error.message }, 'shared subscription given up');
@@ -62,8 +63,8 @@ export class Subscriptions {
     if (state.hasQueue) {
       const queue = session.queue(state.queueName);
       this.own = new Subscriber(this.client, queue);
-      for (const binding of this.bindingsOf(queue))
-        this.own.subscribe(usable(optionsOf(binding.routingKey, binding.arguments)), binding.arguments);
+      for (const { source, routingKey, arguments: args } of session.bindingsTo(queue))
+        if (source.name === TOPIC_EXCHANGE) this.own.subscribe(usable(optionsOf(routingKey, args)), args);
     }
     for (const [name, options] of state.shares)
       this.subscriberOfShare(session.queueToTakeFrom(name, 'MQTT')).subscribe(usable(options));
@@ -118,7 +119,7 @@ export class Subscriptions {
     const isNew = !own.subscriptions.has(key);
     if (!isNew) this.unbind(own, key);
     const args = argumentsOf(options);
-    this.bind(own.queue, key, args);
+    this.client.session.bind(queueBinding(TOPIC_EXCHANGE, own.queue.name, key, args));
     own.subscribe(options, args);
     const wantsRetained =
       retainHandling === RetainHandling.always || (retainHandling === RetainHandling.ifNew && isNew);
@@ -140,7 +141,8 @@ export class Subscriptions {
   private declareShare(name: string, key: string): Queue {
     this.requireRights(name, key);
     const queue = this.declare(name, true, CLASSIC.with(SHARE_MARK, FieldValue.bool(true)));
-    this.bind(this.client.session.queueToTakeFrom(name, 'MQTT'), key, FieldTable.EMPTY);
+    const { session } = this.client;
+    session.bind(queueBinding(TOPIC_EXCHANGE, session.queueToTakeFrom(name, 'MQTT').name, key));
     return queue;
   }
 
@@ -168,30 +170,11 @@ export class Subscriptions {
     });
   }
 
-  private bind({ name: destination }: Queue, routingKey: string, args: FieldTable): void {
-    this.client.session.bind({
-      source: TOPIC_EXCHANGE,
-      destinationKind: 'queue',
-      destination,
-      routingKey,
-      arguments: args,
-    });
-  }
-
   /** Needs no permission, so that a client can unsubscribe after it has lost the right to bind. */
   private unbind(subscriber: Subscriber, key: string): void {
-    const { topology } = this.client.session.vhost;
     const args = subscriber.subscriptions.boundWith(key);
-    const source = topology.findExchange(TOPIC_EXCHANGE);
-    if (source && args)
-      topology.unbind({ source, destination: subscriber.queue, routingKey: key, arguments: args });
+    if (args) this.client.session.undoBind(queueBinding(TOPIC_EXCHANGE, subscriber.queue.name, key, args));
     subscriber.unsubscribe(key);
-  }
-
-  private bindingsOf(queue: Queue) {
-    return [...this.client.session.vhost.topology.bindingsTo(queue)].filter(
-      ({ source }) => source.name === TOPIC_EXCHANGE,
-    );
   }
 }
 

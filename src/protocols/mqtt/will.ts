@@ -96,10 +96,7 @@ export class WillPublisher {
   }
 }
 
-function messageOf(will: WillRequest): Message {
-  const [address, properties] = [Buffer.from(will.address, 'base64'), Buffer.from(will.properties, 'base64')];
-  const bytes = Buffer.concat([address, properties, Buffer.from(will.body, 'base64')]);
-  const chunk = Chunk.allocate(bytes.length);
-  chunk.bytes.set(bytes);
-  return Message.contiguous(chunk, address.length, properties.length, bytes.length);
+function messageOf({ address, properties, body }: WillRequest): Message {
+  const decode = (base64: string) => Buffer.from(base64, 'base64');
+  return Message.compose(decode(address), decode(properties), decode(body));
 }

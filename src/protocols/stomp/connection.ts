@@ -29,7 +29,7 @@ export class StompConnection extends PacketConnection<FrameWriter> {
   });
   private readonly channel = new BaseChannel(1, this);
   private readonly receipts = new OrderedAnswers<string | undefined>(
-    this.session.vhost.engine,
+    this.session.engine,
     (id) => id !== undefined && this.transport.output().receipt(id),
   );
   private readonly sends = new Sends(this);
@@ -112,7 +112,7 @@ export class StompConnection extends PacketConnection<FrameWriter> {
     if (receipt !== undefined && this.hasUnreceiptedSends) receipts.onceSaved(undefined);
     this.hasUnreceiptedSends = receipt === undefined;
     const result = channel.submit(message, queues, receipt === undefined ? undefined : receipts);
-    const { traffic } = this.session.vhost.engine;
+    const { traffic } = this.session.engine;
     if (result === 'unroutable') traffic.countUnroutable(false);
     if (receipt !== undefined) {
       receipts.forPublish(result === 'overflow' ? undefined : receipt);

@@ -2,11 +2,9 @@
 
 import { createHash } from 'node:crypto';
 import { preconditionFailed } from '../../base/errors.js';
-import type { Session } from '../../broker/sessions/session.js';
+import { type BindingRequest, queueBinding, type Session } from '../../broker/sessions/session.js';
 import { generatedName } from '../../broker/topology/names.js';
 import type { Queue } from '../../engine/port/queue.js';
-import { FieldTable } from '../../message/field-table.js';
-import type { Binding } from '../../routing/exchange.js';
 import { type Destination, shortText } from './destinations.js';
 import { flag, type HeaderMap, queueArguments } from './headers.js';
 
@@ -19,7 +17,7 @@ export function declareIfMissing(
   headers: HeaderMap,
   isSend: boolean,
 ): Queue | undefined {
-  if (session.vhost.topology.queues.has(name)) return undefined;
+  if (session.hasQueue(name)) return undefined;
   return session.declareQueue({
     name,
     isDurable: flag(headers, 'durable') ?? true,
@@ -40,22 +38,21 @@ export function subscribeTo<Result>(
   headers: HeaderMap,
   subscribe: (queue: Queue) => Result,
 ): Result {
-  const { topology } = session.vhost;
   const name = destination.kind === 'queue' ? destination.name : ownQueueName(destination.name, headers);
-  const isNew = !topology.queues.has(name);
-  let newBinding: Binding | undefined;
+  let newQueue: Queue | undefined;
+  let newBinding: BindingRequest | undefined;
   try {
-    if (destination.kind === 'exchange' && isNew) declareOwn(session, name, headers);
-    if (destination.kind === 'queue' && destination.isDeclared)
-      declareIfMissing(session, name, headers, false);
+    if (destination.kind === 'exchange') newQueue = declareOwnIfMissing(session, name, headers);
+    else if (destination.isDeclared) newQueue = declareIfMissing(session, name, headers, false);
     const queue = session.queueToRead(name);
-    if (destination.kind === 'exchange')
-      newBinding = bind(session, queue, destination.exchange, destination.key);
+    if (destination.kind === 'exchange') {
+      const binding = queueBinding(destination.exchange, name, destination.key);
+      if (session.bind(binding) === 'created') newBinding = binding;
+    }
     return subscribe(queue);
   } catch (error) {
-    if (newBinding) topology.unbind(newBinding, true);
-    const made = isNew && topology.queues.get(name);
-    if (made) topology.delete(made);
+    if (newBinding) session.undoBind(newBinding);
+    if (newQueue) session.undoDeclare(newQueue);
     throw error;
   }
 }
@@ -66,26 +63,16 @@ function ownQueueName(destinationName: string, headers: HeaderMap): string {
   return isDurable(headers) ? durableName(destinationName, headers.get('id')) : generatedName(PREFIX);
 }
 
-function declareOwn(session: Session, name: string, headers: HeaderMap): void {
+function declareOwnIfMissing(session: Session, name: string, headers: HeaderMap): Queue | undefined {
+  if (session.hasQueue(name)) return undefined;
   const isKept = isDurable(headers);
-  session.declareQueue({
+  return session.declareQueue({
     name,
     isDurable: isKept,
     isAutoDelete: flag(headers, 'auto-delete') ?? !isKept,
     isExclusive: flag(headers, 'exclusive') ?? !(headers.get('x-queue-name') || isKept),
     arguments: queueArguments(headers, false),
   });
-}
-
-/** Returns the binding, unless it was there already. */
-function bind(session: Session, queue: Queue, source: string, routingKey: string): Binding | undefined {
-  const { topology } = session.vhost;
-  const { version } = topology;
-  const terms = { routingKey, arguments: FieldTable.EMPTY };
-  session.bind({ ...terms, source, destinationKind: 'queue', destination: queue.name });
-  return topology.version === version
-    ? undefined
-    : { ...terms, source: session.exchange(source), destination: queue };
 }
 
 /** The name that RabbitMQ gives the queue, from the MD5 of an Erlang term, so that imported subscriptions resume. */

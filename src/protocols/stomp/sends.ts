@@ -40,13 +40,13 @@ export class Sends {
     const { destination, address } = target;
     if (destination.kind === 'queue' && destination.isDeclared)
       this.declared = declareIfMissing(session, destination.name, headers, true);
-    const { editor } = session.vhost.engine;
+    const { editor } = session.engine;
     return editor.join(address, address.bytes.length, properties, chunk, bodyStart, bodyEnd);
   }
 
   /** Deletes the queue that `messageOf` declared, when the SEND is then refused. */
   undoDeclare(): void {
-    if (this.declared) this.client.session.vhost.topology.delete(this.declared);
+    if (this.declared) this.client.session.undoDeclare(this.declared);
   }
 
   /** Call after an UNSUBSCRIBE, since the cached `reply-to` may name a temporary queue that is now deleted. */

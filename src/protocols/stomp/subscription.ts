@@ -62,7 +62,7 @@ export class Subscription extends BaseConsumer {
 
   deliver(stored: Content, isRedelivered: boolean, ref: DeliveryRef | undefined, headers?: HeaderEdit): void {
     const { transport, session } = this.client;
-    const content = headers ? session.vhost.engine.editor.withHeaders(stored, headers) : stored;
+    const content = headers ? session.engine.editor.withHeaders(stored, headers) : stored;
     const { chunk, addressStart, addressEnd } = content;
     const destination =
       this.lastAddress.get(chunk, addressStart, addressEnd) ??

@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { WebSocketServer } from 'ws';
 import type { Peer } from '../../broker/sessions/client.js';
 import type { Settings } from '../../config/settings.js';
-import type { Messaging } from '../../network/front-door.js';
+import type { MessagingProtocol } from '../../network/listener-set.js';
 import { httpPeerOf, isSameOrigin } from '../../network/peer.js';
 import { MessageStream } from './message-stream.js';
 
@@ -12,7 +12,7 @@ import { MessageStream } from './message-stream.js';
 const LARGEST_MESSAGE = 16 * 1024 * 1024;
 
 /** In order of preference. */
-const SUBPROTOCOLS: [name: string, protocol: Messaging][] = [
+const SUBPROTOCOLS: [name: string, protocol: MessagingProtocol][] = [
   ['mqtt', 'mqtt'],
   ['mqttv3.1', 'mqtt'],
   ['v12.stomp', 'stomp'],
@@ -31,8 +31,8 @@ export class WebSockets {
   });
 
   constructor(
-    private readonly protocols: readonly Messaging[],
-    private readonly accept: (protocol: Messaging, stream: Duplex, peer: Peer) => void,
+    private readonly protocols: readonly MessagingProtocol[],
+    private readonly accept: (protocol: MessagingProtocol, stream: Duplex, peer: Peer) => void,
     private readonly settings: Pick<Settings, 'websocketOrigins' | 'tlsClientCert'>,
     private readonly logger: Logger,
   ) {}

@@ -79,9 +79,7 @@ export class Channel extends BaseChannel {
       exchange: message.exchange(),
       routingKey: message.rawRoutingKey(),
     });
-    this.transport
-      .output()
-      .content(this.number, withoutBlindCopies(message, this.session.vhost.engine.editor));
+    this.transport.output().content(this.number, withoutBlindCopies(message, this.session.engine.editor));
   }
 
   /** Runs `reply` once `ready` resolves, or now if there is nothing to wait for. No other method is taken meanwhile. */
@@ -109,8 +107,7 @@ export class Channel extends BaseChannel {
 
   /** Answers a method that may have changed stored definitions, once those are durable. */
   replyOnceDefined<Name extends MethodName>(noWait: boolean, name: Name, fields: FieldsToSend<Name>): void {
-    if (!noWait)
-      this.replyWhen(this.session.vhost.engine.barrier('definitions'), () => this.send(name, fields));
+    if (!noWait) this.replyWhen(this.session.engine.barrier('definitions'), () => this.send(name, fields));
   }
 
   /** Closes the channel for an error. Its frames are dropped until the client answers. */
@@ -122,7 +119,7 @@ export class Channel extends BaseChannel {
     this.release();
     const waits =
       this.confirms?.sequence.unconfirmed && this.connection.facts.capabilities.wantsConfirmsBeforeClose;
-    this.replyWhen(waits ? this.session.vhost.engine.barrier() : undefined, () => {
+    this.replyWhen(waits ? this.session.engine.barrier() : undefined, () => {
       this.confirms?.close();
       this.send('channel.close', closeFields(error, method));
     });

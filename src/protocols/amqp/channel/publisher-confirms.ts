@@ -23,7 +23,7 @@ export class PublisherConfirms implements ChannelConfirms, ConfirmSink {
   private lastPinned: Message['chunk'] | undefined = undefined;
 
   constructor(private readonly channel: Channel) {
-    this.sequence = channel.session.vhost.engine.openConfirms(this);
+    this.sequence = channel.session.engine.openConfirms(this);
   }
 
   /** Nacks the latest publish. */
@@ -90,7 +90,7 @@ export class PublisherConfirms implements ChannelConfirms, ConfirmSink {
   private ackUpTo(tag: number): void {
     if (tag <= this.answeredUpTo) return;
     this.channel.transport.output().ack(this.channel.number, tag, tag > this.answeredUpTo + 1);
-    this.channel.session.vhost.engine.traffic.confirmed += tag - this.answeredUpTo;
+    this.channel.session.engine.traffic.confirmed += tag - this.answeredUpTo;
     this.answeredUpTo = tag;
   }
 }

@@ -13,7 +13,7 @@ export const channelHandlers: Handlers = {
 
   'channel.close'(channel) {
     channel.release();
-    channel.replyWhen(channel.needsBarrierAtClose ? channel.session.vhost.engine.barrier() : undefined, () =>
+    channel.replyWhen(channel.needsBarrierAtClose ? channel.session.engine.barrier() : undefined, () =>
       channel.finishClosing(),
     );
   },

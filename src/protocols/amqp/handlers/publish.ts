@@ -25,7 +25,7 @@ export function publish(channel: Channel, received: Message, flags: number): voi
   const result = channel.submit(message, queues, confirms);
   if (result === 'overflow') channel.refusePublish(message, queues);
   if (result !== 'unroutable') return;
-  channel.session.vhost.engine.traffic.countUnroutable(isMandatory);
+  channel.session.engine.traffic.countUnroutable(isMandatory);
   if (confirms) confirms.markUnroutable(isMandatory ? message : undefined);
   else if (isMandatory) channel.sendReturn(message);
 }
@@ -35,5 +35,5 @@ function withReplyAddress(channel: Channel, message: Message): Message {
   if (message.replyToAt === ABSENT || !PSEUDO_QUEUE.isAt(message.chunk, message.replyToAt)) return message;
   const { replyAddress } = channel.deliveries;
   if (!replyAddress) throw preconditionFailed('fast reply consumer does not exist');
-  return channel.session.vhost.engine.editor.withText(message, Property.replyTo, replyAddress);
+  return channel.session.engine.editor.withText(message, Property.replyTo, replyAddress);
 }

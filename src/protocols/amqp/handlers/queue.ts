@@ -1,5 +1,5 @@
 import { BrokerError } from '../../../base/errors.js';
-import type { BindingRequest } from '../../../broker/sessions/session.js';
+import { type BindingRequest, queueBinding } from '../../../broker/sessions/session.js';
 import { REPLY_TO, withoutLineBreaks } from '../../../broker/topology/names.js';
 import type { Queue } from '../../../engine/port/queue.js';
 import type { Channel } from '../channel/channel.js';
@@ -39,7 +39,7 @@ export const queueHandlers: Handlers = {
     const queue = session.queueToTakeFrom(queueNameOf(channel, fields.queue), 'queue.purge');
     const messageCount = queue.purge();
     if (fields.noWait) return;
-    const saved = queue.declaration.isDurable ? session.vhost.engine.barrier() : undefined;
+    const saved = queue.declaration.isDurable ? session.engine.barrier() : undefined;
     channel.replyWhen(saved, () => channel.send('queue.purge-ok', { messageCount }));
   },
 
@@ -73,11 +73,6 @@ function declare(channel: Channel, name: string, fields: Fields<'queue.declare'>
 
 function bindingOf(channel: Channel, fields: Fields<'queue.unbind'>): BindingRequest {
   const destination = queueNameOf(channel, fields.queue);
-  return {
-    source: withoutLineBreaks(fields.exchange),
-    destinationKind: 'queue',
-    destination,
-    routingKey: fields.queue === '' && fields.routingKey === '' ? destination : fields.routingKey,
-    arguments: fields.arguments,
-  };
+  const key = fields.queue === '' && fields.routingKey === '' ? destination : fields.routingKey;
+  return queueBinding(withoutLineBreaks(fields.exchange), destination, key, fields.arguments);
 }

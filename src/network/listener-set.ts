@@ -10,7 +10,7 @@ import { type ConnectionLimit, MOST_HTTP_CONNECTIONS } from './connection-limit.
 import { HttpRequest } from './http-request.js';
 import { type Listener, listen } from './listener.js';
 
-export type Messaging = 'amqp' | 'mqtt' | 'stomp';
+export type MessagingProtocol = 'amqp' | 'mqtt' | 'stomp';
 /** In the order of opening. A final `s` means TLS. */
 const PROTOCOLS = ['amqp', 'amqps', 'mqtt', 'mqtts', 'stomp', 'stomps', 'http', 'https'] as const;
 export type Protocol = (typeof PROTOCOLS)[number];
@@ -21,7 +21,7 @@ const HTTP_OPTIONS = { IncomingMessage: HttpRequest };
 export interface ConnectionHandlers {
   /** Applies to AMQP, MQTT and STOMP. The HTTP ports have a limit of their own. */
   readonly limit: ConnectionLimit;
-  onSocket(protocol: Messaging, socket: Socket): void;
+  onSocket(protocol: MessagingProtocol, socket: Socket): void;
   onHttpRequest: RequestListener;
   onWebSocket(request: IncomingMessage, socket: Duplex, head: Buffer): void;
 }
@@ -39,7 +39,7 @@ function serveHttp(server: Server, { onHttpRequest, onWebSocket }: ConnectionHan
 }
 
 /** All the ports that a broker listens on. */
-export class FrontDoor {
+export class ListenerSet {
   readonly listeners = new Map<Protocol, Listener>();
 
   constructor(
@@ -75,7 +75,7 @@ export class FrontDoor {
 
   private serverFor(protocol: Protocol, handlers: ConnectionHandlers): Server {
     const certificates = protocol.endsWith('s') ? this.certificates : undefined;
-    const plain = protocol.replace(/s$/, '') as Messaging | 'http';
+    const plain = protocol.replace(/s$/, '') as MessagingProtocol | 'http';
     if (plain === 'http') {
       const server = certificates?.secure((tls) => createHttpsServer({ ...HTTP_OPTIONS, ...tls }), false);
       return serveHttp(server ?? createHttpServer(HTTP_OPTIONS), handlers);

@@ -1,5 +1,5 @@
 /** A cache whose keys clients choose. When it is full it starts again from nothing. */
-export class ForgetfulMap<Value, Key = string> {
+export class BoundedCache<Value, Key = string> {
   private readonly values = new Map<Key, Value>();
 
   constructor(private readonly capacity: number) {}
