@@ -3,10 +3,7 @@ export interface Change {
   kind: string;
   vhost?: string;
   name: string;
-  /**
-   * What identifies it beside its name, or which fields would change. It never has a value that may be a
-   * password.
-   */
+  /** What identifies it beside its name, or which fields would change. Never a possible password. */
   detail?: string;
 }
 

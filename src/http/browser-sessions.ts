@@ -74,10 +74,7 @@ function idIn(request: IncomingMessage): string {
   return idOf(parse(cookie)[cookieName(request)], token);
 }
 
-/**
- * The name has the port that the browser sees, so that two brokers on one host do not overwrite each other's
- * cookies.
- */
+/** The name has the port, so that two brokers on one host do not overwrite each other's cookies. */
 function cookieName({ headers }: IncomingMessage): string {
   return `leveret${/:(\d+)$/.exec(headers.host ?? '')?.[1] ?? ''}`;
 }

@@ -8,10 +8,7 @@ const LARGEST_PAGE = 500;
 const MOST_COLUMNS = 200;
 const DEEPEST_COLUMN = 16;
 const LARGEST_FILTER = 1024;
-/**
- * The work allowed for a regular expression: about a tenth of a second, plus an ordinary filter's cost for
- * each name.
- */
+/** A regular expression may take about a tenth of a second, plus a plain filter's cost for each name. */
 const FILTER_STEPS = 1_000_000;
 const FILTER_STEPS_PER_NAME = 100;
 
@@ -71,10 +68,7 @@ export function selected(all: readonly Listed[], query: ListQuery): Listed[] {
   return sorted(filtered(all, query), query);
 }
 
-/**
- * The rows of the requested page, and a function that wraps their descriptions. `rows` may stop at the page's
- * end.
- */
+/** The requested page's rows, and a function that wraps their views. `rows` may stop at the page's end. */
 export function pageOf<Row>(
   rows: Row[],
   filteredCount: number,

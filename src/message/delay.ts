@@ -31,10 +31,7 @@ export function requestedDelay(
   };
 }
 
-/**
- * Reads `x-delay`, which a delayed exchange negates once the message has waited. Throws if it is not a valid
- * delay.
- */
+/** Reads `x-delay`, which a delayed exchange negates after the wait. Throws if it is not a valid delay. */
 export function exchangeDelay(content: Content): number {
   return milliseconds(content, X_DELAY, Number.NEGATIVE_INFINITY, MAX_DELAY);
 }

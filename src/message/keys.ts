@@ -8,10 +8,7 @@ import { ABSENT, afterValue, hasTag, numberAt, Tag, VALUE_HEAD_SIZE } from './ra
 
 const LONGEST_KEY = 64;
 
-/**
- * Replaces a long key by its digest. That is one character longer than any unhashed key, so the two cannot
- * collide.
- */
+/** Replaces a long key by its digest, which is longer than any unhashed key, so the two cannot collide. */
 export function shortened(key: string | undefined): string | undefined {
   if (key === undefined || key.length <= LONGEST_KEY) return key;
   return `#${createHash('sha256').update(key, 'latin1').digest('hex')}`;

@@ -17,10 +17,7 @@ interface HeaderMatch<Target> {
   readonly indexedUnder: readonly Criterion[];
 }
 
-/**
- * Indexes each binding by a header that it needs, so that a message is tested only against bindings that may
- * match.
- */
+/** Indexes each binding by a header that it needs, so that a message is tested against few bindings. */
 export class HeadersRouter<Target> implements Router<Target> {
   private readonly conditions = new Map<Rule<Target>, HeaderMatch<Target>>();
   private readonly byHeader = new Map<string, Map<string, Set<HeaderMatch<Target>>>>();

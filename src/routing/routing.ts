@@ -13,10 +13,7 @@ export class Routing implements Routable {
   readonly keys: string[];
   /** Whether every message with the same address goes the same way. */
   isRepeatable = true;
-  /**
-   * The error of an exchange that could not route. A publisher is sent it, but a dead letter has no client to
-   * tell.
-   */
+  /** The error of an exchange that could not route. A publisher gets it; a dead letter has no client. */
   failure: BrokerError | undefined = undefined;
   private readonly content: Content;
   private decodedProperties: Properties | undefined = undefined;

@@ -1,10 +1,7 @@
 import { preconditionFailed } from '../base/errors.js';
 import type { Router } from './router.js';
 
-/**
- * Replaces a router that cannot be made, as when its plugin is not loaded, so that the exchange and its
- * bindings stay.
- */
+/** Replaces the router of a missing or failing plugin, so that the exchange and its bindings stay. */
 export class UnavailableRouter implements Router {
   readonly problem: string;
 

@@ -3,7 +3,7 @@ import { useEffect, useRef } from 'preact/hooks';
 import { plain } from '../../display/format.js';
 import type { Page } from '../api/shapes.js';
 import { useLive } from '../api/use-live.js';
-import { amend, type Query, usePlace } from '../state/place.js';
+import { changeQuery, type Query, usePlace } from '../state/place.js';
 import { Empty, Note } from './layout.js';
 import { Loaded } from './loaded.js';
 import { type Columns, PAGE_SIZE, Pager, type Sorting, Table } from './table.js';
@@ -33,7 +33,7 @@ export function List<Row>({ source, query, noun, columns, keyOf, empty, filters,
   );
   const page = Math.max(Number.parseInt(pageText ?? '', 10) || 1, 1);
   const change = (changes: Query) =>
-    amend(
+    changeQuery(
       Object.fromEntries(
         Object.entries({ page: undefined, ...changes }).map(([name, value]) => [prefix + name, value]),
       ),

@@ -1,8 +1,9 @@
 import type { ComponentChildren } from 'preact';
 import { useState } from 'preact/hooks';
 import { plain } from '../../display/format.js';
+import type { Details } from '../api/shapes.js';
 import { Empty } from './layout.js';
-import { Text } from './text.js';
+import { rateOf, Text } from './text.js';
 
 export const PAGE_SIZE = 50;
 
@@ -38,6 +39,16 @@ export function numeric<Row>(
   isMinor = false,
 ): Column<Row> {
   return { title, cell, sort, isMinor, kind: 'number' };
+}
+
+/** A column for the rate of one of a row's `message_stats`. */
+export function rateColumn<Figure extends string>(
+  title: string,
+  figure: Figure,
+  isMinor = true,
+): Column<{ message_stats?: Record<`${NoInfer<Figure>}_details`, Details> }> {
+  const field = `${figure}_details` as const;
+  return numeric(title, (row) => rateOf(row.message_stats?.[field]), `message_stats.${field}.rate`, isMinor);
 }
 
 export function Table<Row>({ rows, columns: given, keyOf, sorting }: Props<Row>) {

@@ -35,7 +35,7 @@ export function go(parts: readonly string[], query?: Query): void {
 }
 
 /** Changes the view of this page, with no step for the Back button. */
-export function amend(changes: Query): void {
+export function changeQuery(changes: Query): void {
   const { parts, query } = place.value;
   history.replaceState(null, '', linkTo(parts, { ...query, ...changes }));
   place.set(read());

@@ -56,7 +56,7 @@ const VHOST_METRICS: MetricTable<Vhost> = {
   vhost_stored_bytes: ['What counts against max-stored-bytes', ({ engine }) => engine.usage().stored],
   vhost_memory_bytes: ['Its share of the memory budget', ({ engine }) => engine.usage().memory],
   vhost_blocked_connections: [
-    'Connections held by a limit',
+    'Connections blocked by a limit',
     ({ clients }) => [...clients.values()].filter((client) => client.isBlocked).length,
   ],
   spilled_bytes_total: [

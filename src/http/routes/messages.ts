@@ -137,10 +137,7 @@ function overHttp({ user }: Session): Sender {
   return { identify: () => ({ user: user.name, connection: 'HTTP API', channel: 0 }) };
 }
 
-/**
- * Waits while the disk is behind, and up to five seconds at a rate limit. Returns the reason if it is still
- * blocked.
- */
+/** Waits for the disk, and up to five seconds at a rate limit. Returns the reason if still blocked. */
 async function waitUntilAdmitted(vhost: Vhost): Promise<BlockReason | undefined> {
   const { gate, engine } = vhost;
   const deadline = engine.clock.now() + 5000;

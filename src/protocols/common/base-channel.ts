@@ -25,10 +25,7 @@ export interface ChannelConfirms {
   close(): void;
 }
 
-/**
- * The publishes and deliveries of one channel. MQTT has one for each connection, and STOMP one more for each
- * subscription.
- */
+/** One channel's publishes and deliveries. MQTT has one channel, and STOMP adds one per subscription. */
 export class BaseChannel implements ClientChannel {
   readonly session: Session;
   readonly transport: Transport;

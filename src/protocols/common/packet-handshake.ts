@@ -50,10 +50,7 @@ export abstract class PacketHandshake<Writer extends OutputBuffer> implements Pa
     opening.catch((error) => transport.endpoint.onBadStream(error)).finally(transport.pauseReading());
   }
 
-  /**
-   * If another node leads the vhost, that node gets all the client's bytes from the CONNECT on, and checks
-   * the login.
-   */
+  /** If another node leads the vhost, it gets all the bytes from the CONNECT on, and checks the login. */
   protected forwardIfRemote(
     protocol: MessagingProtocol,
     vhost: string,

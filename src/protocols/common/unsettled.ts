@@ -6,10 +6,7 @@ import type { BaseConsumer } from './base-consumer.js';
 /** A message that is out with a client. */
 export class Delivery {
   isOutstanding = true;
-  /**
-   * The queue has been told the outcome. After a consumer timeout, this is true while the tag is still
-   * outstanding.
-   */
+  /** The queue has the outcome. After a consumer timeout, the tag is still outstanding all the same. */
   isSettled = false;
 
   constructor(

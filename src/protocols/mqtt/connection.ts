@@ -164,10 +164,7 @@ export class MqttConnection extends PacketConnection<PacketWriter> implements Se
     return channels;
   }
 
-  /**
-   * Any packet proves that the CONNACK arrived. Until then, each reconnect is told again that no session is
-   * present.
-   */
+  /** Any packet proves that the CONNACK arrived. Until then, each reconnect is told of no session. */
   private noteResetHeard(): void {
     this.state.isResetUnheard = false;
     this.sessions.save(this.state);

@@ -1,10 +1,7 @@
 import type { DeliveryRef, Outcome } from '../../engine/port/consumer.js';
 import type { BaseChannel } from '../common/base-channel.js';
 
-/**
- * Packet ids up to this one are computed from a message's number in the session's queue. Higher ones are
- * allocated.
- */
+/** Ids up to this one follow from a message's number in the session's queue. Higher ones are allocated. */
 const FIXED_IDS = 0x7fff;
 const LAST_ID = 0xffff;
 

@@ -6,10 +6,7 @@ import type { UserProperty } from './user-properties.js';
 
 export const PacketType = { connect: 1, publish: 3 } as const;
 
-/**
- * The size limit of other packets than PUBLISH, and of a PUBLISH's properties, which are decoded without
- * yielding.
- */
+/** The limit for a packet other than PUBLISH, and for properties, since decoding does not yield. */
 export const LARGEST_CONTROL = 256 * 1024;
 
 const MORE = 0x80;
@@ -27,10 +24,7 @@ export class PacketReader {
 
   constructor(public version: number) {}
 
-  /**
-   * The offset after the packet, or undefined while it is incomplete. Throws as soon as its length is over
-   * `largest`.
-   */
+  /** The offset after the packet, or undefined while it is incomplete. Throws at a length over `largest`. */
   measure(chunk: Chunk, start: number, end: number, largest: number): number | undefined {
     const size = this.readVarint(chunk, start + 1, end);
     if (size === undefined) return undefined;

@@ -64,10 +64,7 @@ export class Publishes {
     this.publish(editor.join(this.address, addressSize, properties, chunk, payload, end), qos, retain, id);
   }
 
-  /**
-   * Handles a PUBREL. The client may reuse the id after the PUBCOMP, so that waits until the id's removal is
-   * durable.
-   */
+  /** Handles a PUBREL. The PUBCOMP lets the client reuse the id, so it waits until the removal is durable. */
   release(id: number): void {
     const { state, sessions } = this.client;
     const wasKnown = state.received.delete(id);

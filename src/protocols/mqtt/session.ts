@@ -94,10 +94,7 @@ export class MqttSession {
     return this.will && this.leftAt !== undefined ? this.leftAt + this.will.delayMs : undefined;
   }
 
-  /**
-   * A client that is told of no session reuses packet ids, and a remembered id would make a new message a
-   * duplicate.
-   */
+  /** A client that is told of no session reuses packet ids, which must not count as duplicates then. */
   reset(): void {
     this.isResetUnheard = true;
     this.received.clear();

@@ -9,10 +9,7 @@ import { Shares } from './shares.js';
 import type { SubscriptionOptions } from './subscription-set.js';
 import type { Will, WillPublisher } from './will.js';
 
-/**
- * A session with no subscription and no message ends after this long, so that random client ids leave nothing
- * behind.
- */
+/** How long a session with no subscription or message lasts, so that random client ids do not pile up. */
 const EMPTY_SESSION_MS = 86_400_000;
 
 /** The argument by which the queue of a shared subscription is known. */
@@ -65,10 +62,7 @@ export class Sessions {
       if (declaration.arguments.get(SHARE_MARK) && !this.shares.has(name)) this.deleteQueue(name);
   }
 
-  /**
-   * Closes the connection that has this client id. Throws if the session is another user's, unless that user
-   * is deleted.
-   */
+  /** Closes the connection that has this client id. Throws if another existing user has the session. */
   takeOverClientId(user: string, clientId: string): void {
     const known = this.byClientId.get(clientId);
     if (known && known.user !== user) {

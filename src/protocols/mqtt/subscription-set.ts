@@ -79,10 +79,7 @@ export class SubscriptionSet {
     this.noLocalCount -= Number(rule.destination.noLocal);
   }
 
-  /**
-   * Undefined if No Local or the rule on `$` topics withholds the message. One that matches no subscription
-   * gets QoS 1.
-   */
+  /** Undefined if No Local or a `$` topic excludes the message. One that matches nothing gets QoS 1. */
   deliveryOptionsFor(key: string, isOwn: boolean): DeliveryOptions | undefined {
     const matches: SubscriptionOptions[] = [];
     this.router.match({ keys: [key] }, matches);

@@ -36,10 +36,7 @@ export class Subscriptions {
     return this.own !== undefined && this.own.subscriptions.noLocalCount > 0;
   }
 
-  /**
-   * Declares again the shared queues that were deleted while the client was away, and drops those that it may
-   * not.
-   */
+  /** Redeclares the shared queues that were deleted meanwhile, and drops the share if that is refused. */
   restoreShares(): 'all-restored' | 'some-lost' {
     const { state, sessions, session, logger } = this.client;
     const count = state.shares.size;
@@ -178,10 +175,7 @@ export class Subscriptions {
   }
 }
 
-/**
- * A group's name has no slash, so each share gets its own name. The `+` keeps it from being a session queue's
- * name.
- */
+/** A group has no slash, so each share gets its own name. The `+` tells it from a session's queue. */
 function sharedQueueName({ group, key }: Filter): string {
   return `mqtt-subscription-share-${group}/${key}${key.endsWith(QUEUE_SUFFIX) ? '+' : ''}`;
 }

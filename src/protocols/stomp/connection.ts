@@ -16,10 +16,7 @@ import { Subscriptions } from './subscriptions.js';
 
 const MOST_TRANSACTIONS = 1000;
 
-/**
- * An open STOMP connection. It handles each frame, and sends receipts in order, once their frames' effects
- * are durable.
- */
+/** An open STOMP connection. Receipts go out in order, once their frames' effects are durable. */
 export class StompConnection extends PacketConnection<FrameWriter> {
   readonly sessionId = generatedName('session-');
   readonly subscriptions = new Subscriptions(this);
@@ -38,10 +35,7 @@ export class StompConnection extends PacketConnection<FrameWriter> {
   private receipt: string | undefined = undefined;
   /** Whether a SEND or COMMIT has had no receipt since the last one. The next receipt also vouches for those. */
   private hasUnreceiptedSends = false;
-  /**
-   * The destination of the first SEND with no receipt that a full queue refused. Any later receipt would be
-   * false.
-   */
+  /** Where a full queue first refused a SEND that had no receipt. Any later receipt would be false. */
   private refusedAt: string | undefined = undefined;
 
   start(): void {

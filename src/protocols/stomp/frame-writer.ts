@@ -130,10 +130,7 @@ export class FrameWriter extends OutputBuffer {
     this.advanceTo(this.at + 2);
   }
 
-  /**
-   * Writes the separator `mark` and the text. Returns the offset after them, or `NOT_PLAIN` if the text needs
-   * encoding.
-   */
+  /** Writes `mark` and the text, and returns the offset after them, or `NOT_PLAIN` if it needs encoding. */
   private writePlain(mark: number, characters: string, start: number): number {
     const { view } = this.buffer;
     view.setUint8(start, mark);

@@ -27,10 +27,7 @@ export function wholeNumber(headers: HeaderMap, name: string, most: number): num
   throw preconditionFailed(`the header '${name}' must be a whole number up to ${most}`);
 }
 
-/**
- * On a SEND, `x-deliver-after` is for the message. With `x-consumer-group`, the retry arguments are for the
- * consumer.
- */
+/** Leaves out a SEND's `x-deliver-after`, which is the message's, and a group consumer's retry arguments. */
 export function queueArguments(headers: HeaderMap, isSend: boolean): FieldTable {
   const isForOther = (name: string) => (isSend ? name === 'x-deliver-after' : isOfGroup(headers, name));
   return tableOf(

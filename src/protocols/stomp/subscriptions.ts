@@ -41,10 +41,7 @@ export class Subscriptions {
     return this.add(id, queue, new Map([['id', id]])).queue.name;
   }
 
-  /**
-   * With `durable:true`, it also deletes a durable subscription's queue, even if this connection is not
-   * subscribed.
-   */
+  /** With `durable:true`, it also deletes the subscription's queue, even if the client is not subscribed. */
   unsubscribe(headers: HeaderMap): void {
     const id = headers.get('id') ?? required(headers, 'destination');
     const subscription = this.byId.get(id);

@@ -13,10 +13,7 @@ export async function remove({ api, output }: Context, target: Resource) {
   await output.done(`Deleted ${target.label}.`);
 }
 
-/**
- * Asks before a queue's or a vhost's messages are deleted. The count in `keptField` is subtracted from their
- * number.
- */
+/** Asks before a queue's or a vhost's messages are lost. Those counted in `keptField` are not. */
 export function confirmLoss({ api, input }: Context, verb: string, owner: Resource, keptField?: string) {
   return input.confirm(async () => {
     const figures = await api.get<Record<string, number>>(owner);

@@ -31,7 +31,7 @@ export function editLimits(kind: keyof typeof LABELS, owner: string, limits: Lim
     title: `Limits of ${quoted(owner)}`,
     verb: 'Save',
     explain:
-      'Leave one empty for no limit. Past a limit, new connections and queues are refused and publishers are held; nothing is dropped.',
+      'Leave one empty for no limit. Past a limit, new connections and queues are refused and publishers are blocked; nothing is dropped.',
     fields: Object.entries(LABELS[kind]).map(([name, label]) => ({
       name,
       label,

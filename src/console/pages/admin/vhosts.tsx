@@ -9,7 +9,7 @@ import { Card, Page } from '../../parts/layout.js';
 import { List } from '../../parts/list.js';
 import { numeric } from '../../parts/table.js';
 import { Badge, Text } from '../../parts/text.js';
-import { amend, linkTo, useScope } from '../../state/place.js';
+import { changeQuery, linkTo, useScope } from '../../state/place.js';
 import { NO_VHOST, useRole } from '../../state/viewer.js';
 import { describeLimits, editLimits } from './limits.js';
 
@@ -158,7 +158,7 @@ function remove(vhost: Vhost, scope: string | undefined): Action {
       if (![name, printable(name)].includes(answers.text('name')))
         throw new Error('That is not its name. Nothing was deleted.');
       await request('DELETE', path`vhosts/${name}`);
-      if (scope === name) amend({ vhost: undefined });
+      if (scope === name) changeQuery({ vhost: undefined });
       return `Deleted ${quoted(name)}.`;
     },
   };

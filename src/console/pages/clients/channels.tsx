@@ -6,8 +6,8 @@ import { RateChart, WITH_SAMPLES } from '../../parts/chart.js';
 import { Card, Facts, Page } from '../../parts/layout.js';
 import { List } from '../../parts/list.js';
 import { Loaded } from '../../parts/loaded.js';
-import { numeric } from '../../parts/table.js';
-import { NameLink, rateOf } from '../../parts/text.js';
+import { numeric, rateColumn } from '../../parts/table.js';
+import { NameLink } from '../../parts/text.js';
 import { useVhostColumn } from '../../parts/vhost-column.js';
 import { useScope } from '../../state/place.js';
 import { ConsumerTable, limitOf } from './consumers.js';
@@ -40,18 +40,8 @@ export function ChannelList({ source, empty }: { source: string; empty: string }
         numeric('Consumers', (row) => row.consumer_count, 'consumer_count', true),
         numeric('Unacked', (row) => row.messages_unacknowledged, 'messages_unacknowledged'),
         numeric('Unconfirmed', (row) => row.messages_unconfirmed, 'messages_unconfirmed', true),
-        numeric(
-          'Publishes',
-          (row) => rateOf(row.message_stats?.publish_details),
-          'message_stats.publish_details.rate',
-          true,
-        ),
-        numeric(
-          'Receives',
-          (row) => rateOf(row.message_stats?.deliver_get_details),
-          'message_stats.deliver_get_details.rate',
-          true,
-        ),
+        rateColumn('Publishes', 'publish'),
+        rateColumn('Receives', 'deliver_get'),
       ]}
       empty={empty}
     />

@@ -98,7 +98,7 @@ export function ConnectionPage({ name }: { name: string }) {
           <>
             {connection.state === 'blocked' && (
               <Note tone="warn">
-                Its publishing is held by the disk alarm or a limit of its vhost. The overview says which.
+                Its publishing is blocked by the disk alarm or a limit of its vhost. The overview says which.
               </Note>
             )}
             <div class="pair">

@@ -106,12 +106,12 @@ export function ConsumerPage({ channel, tag }: { channel: string; tag: string })
 }
 
 function State({
-  consumer: { active, prefetch_count: limit, messages_unacknowledged: held },
+  consumer: { active, prefetch_count: limit, messages_unacknowledged: unacked },
 }: {
   consumer: Consumer;
 }) {
   if (!active) return <Badge>standing by</Badge>;
-  return limit > 0 && held >= limit ? (
+  return limit > 0 && unacked >= limit ? (
     <Badge tone="warn">at its limit</Badge>
   ) : (
     <Badge tone="good">has room</Badge>

@@ -41,9 +41,9 @@ export function nodeActions({ name, state }: NodeReport): (Action | false)[] {
 
 /** One for each running node that may have a copy, while the vhost has no leader. */
 export function promote(vhost: VhostReport, nodes: readonly NodeReport[]): Action[] {
-  const holders = [...vhost.replicas, ...vhost.in_sync];
+  const withCopies = [...vhost.replicas, ...vhost.in_sync];
   return nodes
-    .filter(({ name, running }) => !vhost.leader && running && holders.includes(name))
+    .filter(({ name, running }) => !vhost.leader && running && withCopies.includes(name))
     .map(({ name: node }) => ({
       label: `Promote ${node}`,
       title: `Let ${node} lead ${quoted(vhost.name)}?`,

@@ -26,7 +26,7 @@ export function ClusterAlarmNotes({ alarms, leaderless }: { alarms: ClusterAlarm
       )}
       {alarms.etcd_refuses_writes && (
         <Note tone="bad">
-          <strong>{ETCD_REFUSES}</strong> A vhost's publishers are held as soon as one of its copies fails.
+          <strong>{ETCD_REFUSES}</strong> A vhost's publishers are blocked as soon as one of its copies fails.
           Check etcd's free space, and the rights of the login.
         </Note>
       )}
@@ -37,7 +37,7 @@ export function ClusterAlarmNotes({ alarms, leaderless }: { alarms: ClusterAlarm
         Start each again, or remove it so that its copies are made elsewhere.
       </Alarm>
       <Alarm tone="warn" what="Short of copies" names={short}>
-        Publishers are held where fewer than the minimum are in sync.
+        Publishers are blocked where fewer than the minimum are in sync.
       </Alarm>
     </>
   );

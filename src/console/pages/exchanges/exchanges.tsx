@@ -6,8 +6,8 @@ import { type Action, ActionButton } from '../../forms/action.js';
 import { tableField, vhostField } from '../../forms/fields.js';
 import { Card, Page } from '../../parts/layout.js';
 import { List } from '../../parts/list.js';
-import { numeric } from '../../parts/table.js';
-import { Badge, ExchangeLink, rateOf } from '../../parts/text.js';
+import { rateColumn } from '../../parts/table.js';
+import { Badge, ExchangeLink } from '../../parts/text.js';
 import { useVhostColumn } from '../../parts/vhost-column.js';
 import { go, useScope } from '../../state/place.js';
 import { NO_VHOST, useOwnVhosts } from '../../state/viewer.js';
@@ -33,17 +33,8 @@ export function ExchangesPage() {
             useVhostColumn(),
             { title: 'Type', sort: 'type', cell: ({ type }) => type },
             { title: 'Traits', cell: (exchange) => <ExchangeBadges exchange={exchange} />, isMinor: true },
-            numeric(
-              'In',
-              ({ message_stats: stats }) => rateOf(stats?.publish_in_details),
-              'message_stats.publish_in_details.rate',
-            ),
-            numeric(
-              'To queues',
-              ({ message_stats: stats }) => rateOf(stats?.publish_out_details),
-              'message_stats.publish_out_details.rate',
-              true,
-            ),
+            rateColumn('In', 'publish_in', false),
+            rateColumn('To queues', 'publish_out'),
           ]}
           empty={NO_VHOST}
         />

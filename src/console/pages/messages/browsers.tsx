@@ -10,7 +10,7 @@ import { Answers } from '../../forms/fields.js';
 import { useLinkForm } from '../../forms/use-link-form.js';
 import { Card, Empty } from '../../parts/layout.js';
 import { Loaded } from '../../parts/loaded.js';
-import { amend, type Query, usePlace } from '../../state/place.js';
+import { changeQuery, type Query, usePlace } from '../../state/place.js';
 import { queuePath } from '../queues/actions.js';
 import { MessageRow } from './message.js';
 
@@ -36,7 +36,7 @@ export function ReadyMessages({ queue }: { queue: Queue }) {
   const seek = (event: Event) => {
     event.preventDefault();
     const answers = new Answers(event.target as HTMLFormElement);
-    amend({
+    changeQuery({
       offset: answers.text('offset').trim(),
       partition: answers.text('partition').trim(),
       after: undefined,
@@ -187,10 +187,10 @@ function Browser({ title, vhost, source, query, empty, actions, actionsOf, child
       </Loaded>
       <nav class="pager" aria-label="Pages">
         <span>Looking takes nothing, and marks nothing as redelivered.</span>
-        <button type="button" disabled={!after} onClick={() => amend({ after: undefined })}>
+        <button type="button" disabled={!after} onClick={() => changeQuery({ after: undefined })}>
           Start
         </button>
-        <button type="button" disabled={!next} onClick={() => amend({ after: next ?? undefined })}>
+        <button type="button" disabled={!next} onClick={() => changeQuery({ after: next ?? undefined })}>
           Next
         </button>
       </nav>

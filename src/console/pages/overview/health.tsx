@@ -17,7 +17,7 @@ export function Health({
   if (!disk && !(cluster && hasAlarm(cluster)) && stopped.length + full.length + blocked === 0)
     return (
       <Note tone="good">
-        <strong>The broker is healthy.</strong> No alarm is on, and no publisher is held.
+        <strong>The broker is healthy.</strong> No alarm is on, and no publisher is blocked.
         {concerningCount
           ? ` ${counted(concerningCount, 'queue')} below ${concerningCount === 1 ? 'needs' : 'need'} a look.`
           : ''}
@@ -27,8 +27,9 @@ export function Health({
     <>
       {disk && (
         <Note tone="bad">
-          <strong>The disk is nearly full, so all publishers are held.</strong> Free some space, or drain or
-          purge the <a href={linkTo(['queues'], { sort: 'message_bytes', order: 'down' })}>largest queues</a>.
+          <strong>The disk is nearly full, so all publishers are blocked.</strong> Free some space, or drain
+          or purge the{' '}
+          <a href={linkTo(['queues'], { sort: 'message_bytes', order: 'down' })}>largest queues</a>.
           Publishing then goes on by itself.
         </Note>
       )}
@@ -47,13 +48,13 @@ export function Health({
           <strong>
             At the limit of stored bytes: <Text of={full.join(', ')} />.
           </strong>{' '}
-          Publishers there are held until messages are consumed, or the <a href={linkTo(['vhosts'])}>limit</a>{' '}
-          is raised.
+          Publishers there are blocked until messages are consumed, or the{' '}
+          <a href={linkTo(['vhosts'])}>limit</a> is raised.
         </Note>
       )}
       {blocked > 0 && (
         <Note tone="warn">
-          <strong>{counted(blocked, 'publishing connection')} held</strong> by the disk alarm
+          <strong>{counted(blocked, 'publishing connection')} blocked</strong> by the disk alarm
           {cluster && ', too few copies'} or a vhost's limit. See{' '}
           <a href={linkTo(['connections'], { sort: 'state' })}>which</a>.
         </Note>
@@ -83,7 +84,7 @@ export function Resources({
     'The whole process': bytes(node.mem_used),
     'Free disk':
       free !== null &&
-      `${bytes(free)}. ${least > 0 ? `Publishers are held below ${bytes(least)}.` : 'No limit is set.'}`,
+      `${bytes(free)}. ${least > 0 ? `Publishers are blocked below ${bytes(least)}.` : 'No limit is set.'}`,
     'Listens for': listeners?.map(({ protocol, port }) => `${protocol} on ${port}`).join(', '),
   };
   return (

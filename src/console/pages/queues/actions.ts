@@ -93,11 +93,11 @@ function resume(queue: QueueDetail): Action {
 
 function purge(queue: QueueDetail): Action {
   const waiting = queue.messages - queue.messages_unacknowledged;
-  const setAside = waiting - queue.messages_ready;
+  const pending = waiting - queue.messages_ready;
   return {
     label: 'Purge',
     title: `Purge ${quoted(queue.name)}?`,
-    loses: `${counted(waiting, 'message')}${setAside > 0 ? `, with the ${counted(setAside, 'delayed, retrying or held one')},` : ''} and any that come before you confirm will be lost for good. They are not dead-lettered. Unacked messages stay with their consumers.`,
+    loses: `${counted(waiting, 'message')}${pending > 0 ? `, with the ${counted(pending, 'delayed, retrying or held one')},` : ''} and any that come before you confirm will be lost for good. They are not dead-lettered. Unacked messages stay with their consumers.`,
     run: () => request('DELETE', `${queuePath(queue)}/contents`).then(() => 'Purged.'),
   };
 }

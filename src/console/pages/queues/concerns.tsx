@@ -98,7 +98,7 @@ function causeOfBacklog({
   const rate = (name: 'ack' | 'redeliver' | 'deliver_get') => stats?.[`${name}_details`].rate ?? 0;
   const active = all.filter(({ active }) => active);
   const isAtLimit = active.every(
-    ({ prefetch_count: limit, messages_unacknowledged: held }) => limit > 0 && held >= limit,
+    ({ prefetch_count: limit, messages_unacknowledged: count }) => limit > 0 && count >= limit,
   );
   if (rate('redeliver') > rate('deliver_get') / 2)
     return 'Most deliveries are repeats: consumers keep giving messages back. Look for one that always fails, and set x-retry-delays so that it is parked.';

@@ -23,7 +23,7 @@ export function QueuePage(named: Named) {
     <Page
       title={named.name}
       within={within}
-      about={data && <Traits queue={data} />}
+      about={data && <QueueBadges queue={data} />}
       actions={data && <Actions of={queueActions(data)} />}
     >
       <Loaded live={live}>{(queue) => <Views queue={queue} />}</Loaded>
@@ -31,7 +31,7 @@ export function QueuePage(named: Named) {
   );
 }
 
-function Traits({ queue }: { queue: QueueDetail }) {
+function QueueBadges({ queue }: { queue: QueueDetail }) {
   return (
     <>
       in <Text of={queue.vhost} /> <Badge>{queue.type}</Badge>{' '}

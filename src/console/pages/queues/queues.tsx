@@ -4,27 +4,17 @@ import type { Queue } from '../../api/shapes.js';
 import { ActionButton } from '../../forms/action.js';
 import { Card, Page } from '../../parts/layout.js';
 import { List } from '../../parts/list.js';
-import { type Columns, numeric } from '../../parts/table.js';
-import { Badge, QueueLink, rateOf } from '../../parts/text.js';
+import { type Columns, numeric, rateColumn } from '../../parts/table.js';
+import { Badge, QueueLink } from '../../parts/text.js';
 import { useVhostColumn } from '../../parts/vhost-column.js';
-import { amend, usePlace } from '../../state/place.js';
+import { changeQuery, usePlace } from '../../state/place.js';
 import { NO_VHOST, useOwnVhosts, useViewer } from '../../state/viewer.js';
 import { addQueue, addStream } from './add.js';
 import { Concerns } from './concerns.js';
 
 const RATES: Columns<Queue> = [
-  numeric(
-    'In',
-    (queue) => rateOf(queue.message_stats?.publish_details),
-    'message_stats.publish_details.rate',
-    true,
-  ),
-  numeric(
-    'Out',
-    (queue) => rateOf(queue.message_stats?.deliver_get_details),
-    'message_stats.deliver_get_details.rate',
-    true,
-  ),
+  rateColumn('In', 'publish'),
+  rateColumn('Out', 'deliver_get'),
   numeric('Consumers', (queue) => queue.consumers, 'consumers', true),
   numeric('Size', (queue) => bytes(queue.message_bytes), 'message_bytes', true),
   numeric(
@@ -79,7 +69,7 @@ function QueueList({ title, columns, add, empty, onlyStreams }: Props) {
       <input
         type="checkbox"
         checked={!!concerning}
-        onChange={() => amend({ concerning: concerning ? undefined : true, page: undefined })}
+        onChange={() => changeQuery({ concerning: concerning ? undefined : true, page: undefined })}
       />
       Needs attention
     </label>

@@ -7,7 +7,7 @@ import { Card } from '../../parts/layout.js';
 import { Loaded } from '../../parts/loaded.js';
 import { numeric, WholeTable } from '../../parts/table.js';
 import { Badge, Text } from '../../parts/text.js';
-import { amend, usePlace } from '../../state/place.js';
+import { changeQuery, usePlace } from '../../state/place.js';
 import { PendingMessages, PLACE_FORMS } from '../messages/browsers.js';
 import { queuePath } from './actions.js';
 
@@ -20,7 +20,7 @@ export function Groups({ stream }: { stream: QueueDetail }) {
       type="button"
       class="link"
       aria-expanded={group === chosen}
-      onClick={() => amend({ group: group === chosen ? undefined : group.name, after: undefined })}
+      onClick={() => changeQuery({ group: group === chosen ? undefined : group.name, after: undefined })}
     >
       <Text of={group.name} />
     </button>

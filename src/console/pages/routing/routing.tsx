@@ -18,10 +18,7 @@ export function RoutingPage() {
   );
 }
 
-/**
- * With no focus, it draws the whole vhost. If that is too large, a routing test draws what is around its
- * exchange.
- */
+/** With no focus, it draws the whole vhost, or if that is too large, what surrounds the tested exchange. */
 export function MapAround({
   vhost,
   focus,

@@ -8,7 +8,7 @@ import { useLinkForm } from '../../forms/use-link-form.js';
 import { Card, Note } from '../../parts/layout.js';
 import { Loaded } from '../../parts/loaded.js';
 import { QueueLink, Text } from '../../parts/text.js';
-import { amend, usePlace } from '../../state/place.js';
+import { changeQuery, usePlace } from '../../state/place.js';
 
 const MOST_NAMED = 50;
 
@@ -50,9 +50,9 @@ export function Tester({
   const test = (event: Event) => {
     event.preventDefault();
     const answers = new Answers(event.target as HTMLFormElement);
-    amend({ to: answers.text('to'), key: answers.text('key'), headers: answers.text('headers') });
+    changeQuery({ to: answers.text('to'), key: answers.text('key'), headers: answers.text('headers') });
   };
-  const clear = () => amend({ to: undefined, key: undefined, headers: undefined });
+  const clear = () => changeQuery({ to: undefined, key: undefined, headers: undefined });
   return (
     <Card title="Where would a message go?">
       <form class="tester" ref={form} onSubmit={test}>
