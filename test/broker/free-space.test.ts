@@ -1,20 +1,28 @@
 import { execFileSync } from 'node:child_process';
-import { statfs } from 'node:fs/promises';
+import fs from 'node:fs/promises';
+import { syncBuiltinESMExports } from 'node:module';
 import { tmpdir } from 'node:os';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { FreeSpace } from '../../src/base/free-space.js';
-
-vi.mock('node:fs/promises', async (original) => ({ ...(await original<object>()), statfs: vi.fn() }));
 
 const MIB = 1024 * 1024;
 
+function fakeStatfs(stats) {
+  const spy = vi.spyOn(fs, 'statfs').mockResolvedValue(stats);
+  syncBuiltinESMExports();
+  onTestFinished(() => {
+    spy.mockRestore();
+    syncBuiltinESMExports();
+  });
+}
+
 test('free blocks are counted in frsize where Node gives it', async () => {
-  vi.mocked(statfs).mockResolvedValue({ bavail: 10, bsize: MIB, frsize: 512 } as never);
+  fakeStatfs({ bavail: 10, bsize: MIB, frsize: 512 });
   expect(await new FreeSpace(tmpdir()).bytes()).toBe(5120);
 });
 
 test.runIf(process.platform === 'linux')('and also where it does not', async () => {
-  vi.mocked(statfs).mockResolvedValue({ bavail: 10, bsize: 256 * MIB } as never);
+  fakeStatfs({ bavail: 10, bsize: 256 * MIB });
   const frsize = Number(execFileSync('stat', ['-f', '-c', '%S', tmpdir()]));
   expect(await new FreeSpace(tmpdir()).bytes()).toBe(10 * frsize);
 });
