@@ -49,11 +49,11 @@ describe('basic.consume', () => {
     'exclusive=%s keeps out exclusive=%s until it is cancelled',
     async ([held, exclusive], { client, raw }) => {
       const queue = await client.queue();
-      const holder = await client.consume(queue, { exclusive: held });
+      const consumer = await client.consume(queue, { exclusive: held });
       expect(await raw.refusal('basic.consume', { queue, exclusive })).toEqual(
         channelError(403, `${theQueue(queue)} in exclusive use`, 'basic.consume'),
       );
-      await client.channel.cancel(holder.tag);
+      await client.channel.cancel(consumer.tag);
       await raw.call('basic.consume', { queue, exclusive });
     },
   );

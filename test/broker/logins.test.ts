@@ -1,5 +1,4 @@
 import { createHash } from 'node:crypto';
-import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { Clock } from '../../src/base/clock.js';
 import { GuessThrottle } from '../../src/broker/access/guess-throttle.js';
@@ -8,6 +7,7 @@ import { hashPassword } from '../../src/broker/access/passwords.js';
 import { peerOf } from '../../src/network/peer.js';
 import { openChannel, temporaryFolder, testBroker } from '../support/broker.js';
 import { apiAs } from '../support/http.js';
+import { captureLog } from '../support/log.js';
 import { range } from '../support/numbered.js';
 
 const from = (remoteAddress) => peerOf({ remoteAddress, remotePort: 1 });
@@ -119,10 +119,8 @@ test('the default user replaces guest, at the first start only', async () => {
 });
 
 test('no password reaches the log or an answer', async () => {
-  const lines = [];
-  const broker = await testBroker({
-    logger: pino({ level: 'trace' }, { write: (line) => lines.push(line) }),
-  });
+  const { logger, log } = captureLog('trace');
+  const broker = await testBroker({ logger });
   const admin = apiAs(broker);
   const answers = [
     await admin.call('PUT', 'users/ada', { password: 'hunter2', tags: 7 }),
@@ -137,6 +135,6 @@ test('no password reaches the log or an answer', async () => {
     /ACCESS.REFUSED/,
   );
   expect(answers.map(({ status }) => status)).toEqual([400, 400, 400, 400, 400, 401, 401]);
-  expect(lines).toHaveLength(3);
-  expect([...lines, ...answers.map(({ text }) => text)].join()).not.toContain('hunter2');
+  expect(log).toHaveLength(3);
+  expect(JSON.stringify([log, answers])).not.toContain('hunter2');
 });

@@ -1,11 +1,11 @@
 import { cpSync } from 'node:fs';
 import fc from 'fast-check';
-import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { shareOut } from '../../src/engine/stream/assignment.js';
 import { temporaryFolder, testBroker, until } from '../support/broker.js';
 import { collect, KEEP } from '../support/deliveries.js';
 import { apiAs } from '../support/http.js';
+import { captureLog } from '../support/log.js';
 import { range } from '../support/numbered.js';
 import { FIRST, offsetOf, partitionOf, withStream } from '../support/streams.js';
 import { commit, selectTransaction } from '../support/transactions.js';
@@ -185,8 +185,7 @@ test('a group that retention has overtaken goes on at the oldest message, and th
 });
 
 test('a group keeps what it had not settled when retention drops it after a restart, and the gap after that is logged', async () => {
-  const lines = [];
-  const logger = pino({ level: 'warn' }, { write: (line) => lines.push(JSON.parse(line)) });
+  const { logger, log } = captureLog('warn');
   const rig = await withStream(
     { 'x-max-length-bytes': 20_000 },
     { dataDir: await temporaryFolder(), logger },
@@ -202,7 +201,7 @@ test('a group keeps what it had not settled when retention drops it after a rest
   expect((await rig.api.call('GET', '/metrics')).text).toContain(
     `leveret_stream_group_missed_total{vhost="/",queue="work",group="g"} ${oldest - 10}\n`,
   );
-  expect(lines).toContainEqual(
+  expect(log).toContainEqual(
     expect.objectContaining({ stream: 'work', group: 'g', missed: expect.any(Number) }),
   );
 });

@@ -1,11 +1,10 @@
-import { pino } from 'pino';
 import { expect } from 'vitest';
 import { openChannel, testBroker } from './broker.js';
+import { captureLog } from './log.js';
 
 /** A broker with these plugins. `log` fills with its warnings and errors. */
 export async function pluggedBroker(plugins, options = {}) {
-  const log = [];
-  const logger = pino({ level: 'warn' }, { write: (line) => log.push(JSON.parse(line)) });
+  const { logger, log } = captureLog('warn');
   return { broker: await testBroker({ plugins, logger, ...options }), log };
 }
 

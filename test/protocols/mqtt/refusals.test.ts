@@ -1,10 +1,10 @@
 import { connect } from 'node:net';
 import fc from 'fast-check';
 import { generate } from 'mqtt-packet';
-import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { testBroker, until } from '../../support/broker.js';
 import { addTenant, apiAs } from '../../support/http.js';
+import { captureLog } from '../../support/log.js';
 import { mqttClient, rawMqtt } from '../../support/mqtt.js';
 
 const start = (options = {}) => testBroker({ mqttPort: 0, ...options });
@@ -121,14 +121,14 @@ test.each([
 });
 
 test('a SUBSCRIBE with many refused filters is one line of the log', async () => {
-  const lines = [];
-  const broker = await start({ logger: pino({ level: 'warn' }, { write: (line) => lines.push(line) }) });
+  const { logger, logged } = captureLog('warn');
+  const broker = await start({ logger });
   await apiAs(broker).put('permissions/%2F/guest', { configure: '', write: '', read: '' });
   const client = rawMqtt(broker.ports.mqtt);
   await client.hello();
   client.send({ cmd: 'subscribe', messageId: 1, subscriptions: Array(50).fill({ topic: 't', qos: 0 }) });
   await client.next('suback');
-  expect(lines.filter((line) => line.includes('refused'))).toEqual([expect.stringContaining('"count":50')]);
+  expect(logged('refused')).toMatchObject([{ count: 50 }]);
 });
 
 test('a publisher at a limit is held and loses nothing, and a stop tells it so', async () => {
@@ -147,8 +147,8 @@ test('a publisher at a limit is held and loses nothing, and a stop tells it so',
 });
 
 test('damaged packets cause no internal error, and touch no other client', async () => {
-  const errors = [];
-  const broker = await start({ logger: pino({ level: 'error' }, { write: (line) => errors.push(line) }) });
+  const { logger, log: errors } = captureLog('error');
+  const broker = await start({ logger });
   const bystander = await mqttClient(broker);
   await bystander.subscribeAsync('#');
   const properties = {

@@ -1,12 +1,12 @@
 import { connect } from 'node:net';
 import fc from 'fast-check';
-import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { BrokerError } from '../../../src/base/errors.js';
 import { INCOMPLETE, PacketParser } from '../../../src/protocols/common/packet-transport.js';
 import { afterHeartbeats, FrameReader } from '../../../src/protocols/stomp/frame-reader.js';
 import { testBroker, until } from '../../support/broker.js';
 import { apiAs } from '../../support/http.js';
+import { captureLog } from '../../support/log.js';
 import { stompClient } from '../../support/stomp.js';
 
 const numRuns = Number(process.env.FUZZ_RUNS ?? 1000);
@@ -93,10 +93,10 @@ test('any bytes give the same frames or the same refusal, however they are cut',
 });
 
 test('any conversation causes no internal error, and leaves nothing unacked or connected', async () => {
-  const errors = [];
+  const { logger, log: errors } = captureLog('error');
   const broker = await testBroker({
     stompPort: 0,
-    logger: pino({ level: 'error' }, { write: (line) => errors.push(line) }),
+    logger,
   });
   const bystander = await stompClient(broker);
   const one = (...values) => fc.constantFrom(...values);

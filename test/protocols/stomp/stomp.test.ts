@@ -1,8 +1,8 @@
-import { pino } from 'pino';
 import { expect, test } from 'vitest';
 import { openChannel, temporaryFolder, testBroker, until } from '../../support/broker.js';
 import { collect } from '../../support/deliveries.js';
 import { addTenant, apiAs } from '../../support/http.js';
+import { captureLog } from '../../support/log.js';
 import { rawStomp, stompClient } from '../../support/stomp.js';
 
 const start = (options = {}) => testBroker({ stompPort: 0, ...options });
@@ -338,8 +338,8 @@ test.each([
 });
 
 test('the log gets no password, no part of a body and no long text', async () => {
-  const lines = [];
-  const broker = await start({ logger: pino({ level: 'debug' }, { write: (line) => lines.push(line) }) });
+  const { logger, log, logged } = captureLog('debug');
+  const broker = await start({ logger });
   const long = 'x'.repeat(10_000);
   for (const frames of [
     'CONNECT\nlogin:private\npasscode:private\n\n\0',
@@ -352,5 +352,7 @@ test('the log gets no password, no part of a body and no long text', async () =>
     client.socket.write(frames);
     await client.next('ERROR');
   }
-  expect(lines.filter((line) => line.includes('private') || line.length > 1000)).toEqual([]);
+  expect(log.length).toBeGreaterThanOrEqual(5);
+  expect(logged('private')).toEqual([]);
+  expect(log.filter((entry) => JSON.stringify(entry).length > 1000)).toEqual([]);
 });

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { expect, test } from 'vitest';
 import { openChannel, until } from '../../support/broker.js';
 import { numbersBelow, publishNumbers, takeNumbers, testEtcd } from '../../support/cluster.js';
+import { captureLog } from '../../support/log.js';
 import { AS_ROOT, fill, LOGIN, lineTo, loggingNode, requireLogin, revisionOf, SMALL } from './etcd-rig.js';
 import { leaderOf, settled, statusOf } from './nodes-in-process.js';
 
@@ -91,9 +92,9 @@ test('nodes whose leases end while etcd refuses writes go on serving, and join a
 test('a node waits at its start for a full etcd, and its probes store nothing', async () => {
   const etcd = await testEtcd({ flags: SMALL });
   await fill(etcd);
-  const lines = [];
-  const starting = loggingNode(etcd, 'a', { replicas: 1 }, lines);
-  await until(() => lines.some((line) => line.includes('database space exceeded')));
+  const capture = captureLog('info');
+  const starting = loggingNode(etcd, 'a', { replicas: 1 }, capture);
+  await until(() => capture.logged('database space exceeded').length > 0);
   await makeRoom(etcd);
   await publishNumbers(await starting, 'jobs', 1);
   expect(await etcd.control('get', '--prefix', '--keys-only', '/leveret/')).not.toContain('probe');

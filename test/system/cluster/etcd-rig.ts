@@ -1,18 +1,17 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
-import { pino } from 'pino';
 import { expect, onTestFinished } from 'vitest';
 import { testBroker } from '../../support/broker.js';
 import { leveret } from '../../support/cli.js';
 import { nodeOptions } from '../../support/cluster.js';
 import { apiAs } from '../../support/http.js';
+import { captureLog } from '../../support/log.js';
 
 export const LOGIN = { etcdUser: 'leveret', etcdPassword: 'pw' };
 export const AS_ROOT = '--user=root:root';
 
 /** A node in this process, on any etcd, with what it has logged and its metrics. */
-export async function loggingNode(etcd, name, options = {}, lines = []) {
-  const logger = pino({ level: 'info' }, { write: (line) => lines.push(line) });
+export async function loggingNode(etcd, name, options = {}, { logger, logged } = captureLog('info')) {
   const node = await testBroker({ ...nodeOptions(etcd, name), logger, ...options });
   const api = apiAs(node);
   return {
@@ -20,7 +19,7 @@ export async function loggingNode(etcd, name, options = {}, lines = []) {
     name,
     api,
     cli: (...words) => leveret(...words, '--url', node.httpUrl),
-    logged: (text) => lines.filter((line) => line.includes(text)).map((line) => JSON.parse(line)),
+    logged,
     async metric(name) {
       const { text } = await api.call('GET', '/metrics');
       return Number(new RegExp(`^leveret_cluster_${name} (.*)`, 'm').exec(text)?.[1]);

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { DiskAlarm } from '../../../src/broker/disk-alarm.js';
 import { Vhost } from '../../../src/broker/vhost.js';
@@ -14,6 +13,7 @@ import { GroupCommit } from '../../../src/storage/commits/group-commit.js';
 import { DurableStore } from '../../../src/storage/durable-store.js';
 import { openChannel, temporaryFolder, testBroker, until } from '../../support/broker.js';
 import { numbersBelow, placementOf, takeNumbers, testCluster } from '../../support/cluster.js';
+import { captureLog } from '../../support/log.js';
 import { LASTING, mqttClient, rawMqtt } from '../../support/mqtt.js';
 import { lineTo, shovelsOf } from '../../support/shovels.js';
 import { leaderOf, nodesInProcess, settled } from './nodes-in-process.js';
@@ -23,8 +23,7 @@ const LOST = 'transient messages and non-durable queues are lost';
 
 /** Three nodes with a small memory budget, and all that they log. */
 async function threeNodes() {
-  const log = [];
-  const logger = pino({ level: 'info' }, { write: (line) => log.push(JSON.parse(line)) });
+  const { logger, log } = captureLog('info');
   const shared = { logger, memoryBudget: 4 * MIB, mqttPort: 0, minInSync: 1 };
   const folder = await temporaryFolder();
   const { etcd, nodes, add } = await nodesInProcess(['a'], { ...shared, dataDir: join(folder, 'a') });

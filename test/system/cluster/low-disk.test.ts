@@ -1,10 +1,10 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { DiskAlarm } from '../../../src/broker/disk-alarm.js';
 import { temporaryFolder, until } from '../../support/broker.js';
 import { placementOf, publishNumbers } from '../../support/cluster.js';
+import { captureLog } from '../../support/log.js';
 import { leaderOf, nodesInProcess, settled } from './nodes-in-process.js';
 
 const MIB = 2 ** 20;
@@ -24,10 +24,10 @@ test('a node takes a whole copy only when it has room for it', async () => {
   const { nodes, add, etcd } = await nodesInProcess(['a', 'b']);
   await publishNumbers(nodes.a, 'jobs', 400, { size: 100_000 });
   const dataDir = await temporaryFolder();
-  const lines = [];
+  const { logger, logged } = captureLog('error');
   free.set(dataDir, 140 * MIB);
-  await add('c', { dataDir, logger: pino({ level: 'error' }, { write: (line) => lines.push(line) }) });
-  await until(() => lines.some((line) => line.includes('more than the disk has')));
+  await add('c', { dataDir, logger });
+  await until(() => logged('more than the disk has').length > 0);
   expect((await placementOf(etcd)).inSync).toEqual(['a', 'b']);
 
   free.clear();

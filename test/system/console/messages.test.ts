@@ -90,18 +90,18 @@ test('a queue shows what its consumer holds, what is delayed, and where each set
   const { api, channel, start, sees, follow, main, act, row } = await openConsole();
   await channel.assertQueue('work', { arguments: { 'x-max-length': 500 } });
   await api.put(path`policies/%2F/${MARKUP}`, { pattern: 'work', definition: { 'max-length': 70 } });
-  const holder = await collect(channel, 'work', KEEP);
+  const consumer = await collect(channel, 'work', KEEP);
   channel.sendToQueue('work', Buffer.from([0xff, 0]), { messageId: 'held' });
   channel.sendToQueue('work', Buffer.from('later'), {
     messageId: 'later',
     headers: { 'x-deliver-after': 600_000 },
   });
-  await holder.first(1);
+  await consumer.first(1);
 
   await start('/queues/%2F/work');
   await follow('Unacked (1)');
   await main.locator('summary').click();
-  await sees(holder.seen[0].fields.consumerTag);
+  await sees(consumer.seen[0].fields.consumerTag);
   await expectText(main.locator('pre'), '000000  ff 00');
   await follow('Delayed and retrying (1)');
   await main.locator('summary', { hasText: 'later' }).click();
@@ -240,9 +240,9 @@ test('a queue that was shown as idle is not deleted under a consumer that has co
   await channel.assertQueue('work');
   await start('/queues/%2F/work');
   await press('Delete');
-  const holder = await collect(channel, 'work', KEEP);
+  const consumer = await collect(channel, 'work', KEEP);
   channel.sendToQueue('work', Buffer.from('late'));
-  await holder.first(1);
+  await consumer.first(1);
   await answer();
   await expectText(dialog.getByRole('alert'), 'in use');
 });

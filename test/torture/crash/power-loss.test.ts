@@ -20,7 +20,7 @@ async function violationsWith(spoil: (write: Write) => Write) {
   onTestFinished(() => victim.stop());
   await declareTopology(victim.url);
   Database.prototype.write = spoil(Database.prototype.write);
-  // The broker would see from its witness files that commits are gone, and leave the checker nothing to find.
+  // The broker would see from its commit watermarks that commits are gone, and leave the checker nothing to find.
   const start = victim.start.bind(victim);
   victim.start = async () => {
     for (const file of await filesIn(victim.dataDir)) if (file.endsWith('.witness')) await rm(file);

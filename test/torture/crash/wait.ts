@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from './client.js';
 
-const PATIENCE_MS = 45_000;
+const TIMEOUT_MS = 45_000;
 
 export class Stall extends Error {}
 
@@ -12,7 +12,7 @@ export async function waitFor(
   isDone: () => boolean | Promise<boolean>,
   everyMs = 1,
 ) {
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + TIMEOUT_MS;
   for (;;) {
     const cause = clients.find((client) => client.failure)?.failure;
     if (cause) throw new Error(`a client failed while waiting for ${what}: ${cause.message}`, { cause });

@@ -6,9 +6,9 @@ import { ProcessMonitor } from '../../../bench/process-monitor.js';
 import { SCENARIOS } from './scenarios.js';
 
 const MIB = 2 ** 20;
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 const MOST_P99_MS = 50;
-/** A publisher is held once it has passed the budget, by at most the reads of one turn. */
+/** A publisher is blocked once it has passed the budget, by at most the reads of one turn. */
 const BUDGET_SLACK = 4 * MIB;
 
 /**
@@ -57,7 +57,7 @@ async function runOne({ prepare, act, happened }, scale, budget) {
     const watch = async () => {
       const startedAt = Date.now();
       while (!(hasActed && Date.now() > startedAt + 3000 * scale && (await happened(context)))) {
-        if (Date.now() > startedAt + PATIENCE_MS) throw new Error('the scenario did not come to its end');
+        if (Date.now() > startedAt + TIMEOUT_MS) throw new Error('the scenario did not come to its end');
         used = Math.max(used, (await api('GET', 'overview')).memory.used);
         await sleep(50);
       }
@@ -84,7 +84,7 @@ async function startProbe(url, signal) {
     killSignal: 'SIGKILL',
   });
   probe.on('error', () => {});
-  const answer = async () => (await once(probe, 'message', { signal: AbortSignal.timeout(PATIENCE_MS) }))[0];
+  const answer = async () => (await once(probe, 'message', { signal: AbortSignal.timeout(TIMEOUT_MS) }))[0];
   await answer();
   return () => {
     probe.send('finish');

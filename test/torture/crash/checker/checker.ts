@@ -19,7 +19,7 @@ export class Checker {
   private order = new Order(false);
   private readonly copies = new Map<number, Copy[]>();
   private queueBeingPurged: string | undefined;
-  private readonly laneTails = new Map<string, Copy>();
+  private readonly lastByLevel = new Map<string, Copy>();
 
   /** Returns the id of the message. */
   publishing(publish: Publish, madeBy?: Transaction): number {
@@ -29,9 +29,9 @@ export class Checker {
       if (home === this.queueBeingPurged) copy.purged = 'maybe';
       if (madeBy) copy.madeBy = madeBy;
       else if (!publish.mayExpire) {
-        const lane = `${home} ${publish.priority}`;
-        copy.ahead = this.laneTails.get(lane);
-        this.laneTails.set(lane, copy);
+        const level = `${home} ${publish.priority}`;
+        copy.ahead = this.lastByLevel.get(level);
+        this.lastByLevel.set(level, copy);
       }
       return copy;
     });
@@ -109,7 +109,7 @@ export class Checker {
     if (!mayBeHandedOver) this.freshLife = this.life;
     this.queueBeingPurged = undefined;
     this.order = new Order(false);
-    this.laneTails.clear();
+    this.lastByLevel.clear();
   }
 
   /** An audit comes first in a life. It takes and acks every message while nothing is published. */

@@ -8,10 +8,10 @@ export class Order {
 
   /** Says what is wrong with this delivery coming next, if anything is. */
   next(queue: string, priority: number, id: number): string | undefined {
-    const lane = `${queue} ${priority}`;
-    const lastId = this.lastIds.get(lane) ?? 0;
+    const level = `${queue} ${priority}`;
+    const lastId = this.lastIds.get(level) ?? 0;
     const lastPriority = this.lastPriorities.get(queue) ?? priority;
-    this.lastIds.set(lane, id);
+    this.lastIds.set(level, id);
     this.lastPriorities.set(queue, priority);
     if (id < lastId) return `came after message ${lastId}`;
     return this.isQuiet && priority > lastPriority ? `came after priority ${lastPriority}` : undefined;

@@ -36,8 +36,8 @@ export class KilledProcess implements Victim {
     // A clean stop changes how the next start reads the folder, so some come between the kills.
     if (random.chance(0.1)) {
       const stopped = this.broker.kill('SIGTERM').then(() => true);
-      const patience = random.chance(0.5) ? random.scaled(1, 400) : CLEAN_STOP_MS;
-      if (await Promise.race([stopped, sleep(patience, false, { ref: false })])) {
+      const graceMs = random.chance(0.5) ? random.scaled(1, 400) : CLEAN_STOP_MS;
+      if (await Promise.race([stopped, sleep(graceMs, false, { ref: false })])) {
         this.counts.cleanStops++;
         return;
       }

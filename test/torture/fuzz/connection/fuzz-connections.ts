@@ -6,7 +6,7 @@ import { handshakeCase, sessionCase } from './cases.js';
 import { Client } from './client.js';
 import { anyPlan } from './declarations.js';
 import { checkAndClear } from './leftovers.js';
-import { PATIENCE_MS, Rig } from './rig.js';
+import { Rig, TIMEOUT_MS } from './rig.js';
 
 /** The cases of a round share queues and exchanges. Each round starts with an empty vhost. */
 const ROUND = 200;
@@ -17,7 +17,7 @@ const HANDSHAKE_EVERY = 10;
 export async function fuzzConnections(
   seed: number,
   cases: number,
-  { answerMs = PATIENCE_MS, cleanUpMs = PATIENCE_MS } = {},
+  { answerMs = TIMEOUT_MS, cleanUpMs = TIMEOUT_MS } = {},
 ): Promise<Tally> {
   const tally = new Tally();
   const rig = await new Rig(answerMs).start();

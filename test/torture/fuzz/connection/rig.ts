@@ -14,7 +14,7 @@ import { Wire } from './wire.js';
 const BUDGET = 512 * 1024;
 
 /** A wait this long is a hang, even on a busy machine. */
-export const PATIENCE_MS = 20_000;
+export const TIMEOUT_MS = 20_000;
 
 /** A broker on a temporary folder, with no network. */
 export class Rig {
@@ -27,7 +27,7 @@ export class Rig {
 
   private connected = 0;
 
-  constructor(private readonly patienceMs = PATIENCE_MS) {}
+  constructor(private readonly timeoutMs = TIMEOUT_MS) {}
 
   async start(): Promise<this> {
     const scheduler = new Scheduler();
@@ -50,7 +50,7 @@ export class Rig {
   }
 
   connect(): Wire {
-    const wire = new Wire(this.patienceMs);
+    const wire = new Wire(this.timeoutMs);
     // A host of its own, or one case's wrong password would slow the logins of the others.
     const name = `client-${this.connected++}`;
     this.server.accept(wire.stream, {

@@ -35,7 +35,7 @@ export class Wire {
   private failure: unknown;
   private wake = (): void => {};
 
-  constructor(private readonly patienceMs: number) {
+  constructor(private readonly timeoutMs: number) {
     this.stream.on('close', () => {
       this.isClosed = true;
       this.wake();
@@ -67,8 +67,8 @@ export class Wire {
   /** Resolves when the condition holds or the connection has closed. */
   until(what: string, condition = () => false): Promise<void> {
     return new Promise((resolve, reject) => {
-      const hang = () => reject(new Error(`neither ${what} nor a close in ${this.patienceMs} ms`));
-      const timer = setTimeout(hang, this.patienceMs);
+      const hang = () => reject(new Error(`neither ${what} nor a close in ${this.timeoutMs} ms`));
+      const timer = setTimeout(hang, this.timeoutMs);
       this.wake = () => {
         if (!this.failure && !this.isClosed && !condition()) return;
         clearTimeout(timer);

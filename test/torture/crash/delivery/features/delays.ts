@@ -11,7 +11,7 @@ const QUEUES = ['by-header', 'by-argument', 'by-exchange'] as const;
 const [BY_HEADER, BY_ARGUMENT, BY_EXCHANGE] = QUEUES;
 const EXCHANGE = 'later';
 const QUEUE_DELAY = 400;
-/** Enough to outgrow the common lane, and so far ahead that it goes to wide lanes, which are later split. */
+/** Enough to outgrow the common timer bucket, and so far ahead that it goes to wide buckets, which are later split. */
 const BURST = { count: 400, size: 6000, shortest: 2500, longest: 3500 };
 
 interface Facts {
