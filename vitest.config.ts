@@ -1,33 +1,42 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
-const timeouts = { testTimeout: 60_000, hookTimeout: 120_000 };
+const CORES = availableParallelism();
 
-// Starting a process for each file, and loading and warming up the broker in it, would cost more than most files do.
+const timeouts = {
+  testTimeout: 60_000,
+  hookTimeout: 120_000,
+  // The default of one second is too short on a busy machine.
+  expect: { poll: { timeout: 30_000 } },
+};
+
+// A process for each file would load and warm up the broker each time, which costs more than most files do.
 // So a test has to undo what it changes in its process.
-const shared = { ...timeouts, isolate: false };
+const sharingProcesses = { ...timeouts, isolate: false };
 
-// Most tests wait for timers, syncs and child processes, so one worker for each core would leave cores idle.
-// Vitest wants projects with another number of workers in a group of their own.
-const overlapped = { ...shared, maxWorkers: availableParallelism() + 2, sequence: { groupOrder: 1 } };
+// Clusters, browsers and RabbitMQ need cores of their own. Vitest runs such projects as a separate group.
+const heavy = { maxWorkers: Math.max(CORES - 1, 1), sequence: { groupOrder: 1 } };
 
-const conformance = { ...shared, include: ['conformance/**/*.test.ts'] };
+const conformance = { ...sharingProcesses, include: ['conformance/**/*.test.ts'] };
 
 export default defineConfig({
   test: {
+    // Many tests wait for timers, syncs and child processes, so a worker for each core would leave cores idle.
+    maxWorkers: CORES + 2,
     projects: [
-      { test: { ...overlapped, name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/system/**'] } },
       {
         test: {
-          ...conformance,
-          ...overlapped,
-          name: 'conformance',
-          globalSetup: 'conformance/support/setup.ts',
+          ...sharingProcesses,
+          name: 'unit',
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/system/**'],
         },
       },
+      { test: { ...conformance, name: 'conformance', globalSetup: 'conformance/support/setup.ts' } },
       ...[3, 4].map((series) => ({
         test: {
           ...conformance,
+          ...heavy,
           name: `conformance-rabbitmq-${series}`,
           globalSetup: 'conformance/support/setup-rabbitmq.ts',
         },
@@ -35,11 +44,12 @@ export default defineConfig({
       {
         test: {
           ...conformance,
+          ...heavy,
           name: 'conformance-cluster',
           globalSetup: 'conformance/support/setup-cluster.ts',
         },
       },
-      { test: { ...timeouts, name: 'system', include: ['test/system/**/*.test.ts'] } },
+      { test: { ...timeouts, ...heavy, name: 'system', include: ['test/system/**/*.test.ts'] } },
     ],
   },
 });
