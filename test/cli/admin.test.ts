@@ -9,35 +9,43 @@ import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { connect } from 'amqplib';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { LEVERET_BIN } from '../../bench/leveret-process.js';
 import { api, openChannel, temporaryFolder, testBroker, until } from '../support/broker.js';
+import { warmCli } from '../support/cli.js';
 import { publishNumbered, range } from '../support/numbered.js';
 import { freePorts, HOST } from '../support/processes.js';
 
 const CONTROLS = /(?!\n)[\p{Cc}\u202e]/u;
 
-/** The command line, aimed at one URL. A line is split at its spaces, unless it is given as words. */
+const OWN_PROCESS = {};
+
+const warm = warmCli();
+afterAll(warm.stop);
+
+/**
+ * The command line, aimed at one URL. A line is split at its spaces, unless it is given as words.
+ * A command that is given any options gets a process of its own, with real pipes.
+ */
 function cliAt(url) {
-  const start = (line, { env = {}, stdout = 'pipe' } = {}) =>
-    spawn(process.execPath, [LEVERET_BIN, ...(Array.isArray(line) ? line : line.split(' '))], {
-      env: { LEVERET_URL: url, ...env },
-      stdio: ['pipe', stdout, 'pipe'],
-    });
-  const run = async (line, options = {}) => {
-    const child = start(line, options);
+  const run = async (line, options?) => {
+    const words = Array.isArray(line) ? line : line.split(' ');
+    const env = { LEVERET_URL: url, ...options?.env };
+    if (!options) return warm.run(words, env);
+    const stdio = ['pipe', options.stdout ?? 'pipe', 'pipe'];
+    const child = spawn(process.execPath, [LEVERET_BIN, ...words], { env, stdio });
     child.stdin.on('error', () => {}).end(options.input);
     if (options.closesPipe) child.stdout.destroy();
     const output = child.stdout && !options.closesPipe ? buffer(child.stdout) : Buffer.alloc(0);
     const [bytes, stderr, [code]] = await Promise.all([output, text(child.stderr), once(child, 'close')]);
     return { code, bytes, stdout: bytes.toString(), stderr };
   };
-  const ok = async (line, options = {}) => {
+  const ok = async (line, options?) => {
     const { code, stdout, stderr } = await run(line, options);
     expect(code, stderr).toBe(0);
     return stdout;
   };
-  const fails = async (line, message, options = {}) => {
+  const fails = async (line, message, options?) => {
     const { code, stderr } = await run(line, options);
     expect(stderr).toMatch(/^leveret: [^\n]+\n$/);
     expect(stderr).toMatch(message);
@@ -75,7 +83,9 @@ const isInstalled = (program, word) => spawnSync(program, [word]).status === 0;
 
 test('status gives the product and the totals', async () => {
   const { ok, json } = await setUp({ q: 3 });
-  expect(await ok('status')).toMatch(/^product +Leveret\n.*\nready +3\n.*memory budget .* of 128.0 MiB/s);
+  expect(await ok('status', OWN_PROCESS)).toMatch(
+    /^product +Leveret\n.*\nready +3\n.*memory budget .* of 128.0 MiB/s,
+  );
   expect(await json('status')).toMatchObject({ queue_totals: { messages: 3 }, nodes: [{}] });
 });
 
@@ -431,9 +441,9 @@ test.skipIf(!isInstalled('openssl', 'version'))('https trusts the authority give
 
 test('completion offers commands and options, and runs nothing', async () => {
   const { ok, depth } = await setUp({ q: 1 });
-  expect(await ok('completion')).toContain('--get-yargs-completions');
-  expect(await ok('--get-yargs-completions leveret queues re')).toContain('redrive\n');
-  expect(await ok('--get-yargs-completions leveret queues purge q --')).toContain('--yes\n');
+  expect(await ok('completion', OWN_PROCESS)).toContain('--get-yargs-completions');
+  expect(await ok('--get-yargs-completions leveret queues re', OWN_PROCESS)).toContain('redrive\n');
+  expect(await ok('--get-yargs-completions leveret queues purge q --', OWN_PROCESS)).toContain('--yes\n');
   expect(await depth('q')).toBe(1);
 });
 
