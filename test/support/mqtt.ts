@@ -1,17 +1,22 @@
 import { connect } from 'node:net';
-import { connectAsync } from 'mqtt';
+import { connect as connectMqtt } from 'mqtt';
 import { generate, parser } from 'mqtt-packet';
 import { onTestFinished } from 'vitest';
 import { until } from './broker.js';
 
 /** MQTT.js, with what it receives in `seen`. It does not reconnect. */
 export async function mqttClient(broker, options = {}, url = `mqtt://127.0.0.1:${broker.ports.mqtt}`) {
-  const client = await connectAsync(url, { protocolVersion: 5, reconnectPeriod: 0, ...options }, false);
+  const client = connectMqtt(url, { protocolVersion: 5, reconnectPeriod: 0, ...options });
   const seen = [];
+  // Before the wait: messages that come in one read with the CONNACK are emitted before a promise resolves.
   client
     .on('error', () => {})
     .on('message', (_topic, payload, packet) => seen.push({ ...packet, text: payload.toString() }));
   onTestFinished(() => client.end(true));
+  await new Promise((resolve, reject) => {
+    client.once('connect', resolve).once('error', reject);
+    client.once('close', () => reject(new Error("Couldn't connect to server")));
+  });
   const first = async (count) => {
     await until(() => seen.length >= count);
     return seen.slice(0, count);
