@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
-import { statfs } from 'node:fs/promises';
+import type { StatsFs } from 'node:fs';
+import { stat, statfs } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { promisify } from 'node:util';
 
@@ -10,16 +11,23 @@ const STAT_TIMEOUT_MS = 5000;
  * the best size for a transfer, and is 256 times as much on the mounts of Docker Desktop.
  */
 export class FreeSpace {
-  private fragmentSize: Promise<number | undefined> | undefined;
-
   constructor(private readonly path: string) {}
 
   async bytes(): Promise<number> {
-    const stats: { bavail: number; bsize: number; frsize?: number } = await statfs(this.path);
+    const stats: StatsFs & { frsize?: number } = await statfs(this.path);
     // Node gives frsize only from version 26.1.
-    if (!stats.frsize) this.fragmentSize ??= askForFragmentSize(this.path);
-    return stats.bavail * (stats.frsize || (await this.fragmentSize) || stats.bsize);
+    return stats.bavail * (stats.frsize || (await fragmentSizeOf(this.path, stats)) || stats.bsize);
   }
+}
+
+/** Kept for each file system, since asking starts a process, which is slow from a program with much memory. */
+const fragmentSizes = new Map<string, Promise<number | undefined>>();
+
+async function fragmentSizeOf(path: string, { type, bsize }: StatsFs): Promise<number | undefined> {
+  const key = `${(await stat(path)).dev} ${type} ${bsize}`;
+  const size = fragmentSizes.get(key) ?? askForFragmentSize(path);
+  fragmentSizes.set(key, size);
+  return size;
 }
 
 /** Undefined on other systems than Linux, where `bsize` is the unit, and where there is no `stat` command. */
