@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { Clock } from '../../src/base/clock.js';
 import { DurationHistogram } from '../../src/base/histogram.js';
@@ -115,7 +115,7 @@ export class QueueRig {
     const { receiver, taken } = collector();
     const queue = this.queue(name);
     const subscription = queue.addConsumer({ ...receiver, priority: 0, hasRoom: () => taken.length < count });
-    while (taken.length < count && this.vhost.isRunning) await nextTurn();
+    while (taken.length < count && this.vhost.isRunning) await sleep(1);
     subscription.cancel();
     return taken;
   }

@@ -30,7 +30,7 @@ export async function openChannel(broker) {
 }
 
 export function until(condition, timeout = 30_000) {
-  return vi.waitUntil(condition, { timeout, interval: 10 });
+  return vi.waitUntil(condition, { timeout, interval: 20 });
 }
 
 export const GUEST_LOGIN = { authorization: `Basic ${btoa('guest:guest')}` };
