@@ -33,13 +33,16 @@ test("a policymaker's costly pattern is matched over many turns, whichever polic
   const put = (name, pattern, priority) =>
     api.put(`policies/shop/${name}`, { pattern, priority, definition: { 'max-length': 5 } });
 
+  const mostMatches = [];
   for (const [change, applied] of [
     [() => Promise.all([put('costly', COSTLY, 1), put('low', '^a', 0)]), 'costly'],
     [() => put('high', 'a', 2), 'high'],
     [() => api.delete('policies/shop/high'), 'costly'],
     [() => put('costly', 'none', 1), 'low'],
   ] as const) {
-    expect(await mostMatchesInTurn(change)).toBeLessThan(QUEUES);
+    mostMatches.push(await mostMatchesInTurn(change));
     expect((await api.get('queues/shop')).map(({ policy }) => policy)).toEqual(queues.map(() => applied));
   }
+  expect(mostMatches[0]).toBeGreaterThan(0);
+  expect(Math.max(...mostMatches)).toBeLessThan(QUEUES);
 });

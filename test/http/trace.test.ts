@@ -37,7 +37,7 @@ test('tells of a message that no queue takes', async () => {
   await declare('full', { 'x-max-length': 0, 'x-overflow': 'reject-publish' });
   await declare('once', { 'x-deduplication-window': 60_000 });
   await send('nowhere', 'lost');
-  await expect(send('full', 'refused')).rejects.toThrow();
+  await expect(send('full', 'refused')).rejects.toThrow('message nacked');
   await send('once', 'twice');
   await send('once', 'twice');
   expect(await story('lost')).toMatchObject({ events: [{ queue_count: 0 }], still_in: [] });

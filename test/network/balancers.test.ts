@@ -100,7 +100,8 @@ test.each([
 ])('a balancer that %s is not served, and other clients are', async (_name, proxyProtocolFrom, header) => {
   const broker = await listing({ proxyProtocolFrom });
   const front = await behindBalancer(broker, header);
-  await expect(openChannel(front)).rejects.toThrow();
+  // The client takes the protocol header, with which a broker refuses, for a huge frame.
+  await expect(openChannel(front)).rejects.toThrow(/Frame size|closed abruptly|ECONNRESET|EPIPE/);
   expect(
     await apiAs(front)
       .call('GET', 'whoami')
@@ -153,7 +154,7 @@ test("a socket that waits counts against the broker's limit, and does not hold u
   const broker = await listing({ maxConnections: 1 });
   const waiting = connectAsBalancer(broker.amqpPort).resume();
   await once(waiting, 'connect');
-  await expect(openChannel(broker)).rejects.toThrow();
+  await expect(openChannel(broker)).rejects.toThrow(/ConnectionClose/);
   await broker.close();
   await until(() => waiting.closed, 1000);
 });

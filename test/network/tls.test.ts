@@ -54,14 +54,17 @@ test.each(['ada', 'CN=ada,O=Example'])(
     expect(await api.get('connections')).toMatchObject([
       { user, auth_mechanism: 'EXTERNAL', peer_cert_subject: 'CN=ada,O=Example' },
     ]);
-    await expect(open(external(makeCertificate('ada')))).rejects.toThrow();
-    await expect(open(external({}))).rejects.toThrow();
+    await expect(open(external(makeCertificate('ada')))).rejects.toThrow(/EXTERNAL is not provided/);
+    await expect(open(external({}))).rejects.toThrow(/EXTERNAL is not provided/);
   },
 );
 
+/** The alert can lose the race with the end of the socket, and each client has its own words for that. */
+const CUT_OFF = /alert|ECONNRESET|EPIPE|hang up|closed abruptly|Couldn't connect|^refused$/;
+
 test('a required client certificate is required even with a password', async () => {
   const { open } = await tlsBroker({ tlsClientCert: 'required' });
-  await expect(open()).rejects.toThrow();
+  await expect(open()).rejects.toThrow(CUT_OFF);
   await open({ cert: ada.cert, key: ada.key });
 });
 
@@ -112,7 +115,7 @@ test('where certificates are required, no protocol lets a client in without one 
   const { mqtt, stomp, webSocket, logins } = await otherProtocols({ tlsClientCert: 'required' });
   const forged = makeCertificate('ada');
   for (const open of [mqtt, stomp, webSocket])
-    for (const identity of [undefined, forged]) await expect(open(identity)).rejects.toThrow();
+    for (const identity of [undefined, forged]) await expect(open(identity)).rejects.toThrow(CUT_OFF);
   for (const open of [mqtt, stomp]) await open(ada);
   expect(await logins()).toEqual(['MQTT 5.0 ada EXTERNAL true', 'STOMP 1.0 ada EXTERNAL true']);
 });

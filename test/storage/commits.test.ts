@@ -145,7 +145,7 @@ test('a failed write confirms nothing, stops its vhost alone, which comes back w
   const publishing = publishNumbered(channel, 'work', [1], { persistent: true });
   await until(() => disk.writes.length > 0);
   disk.fail(new Error('no space left'));
-  await expect(publishing).rejects.toThrow();
+  await expect(publishing).rejects.toThrow('channel closed');
   expect((await closed).code).toBe(541);
   await neighbour.channel.assertQueue('work');
 

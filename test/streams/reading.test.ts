@@ -131,7 +131,9 @@ describe('retention', () => {
     const rig = await withStream({ 'x-max-length-bytes': 10_000 });
     await rig.append(0, 100, () => ({ headers: { filler: 'x'.repeat(1000) } }));
     await until(async () => (await rig.partitions())[0].stored_bytes <= 40_000);
-    expect((await rig.figures()).messages).toBeGreaterThan(30);
+    const { messages } = await rig.figures();
+    expect(messages).toBeGreaterThan(30);
+    expect(messages).toBeLessThan(40);
   });
 
   test('by age, from a policy, can empty a stream, whose offsets go on after a restart', async () => {
