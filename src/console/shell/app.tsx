@@ -2,7 +2,6 @@ import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
 import { messageOf } from '../../base/errors.js';
 import { hasRole } from '../../broker/access/roles.js';
 import { logOut, silentSince, token } from '../api/client.js';
-import type { User } from '../api/shapes.js';
 import { useLive } from '../api/use-live.js';
 import { ActionDialog } from '../forms/action.js';
 import { Empty, Note, Page } from '../parts/layout.js';
@@ -24,7 +23,7 @@ export function App() {
 }
 
 function LoggedIn() {
-  const user = useLive<User>('whoami', {}, VIEWER_POLL_MS);
+  const user = useLive<Viewer['user']>('whoami', {}, VIEWER_POLL_MS);
   const vhosts = useLive<Viewer['vhosts']>('vhosts', { columns: 'name,permitted,tracing' }, VIEWER_POLL_MS);
   if (!user.data || !vhosts.data)
     return (

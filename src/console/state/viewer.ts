@@ -8,7 +8,7 @@ export const NO_VHOST = 'You may use no vhost yet. Ask an administrator for perm
 
 /** Who is logged in, and the vhosts that they may see. */
 export interface Viewer {
-  user: User;
+  user: Pick<User, 'name' | 'tags'>;
   vhosts: Pick<Vhost, 'name' | 'permitted' | 'tracing'>[];
 }
 

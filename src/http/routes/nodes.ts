@@ -9,7 +9,7 @@ import { total } from '../stats/figures.js';
 
 type NodeView = { name: string };
 
-async function nodeView({ broker, cluster, startedAt }: ApiContext) {
+export async function nodeView({ broker, cluster, startedAt }: ApiContext) {
   const { budget, clock } = broker.context;
   return {
     name: nodeNameOf(broker.context),

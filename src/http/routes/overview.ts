@@ -57,9 +57,9 @@ function shareOf(request: Request) {
   return { totals, ofNode };
 }
 
-function overview(request: Request, { totals, ofNode }: Share, silent: string[] = []): object {
+export function overviewOf(request: Request, { totals, ofNode }: Share, silent: string[] = []) {
   const { broker, caller, cluster, query } = request;
-  return columnPicker(query)({
+  return {
     product_name: PRODUCT_NAME,
     product_version: PRODUCT_VERSION,
     rabbitmq_version: RABBITMQ_LEVEL,
@@ -71,7 +71,7 @@ function overview(request: Request, { totals, ofNode }: Share, silent: string[] 
     ...totals,
     alarms: { ...totals.alarms, cluster: cluster?.alarms(caller.vhosts(query.vhost), silent) },
     ...(caller.seesAll ? ofNode : {}),
-  });
+  };
 }
 
 export const overviewRoutes = [
@@ -79,7 +79,7 @@ export const overviewRoutes = [
     route(
       'GET /api/overview',
       { role: 'management', summary: 'Show versions, and the totals of what the user may see', query },
-      (request) => overview(request, shareOf(request)),
+      (request) => columnPicker(request.query)(overviewOf(request, shareOf(request))),
     ),
     {
       isOfNodes: true,
@@ -88,7 +88,8 @@ export const overviewRoutes = [
       join({ shares, silent }, request) {
         const totals = addUp(shares.map(({ value }) => value.totals));
         const ofNode = addUp([...new Map(shares.map(({ node, value }) => [node, value.ofNode])).values()]);
-        return overview(request as Request, { totals, ofNode }, silent);
+        const overview = overviewOf(request as Request, { totals, ofNode }, silent);
+        return columnPicker((request as Request).query)(overview);
       },
     },
   ),

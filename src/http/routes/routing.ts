@@ -7,7 +7,7 @@ import { RouteTrial } from '../../routing/route-trial.js';
 import { asBadRequest } from '../refusals.js';
 import { route } from '../route.js';
 import { propertiesFrom, propertiesShape } from '../views/message-json.js';
-import { nodeId, routingMapView } from '../views/routing-views.js';
+import { routeTrialView, routingMapView } from '../views/routing-views.js';
 import { findExchange } from './exchanges.js';
 import { findQueue } from './queues.js';
 
@@ -47,11 +47,7 @@ export const routingRoutes = [
       asBadRequest(() => {
         if (trial.failure) throw trial.failure;
       });
-      return {
-        queues: queues.map(({ name }) => name).sort(),
-        steps: trial.steps.map(({ from, to }) => ({ from: nodeId(from), to: to.map(nodeId) })),
-        delayed_by: trial.delayedBy.map(({ name }) => name),
-      };
+      return routeTrialView(trial, queues);
     },
   ),
 ];

@@ -6,17 +6,17 @@ import type { Queue } from '../../engine/port/queue.js';
 import type { Traffic, VhostTraffic } from '../../engine/port/traffic.js';
 import type { Exchange } from '../../routing/exchange.js';
 
-export type Figures = Readonly<Record<string, number>>;
+export type Figures<Name extends string = string> = Readonly<Record<Name, number>>;
 
 /** Figures, with the object that their history is kept under. */
-export interface Measured {
+export interface Measured<Name extends string = string> {
   subject: object;
-  figures: Figures;
+  figures: Figures<Name>;
   /** Vhosts are few, so their history is kept longer. */
   isOfVhost?: boolean;
 }
 
-export function ofTraffic(traffic: Traffic): Measured {
+export function ofTraffic(traffic: Traffic) {
   const { delivered, deliveredNoAck, fetched, fetchedNoAck } = traffic;
   const figures = {
     publish: traffic.published,
@@ -32,7 +32,7 @@ export function ofTraffic(traffic: Traffic): Measured {
   return { subject: traffic, figures };
 }
 
-export function ofVhostTraffic(traffic: VhostTraffic): Measured {
+export function ofVhostTraffic(traffic: VhostTraffic) {
   const figures = {
     ...ofTraffic(traffic).figures,
     confirm: traffic.confirmed,
@@ -75,14 +75,12 @@ export function ofVhostLength(vhost: Vhost) {
   return { ...length, figures, isOfVhost: true };
 }
 
-export function ofExchange(exchange: Exchange): Measured {
-  return {
-    subject: exchange,
-    figures: { publish_in: exchange.publishedIn, publish_out: exchange.publishedOut },
-  };
+export function ofExchange(exchange: Exchange) {
+  const figures = { publish_in: exchange.publishedIn, publish_out: exchange.publishedOut };
+  return { subject: exchange, figures };
 }
 
-export function ofClient(client: Client): Measured {
+export function ofClient(client: Client) {
   return { subject: client, figures: { recv_oct: client.bytes.received, send_oct: client.bytes.sent } };
 }
 

@@ -20,6 +20,15 @@ const KEPT_MS = { vhost: 600_000, other: 120_000 };
 /** Names the query parameters that ask for samples: `<kind>_age` seconds back, `<kind>_incr` seconds apart. */
 type FigureKind = 'msg_rates' | 'lengths' | 'data_rates';
 
+export interface Details {
+  rate: number;
+  /** Newest first. */
+  samples?: { sample: number; timestamp: number }[];
+}
+
+/** Each figure, and beside it `<figure>_details` with its rate and any samples. */
+export type Described<Name extends string> = Record<Name, number> & Record<`${Name}_details`, Details>;
+
 /** Samples every object's figures, and turns them into RabbitMQ's rates and history. The figures themselves are always current. */
 export class Stats {
   private readonly histories = new WeakMap<object, History>();
@@ -39,8 +48,8 @@ export class Stats {
     clearInterval(this.timer);
   }
 
-  /** The sum of each figure, and beside it `<figure>_details` with its rate and any samples. */
-  describe(all: readonly Measured[], query: DetailQuery, kind: FigureKind): Record<string, unknown> {
+  /** Describes the sums of the objects' figures. For no objects, the result is empty. */
+  describe<Name extends string>(all: readonly Measured<Name>[], query: DetailQuery, kind: FigureKind) {
     const now = this.broker.context.clock.now();
     const current =
       all.length === 1 ? (all[0] as Measured).figures : sumOf(all.map(({ figures }) => figures));
@@ -58,15 +67,11 @@ export class Stats {
       described[name] = value;
       described[`${name}_details`] = samples ? { rate, ...seriesOf(name, samples) } : { rate };
     }
-    return described;
+    return described as Described<Name>;
   }
 
   /** RabbitMQ leaves `message_stats` out until there has been traffic. */
-  describeIfAny(
-    measured: Measured,
-    query: DetailQuery,
-    kind: FigureKind,
-  ): Record<string, unknown> | undefined {
+  describeIfAny<Name extends string>(measured: Measured<Name>, query: DetailQuery, kind: FigureKind) {
     return isSame(measured.figures, undefined) ? undefined : this.describe([measured], query, kind);
   }
 

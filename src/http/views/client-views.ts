@@ -4,7 +4,7 @@ import type { Connected } from '../caller.js';
 import { ofClient, ofTraffic } from '../stats/figures.js';
 import type { ViewContext } from './topology-views.js';
 
-export function connectionView({ stats, query }: ViewContext, { session, client }: Connected): object {
+export function connectionView({ stats, query }: ViewContext, { session, client }: Connected) {
   const { peer, protocol, mechanism, properties, tuning } = client.facts;
   return {
     name: peer.name,
@@ -39,11 +39,7 @@ export function channelName({ client }: Connected, channel: ClientChannel): stri
   return `${client.facts.peer.name} (${channel.number})`;
 }
 
-export function channelView(
-  { stats, query }: ViewContext,
-  connected: Connected,
-  channel: ClientChannel,
-): object {
+export function channelView({ stats, query }: ViewContext, connected: Connected, channel: ClientChannel) {
   const { session, client } = connected;
   const { name, host, port } = client.facts.peer;
   const status = channel.status();

@@ -3,7 +3,7 @@ import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
 import { integer, objectOrEmptyList, shortText, table } from '../../definitions/shapes.js';
 import type { Content } from '../../message/content.js';
-import { tableFromJson, tableToJson } from '../../message/field-json.js';
+import { type Json, tableFromJson, tableToJson } from '../../message/field-json.js';
 import { Properties, Property, TEXT_PROPERTIES } from '../../message/properties.js';
 
 type TextName = keyof typeof TEXT_PROPERTIES;
@@ -49,6 +49,9 @@ export interface PayloadOptions {
   truncate?: number;
 }
 
+/** An item of a get or a browse. Only a browse has `enqueued_at`. */
+export type MessageView = ReturnType<typeof messageView> & { enqueued_at?: string };
+
 export function messageView(content: Content, redelivered: boolean, { encoding, truncate }: PayloadOptions) {
   const body = content.body();
   const shown = body.subarray(0, truncate);
@@ -59,7 +62,7 @@ export function messageView(content: Content, redelivered: boolean, { encoding, 
     redelivered,
     properties: propertiesView(content.properties()),
     payload_bytes: content.bodySize,
-    payload_encoding: isText ? 'string' : 'base64',
+    payload_encoding: isText ? ('string' as const) : ('base64' as const),
     // As a stream, the decoder holds back a character that truncating has cut in two.
     payload: isText
       ? new TextDecoder('utf-8', { ignoreBOM: true }).decode(shown, { stream: true })
@@ -72,12 +75,15 @@ function isCostlyAsText(bytes: Buffer): boolean {
   return bytes.length > 16 * 1024 && /[^\t\n\r -\xff]/.test(bytes.toString('latin1'));
 }
 
+type PropertiesView = Record<string, Json> & { message_id?: string; headers?: Record<string, Json> };
+
 /** RabbitMQ gives an empty list where there are no properties. */
-function propertiesView(properties: Properties): object {
+function propertiesView(properties: Properties): PropertiesView {
   const entries = [
     ...Object.entries(TEXT_PROPERTIES).map(([name, property]) => [name, properties.text(property)]),
     ...Object.entries(NUMBERS).map(([name, property]) => [name, properties.number(property)]),
     ['headers', properties.has(Property.headers) ? tableToJson(properties.headers) : undefined],
   ].filter(([, value]) => value !== undefined);
-  return entries.length === 0 ? [] : Object.fromEntries(entries);
+  const view: object = entries.length === 0 ? [] : Object.fromEntries(entries);
+  return view as PropertiesView;
 }

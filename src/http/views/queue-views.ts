@@ -10,18 +10,19 @@ import { ofQueueLength, ofTraffic, oldestMessageAge } from '../stats/figures.js'
 import { consumerViews } from './client-views.js';
 import type { ViewContext } from './topology-views.js';
 
-type Part = (context: ViewContext, vhost: Vhost, queue: Queue) => object;
+/** A queue's view is put together from parts, which all take these. */
+type Subject = { context: ViewContext; vhost: Vhost; queue: Queue };
 
-const lengths: Part = ({ stats, query }, _vhost, queue) => {
+function lengths({ context: { stats, query }, queue }: Subject) {
   const length = ofQueueLength(queue);
   return Object.assign(stats.describe([length], query, 'lengths'), length.pending);
-};
+}
 
-const traffic: Part = ({ stats, query }, _vhost, queue) => ({
-  message_stats: stats.describeIfAny(ofTraffic(queue.traffic), query, 'msg_rates'),
-});
+function traffic({ context: { stats, query }, queue }: Subject) {
+  return { message_stats: stats.describeIfAny(ofTraffic(queue.traffic), query, 'msg_rates') };
+}
 
-const state: Part = ({ cluster }, vhost, queue) => {
+function state({ context: { cluster }, vhost, queue }: Subject) {
   const applied = vhost.topology.appliedPolicies.get(queue);
   const { kept } = queue.declaration;
   const counts = queue.counts();
@@ -43,9 +44,9 @@ const state: Part = ({ cluster }, vhost, queue) => {
     partitions: counts.partitions,
     consumer_groups: counts.consumerGroups,
   };
-};
+}
 
-const sizes: Part = (_context, _vhost, queue) => {
+function sizes({ queue }: Subject) {
   const usage = queue.usage();
   return {
     messages_persistent: usage.persistentMessages,
@@ -55,16 +56,14 @@ const sizes: Part = (_context, _vhost, queue) => {
     message_bytes_ready: usage.readyBodyBytes,
     message_bytes_unacknowledged: usage.unacknowledgedBodyBytes,
   };
-};
+}
 
-const age: Part = (_context, vhost, queue) => ({ oldest_message_age: oldestMessageAge(vhost, queue) });
-
-const concerns: Part = ({ stats }, vhost, queue) => ({ concerns: concernsAbout(stats, vhost, queue) });
-
-const PARTS = [lengths, state, sizes, age, concerns, traffic];
+function age({ vhost, queue }: Subject) {
+  return { oldest_message_age: oldestMessageAge(vhost, queue) };
+}
 
 /** To sort by one of these fields, only its part of each queue's view is computed. */
-const PART_WITH_FIELD = new Map<string | undefined, Part>([
+const PART_WITH_FIELD = new Map<string | undefined, (subject: Subject) => object>([
   ['messages', lengths],
   ['messages_ready', lengths],
   ['messages_unacknowledged', lengths],
@@ -76,18 +75,25 @@ const PART_WITH_FIELD = new Map<string | undefined, Part>([
   ['oldest_message_age', age],
 ]);
 
-export function queueView(context: ViewContext, vhost: Vhost, queue: Queue, onlyField?: string): object {
-  const only = PART_WITH_FIELD.get(onlyField);
-  if (only) return only(context, vhost, queue);
-  return Object.assign(queueJson(queue), ...PARTS.map((part) => part(context, vhost, queue)));
+function wholeView(subject: Subject) {
+  const { context, vhost, queue } = subject;
+  const figures = Object.assign(queueJson(queue), lengths(subject), state(subject), sizes(subject));
+  const concerns = concernsAbout(context.stats, vhost, queue);
+  return Object.assign(figures, age(subject), { concerns }, traffic(subject));
 }
 
-export function queueDetailView(context: ViewContext, vhost: Vhost, queue: Queue): object {
+export type QueueView = ReturnType<typeof wholeView>;
+
+export function queueView(context: ViewContext, vhost: Vhost, queue: Queue, onlyField?: string): object {
+  return (PART_WITH_FIELD.get(onlyField) ?? wholeView)({ context, vhost, queue });
+}
+
+export function queueDetailView(context: ViewContext, vhost: Vhost, queue: Queue) {
   const { deadLetterExchange, retryPlan } = queue.settings;
   const { caller } = context;
   const hasConsumers = queue.consumerCount > 0;
   return {
-    ...queueView(context, vhost, queue),
+    ...wholeView({ context, vhost, queue }),
     settings: settingsOf(queue, vhost.topology),
     parking_queue: retryPlan && deadLetterExchange === undefined ? parkingQueueName(queue.name) : undefined,
     permitted: {

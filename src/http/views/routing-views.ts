@@ -2,7 +2,8 @@ import { chooseNodes, type Hop, type HopEnd, hopsFrom } from '../../broker/topol
 import type { Vhost } from '../../broker/vhost.js';
 import { tableToJson } from '../../message/field-json.js';
 import { type Destination, Exchange, kindOf } from '../../routing/exchange.js';
-import { concernsAbout } from '../stats/concerns.js';
+import type { RouteTrial } from '../../routing/route-trial.js';
+import { type Concern, concernsAbout } from '../stats/concerns.js';
 import { ofQueueLength } from '../stats/figures.js';
 import type { Stats } from '../stats/stats.js';
 
@@ -10,7 +11,17 @@ const MOST_NODES = 80;
 const MOST_EDGES = 240;
 const MOST_LABELS = 3;
 
-interface Edge {
+/** A missing queue or exchange has no type, and only a queue has figures. */
+export interface MapNode extends Pick<HopEnd, 'kind' | 'name'> {
+  id: string;
+  missing: boolean;
+  type?: string;
+  messages?: number;
+  consumers?: number;
+  concerns?: Concern[];
+}
+
+export interface MapEdge {
   from: string;
   to: string;
   how: Hop['how'];
@@ -18,14 +29,14 @@ interface Edge {
   count: number;
 }
 
-export function nodeId(node: Destination): string {
+function nodeId(node: Destination): string {
   return idOf(endOf(node));
 }
 
-export function routingMapView(stats: Stats, vhost: Vhost, focus: Destination | undefined): object {
+export function routingMapView(stats: Stats, vhost: Vhost, focus: Destination | undefined) {
   const { nodes, isCut } = chooseNodes(vhost.topology, focus, MOST_NODES);
   const ends = new Map(nodes.map((node) => [nodeId(node), endOf(node)]));
-  const edges = new Map<string, Edge>();
+  const edges = new Map<string, MapEdge>();
   let hasMoreEdges = false;
   for (const hop of nodes.flatMap((node) => hopsFrom(vhost.topology, node))) {
     const [from, to] = [nodeId(hop.from), idOf(hop)];
@@ -48,7 +59,15 @@ export function routingMapView(stats: Stats, vhost: Vhost, focus: Destination | 
   };
 }
 
-function nodeView(stats: Stats, vhost: Vhost, end: HopEnd): object {
+export function routeTrialView(trial: RouteTrial, queues: readonly Destination[]) {
+  return {
+    queues: queues.map(({ name }) => name).sort(),
+    steps: trial.steps.map(({ from, to }) => ({ from: nodeId(from), to: to.map(nodeId) })),
+    delayed_by: trial.delayedBy.map(({ name }) => name),
+  };
+}
+
+function nodeView(stats: Stats, vhost: Vhost, end: HopEnd): MapNode {
   const { kind, name, target } = end;
   const node = { id: idOf(end), kind, name, missing: !target };
   if (!target) return node;

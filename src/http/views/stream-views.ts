@@ -1,7 +1,7 @@
 import type { ConsumerGroup } from '../../engine/port/consumer-group.js';
 import type { Stream } from '../../engine/port/queue.js';
 
-export function partitionViews(stream: Stream): object[] {
+export function partitionViews(stream: Stream) {
   return stream.partitionStatus().map(({ partition, firstOffset, nextOffset, messages, storedBytes }) => ({
     partition,
     first_offset: firstOffset,

@@ -17,7 +17,7 @@ export interface ViewContext {
   cluster?: Management;
 }
 
-export function exchangeView({ stats, query }: ViewContext, vhost: Vhost, exchange: Exchange): object {
+export function exchangeView({ stats, query }: ViewContext, vhost: Vhost, exchange: Exchange) {
   return {
     ...exchangeJson(exchange),
     vhost: vhost.name,
@@ -28,7 +28,7 @@ export function exchangeView({ stats, query }: ViewContext, vhost: Vhost, exchan
   };
 }
 
-export function vhostView({ stats, query, caller, cluster }: ViewContext, vhost: Vhost): object {
+export function vhostView({ stats, query, caller, cluster }: ViewContext, vhost: Vhost) {
   const length = ofVhostLength(vhost);
   return {
     ...vhostJson(vhost),
@@ -51,7 +51,7 @@ function stateByNode(vhost: Vhost, cluster: Management | undefined): Record<stri
   return Object.fromEntries(members.map((node) => [node, online.includes(node) ? state : 'nodedown']));
 }
 
-export function bindingView(vhost: Vhost, binding: Binding): object {
+export function bindingView(vhost: Vhost, binding: Binding) {
   return { ...bindingJson(binding), vhost: vhost.name, properties_key: propertiesKey(binding) };
 }
 

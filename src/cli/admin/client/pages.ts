@@ -1,4 +1,4 @@
-import type { Message } from '../terminal/messages.js';
+import type { MessageView } from '../../../http/views/message-json.js';
 import type { Api } from './api.js';
 import { below, type Resource } from './resources.js';
 
@@ -16,7 +16,7 @@ export async function* pages(
   for (const [name, value] of Object.entries(from)) if (value !== undefined) query.set(name, value);
   for (let left = count; left > 0; ) {
     query.set('count', `${Math.min(left, PAGE_SIZE)}`);
-    const { items, next } = await api.get<{ items: Message[]; next: string | null }>(
+    const { items, next } = await api.get<{ items: MessageView[]; next: string | null }>(
       below(list, `?${query}`),
     );
     yield items;

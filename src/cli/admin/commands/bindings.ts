@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { quoted } from '../../../display/format.js';
 import { tableOf } from '../../../display/values.js';
+import type { bindingView } from '../../../http/views/topology-views.js';
 import { collection, exchangeAt, inVhost, queueAt } from '../client/resources.js';
 import { command, type Group } from '../command.js';
 import { type CommonArgs, flag, repeated, text } from '../options.js';
@@ -8,12 +9,7 @@ import { remove } from './changes.js';
 import { exchangeName } from './exchanges.js';
 import { listing } from './listing.js';
 
-interface Binding {
-  routing_key: string;
-  arguments: object;
-  properties_key: string;
-}
-
+type Binding = ReturnType<typeof bindingView>;
 type Ends = CommonArgs & { source: string; destination: string; key?: string; 'to-exchange'?: boolean };
 
 const OPTIONS = {

@@ -1,13 +1,14 @@
 import { START_FORMS } from '../../../arguments/stream-start.js';
 import { counted } from '../../../display/format.js';
 import { wholeNumber } from '../../../display/values.js';
+import type { MessageView } from '../../../http/views/message-json.js';
 import type { Api } from '../client/api.js';
 import { pages } from '../client/pages.js';
 import { below, queueAt, type Resource } from '../client/resources.js';
 import { command } from '../command.js';
 import type { Context } from '../context.js';
 import { flag, text } from '../options.js';
-import { type Message, MessagePrinter } from '../terminal/messages.js';
+import { MessagePrinter } from '../terminal/messages.js';
 
 const SHOWN_BYTES = 1000;
 
@@ -62,7 +63,7 @@ export const get = command({
   },
 });
 
-function fetchFrom(api: Api, queue: Resource, count: number, ackmode: string): Promise<Message[]> {
+function fetchFrom(api: Api, queue: Resource, count: number, ackmode: string): Promise<MessageView[]> {
   // Giving up on an answer that has already removed its messages would lose them.
   return api.post(below(queue, '/get'), { count, ackmode, encoding: 'auto' }, { isSlow: true });
 }
@@ -98,8 +99,8 @@ async function printThenRemove(
   }
 }
 
-function identity({ exchange, routing_key, properties, payload }: Message): string {
+function identity({ exchange, routing_key, properties, payload }: MessageView): string {
   // A quorum queue adds this header on delivery.
-  const { 'x-delivery-count': _count, ...headers } = { ...properties.headers } as Record<string, unknown>;
+  const { 'x-delivery-count': _count, ...headers } = properties.headers ?? {};
   return JSON.stringify([exchange, routing_key, { ...properties, headers: undefined }, headers, payload]);
 }

@@ -1,3 +1,4 @@
+import type { userJson } from '../../../definitions/to-json.js';
 import { collection, userAt } from '../client/resources.js';
 import { command, type Group } from '../command.js';
 import { flag, repeated } from '../options.js';
@@ -5,11 +6,7 @@ import { remove, save } from './changes.js';
 import { limitCommands } from './limits.js';
 import { listing } from './listing.js';
 
-interface User {
-  tags: string[];
-  password_hash?: string;
-  hashing_algorithm?: string;
-}
+type User = ReturnType<typeof userJson>;
 
 const TAGS = 'administrator, monitoring, policymaker, management, impersonator';
 

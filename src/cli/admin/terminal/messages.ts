@@ -1,20 +1,9 @@
 import { bytes, plain, quoted } from '../../../display/format.js';
 import { printable, printableJson, printableLines } from '../../../display/printable.js';
+import type { MessageView } from '../../../http/views/message-json.js';
 import type { Output } from './output.js';
 
-/** An item of the API's get or browse. */
-export interface Message {
-  exchange: string;
-  routing_key: string;
-  redelivered: boolean;
-  properties: { headers?: object };
-  payload: string;
-  payload_bytes: number;
-  payload_encoding: 'string' | 'base64';
-  enqueued_at?: string;
-}
-
-function bodyOf({ payload, payload_encoding }: Message): Buffer {
+function bodyOf({ payload, payload_encoding }: MessageView): Buffer {
   return Buffer.from(payload, payload_encoding === 'base64' ? 'base64' : 'utf8');
 }
 
@@ -31,7 +20,7 @@ export class MessagePrinter {
       throw new Error('--raw is not safe on a terminal; send it to a file or a pipe');
   }
 
-  async print(messages: Message[]): Promise<void> {
+  async print(messages: MessageView[]): Promise<void> {
     for (const message of messages) await this.output.write(this.render(message, ++this.count));
   }
 
@@ -40,7 +29,7 @@ export class MessagePrinter {
     else if (this.count === 0) this.output.note('No messages.');
   }
 
-  private render(message: Message, number: number): string | Buffer {
+  private render(message: MessageView, number: number): string | Buffer {
     if (this.isRaw) {
       const body = bodyOf(message);
       if (body.length < message.payload_bytes)
@@ -52,7 +41,7 @@ export class MessagePrinter {
   }
 }
 
-function describe(message: Message, number: number): string {
+function describe(message: MessageView, number: number): string {
   const { headers, ...properties } = message.properties;
   const shownBytes = bodyOf(message).length;
   const heading = [

@@ -45,7 +45,7 @@ export function UsersPage() {
   );
 }
 
-export function tagFields(tags: string[] = []): Fields {
+export function tagFields(tags: readonly string[] = []): Fields {
   return [
     ...Object.entries(TAGS).map(([tag, meaning]) => ({
       name: tag,
