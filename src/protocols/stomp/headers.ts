@@ -8,7 +8,7 @@ import { FieldValue } from '../../message/field-value.js';
 export type HeaderMap = ReadonlyMap<string, string>;
 
 const CONSUMER_ARGUMENTS =
-  /^x-(priority|consumer-(group|timeout)|group-mode|stream-(offset|partition|filter|match-unfiltered))$/;
+  /^x-(priority|consumer-(group|timeout)|group-(mode|auto-delete)|stream-(offset|partition|filter|match-unfiltered))$/;
 
 export function required(headers: HeaderMap, name: string): string {
   const value = headers.get(name);

@@ -212,6 +212,23 @@ test('a stream is read from an offset', async () => {
   ]);
 });
 
+test('a consumer group with x-group-auto-delete goes with its last subscription', async () => {
+  const broker = await start();
+  const client = await stompClient(broker);
+  const groups = async () => (await apiAs(broker).get('queues/%2F/work/groups')).map(({ name }) => name);
+  const member = { ...WORK, 'x-queue-type': 'stream', ack: 'client', 'prefetch-count': 9 };
+  await client.call('SUBSCRIBE', { ...member, id: 'a', 'x-consumer-group': 'kept' });
+  await client.call('SUBSCRIBE', {
+    ...member,
+    id: 'b',
+    'x-consumer-group': 'brief',
+    'x-group-auto-delete': true,
+  });
+  expect(await groups()).toEqual(['kept', 'brief']);
+  for (const id of 'ab') await client.call('UNSUBSCRIBE', { id });
+  expect(await groups()).toEqual(['kept']);
+});
+
 test('heart-beats are sent, and a silent client is dropped', async () => {
   const client = rawStomp((await start()).ports.stomp);
   expect((await client.hello({ 'heart-beat': '10,1000' })).headers['heart-beat']).toBe('1000,1000');
