@@ -33,7 +33,9 @@ export type ValuesOf<Table extends Record<string, Setting>> = {
 
 /** The same table as the library's options. An editor shows the comment of an option's row. */
 export type OptionsOf<Table extends Record<string, Setting>> = {
-  [Name in keyof Table]?: Table[Name] extends { isSize: true } ? number | string : Parsed<Table[Name]>;
+  [Name in keyof Table]?:
+    | (Table[Name] extends { isSize: true } ? number | string : Parsed<Table[Name]>)
+    | undefined;
 };
 
 function parseText(value: unknown): string | undefined {

@@ -39,7 +39,7 @@ async function fromPack(checkout) {
 
 const PROGRAM = `
   import { startBroker } from 'leveret';
-  const broker = await startBroker({ ephemeral: true, amqpPort: 0, httpPort: 0 });
+  const broker = await startBroker({ ephemeral: true, amqpPort: 0, httpPort: 0, nodeName: undefined });
   const response = await fetch(broker.httpUrl + '/api/overview', { headers: { authorization: 'Basic ' + btoa('guest:guest') } });
   console.log(((await response.json()) as { product_name: string }).product_name);
   console.log((await fetch(broker.httpUrl + '/console/main.js')).status);
@@ -67,6 +67,7 @@ test.each([
       project,
       resolve('node_modules/.bin/tsc'),
       '--strict',
+      '--exactOptionalPropertyTypes',
       '--module',
       'nodenext',
       '--skipLibCheck',
