@@ -2,7 +2,8 @@ import { Duplex } from 'node:stream';
 import type { Chunk } from '../base/chunk.js';
 import { codeOf } from '../base/errors.js';
 import { FieldTable } from '../message/field-table.js';
-import { FrameType, PROTOCOL_HEADER } from '../protocols/amqp/codec/frame.js';
+import { MAX_BODY_SIZE } from '../message/message.js';
+import { FRAME_MAX, FrameType, PROTOCOL_HEADER } from '../protocols/amqp/codec/frame.js';
 import { FrameParser, type FrameSink } from '../protocols/amqp/codec/frame-parser.js';
 import { FrameWriter } from '../protocols/amqp/codec/frame-writer.js';
 import { decodeMethod } from '../protocols/amqp/codec/method-codec.js';
@@ -14,10 +15,10 @@ import { Rpc } from './rpc.js';
 import { type Address, openSocket } from './socket.js';
 
 export const FIRST_CHANNEL = 1;
-/** A content header cannot be split, so RabbitMQ sends one that is larger than `frame_max` as it is. */
-const LARGEST_FRAME = 64 * 1024 * 1024;
-/** Twice the largest body. Only a broker that confirms or delivers without reading lets this much wait. */
-const MOST_UNSENT = 1024 * 1024 * 1024;
+/** A content header cannot be split, so a broker sends one that is larger than `frame_max` as it is. */
+const LARGEST_HEADER = 8 * FRAME_MAX;
+/** Only a broker that confirms or delivers without reading lets this much wait. */
+const MOST_UNSENT = 2 * MAX_BODY_SIZE;
 /** The timer ticks twice a heartbeat interval, and the broker counts as dead after two intervals. */
 const MOST_SILENT_TICKS = 4;
 
@@ -45,6 +46,7 @@ export class Connection implements FrameSink {
   serverProperties = FieldTable.EMPTY;
   /** Why the broker blocks publishers, while it does. */
   blockedBy: string | undefined;
+  bytesRead = 0;
 
   private readonly parser = new FrameParser(this);
   private readonly control = new Rpc(this, 0);
@@ -53,6 +55,7 @@ export class Connection implements FrameSink {
   private heartbeats: NodeJS.Timeout | undefined;
   private silentTicks = 0;
   private isFlushDue = false;
+  private lastFlushSize = 0;
 
   /** @param transport where to open a socket, or a stream that is already connected */
   constructor(
@@ -60,13 +63,14 @@ export class Connection implements FrameSink {
     readonly options: ConnectionOptions,
   ) {
     const read = (bytes: Buffer): void => this.read(bytes);
-    this.parser.maxPayload = LARGEST_FRAME;
     this.stream = transport instanceof Duplex ? transport.on('data', read) : openSocket(transport, read);
     // The message of a system error only repeats the address, and a name with several addresses gives none.
     this.stream.on('error', (error) =>
       this.lose(`${('syscall' in error ? '' : error.message) || codeOf(error)}`),
     );
-    this.stream.on('close', () => this.lose('closed without a reason'));
+    // After the broker's end of the stream, a socket does not close for as long as it has bytes to write.
+    for (const event of ['end', 'close']) this.stream.on(event, () => this.lose('closed without a reason'));
+    this.stream.on('drain', () => this.flush());
   }
 
   get isClosing(): boolean {
@@ -84,6 +88,7 @@ export class Connection implements FrameSink {
     await control.expect('connection.open-ok', () => {
       const tuning = tuneOk(offer, login);
       this.writer.frameMax = tuning.frameMax;
+      this.parser.maxPayload = LARGEST_HEADER;
       if (tuning.heartbeat > 0)
         this.heartbeats = setInterval(() => this.beat(), (tuning.heartbeat * 1000) / 2);
       control.send('connection.tune-ok', tuning);
@@ -116,11 +121,19 @@ export class Connection implements FrameSink {
     this.stream.write(frames, onWritten);
   }
 
+  /** While the stream is full, frames stay in the writer, where a small one costs no more memory than its bytes. */
   flush(): void {
-    if (this.writer.pendingBytes === 0) return;
-    this.stream.cork();
-    for (const bytes of this.writer.take()) this.stream.write(bytes);
-    this.stream.uncork();
+    const { stream, writer } = this;
+    if (writer.pendingBytes === 0) return;
+    if (stream.writableNeedDrain) {
+      if (this.lastFlushSize + writer.pendingBytes > MOST_UNSENT)
+        this.lose('it does not read what it is sent');
+      return;
+    }
+    this.lastFlushSize = writer.pendingBytes;
+    stream.cork();
+    for (const bytes of writer.take()) stream.write(bytes);
+    stream.uncork();
   }
 
   /** Makes one write of all the frames that are encoded in this turn. */
@@ -129,8 +142,7 @@ export class Connection implements FrameSink {
     this.isFlushDue = true;
     process.nextTick(() => {
       this.isFlushDue = false;
-      if (this.stream.writableLength > MOST_UNSENT) this.lose('it does not read what it is sent');
-      else this.flush();
+      this.flush();
     });
   }
 
@@ -171,6 +183,8 @@ export class Connection implements FrameSink {
 
   onFrame(type: number, number: number, chunk: Chunk, start: number, end: number): boolean {
     if (this.tap?.takeFrame(type, number, chunk, start, end) || type === FrameType.heartbeat) return true;
+    if (end - start > this.writer.frameMax && type !== FrameType.header)
+      throw new Error(`the broker sent a frame over the frame_max of ${this.writer.frameMax}`);
     const channel = this.channels.get(number);
     if (channel) channel.onFrame(type, chunk, start, end);
     else if (number === 0 && type === FrameType.method)
@@ -190,6 +204,7 @@ export class Connection implements FrameSink {
 
   private read(bytes: Buffer): void {
     this.silentTicks = 0;
+    this.bytesRead += bytes.length;
     try {
       this.parser.push(bytes);
       this.flush();

@@ -1,10 +1,9 @@
 import { Chunk } from '../base/chunk.js';
+import { MAX_BODY_SIZE } from '../message/message.js';
 import { FLAGS_SIZE, Properties } from '../message/properties.js';
 import { CONTENT_HEAD_SIZE, FrameType } from '../protocols/amqp/codec/frame.js';
 import { readBodySize } from '../protocols/amqp/codec/hot-methods.js';
 
-/** The most that RabbitMQ can be set to accept. */
-const LARGEST_BODY = 512 * 1024 * 1024;
 const NO_BYTES: Buffer = Buffer.alloc(0);
 
 /** A message as its wire bytes, so that one that is received can be published again unchanged. */
@@ -69,9 +68,9 @@ export class IncomingMessage implements Delivery {
     this.bodySize = readBodySize(chunk, start, end);
     this.properties = chunk.bytes.subarray(start + CONTENT_HEAD_SIZE, end);
     if (this.properties.length < FLAGS_SIZE) throw new Error('the broker sent a malformed content header');
-    if (this.bodySize > LARGEST_BODY)
+    if (this.bodySize > MAX_BODY_SIZE)
       throw new Error(
-        `the broker announced a body of ${this.bodySize} bytes, and the limit is ${LARGEST_BODY}`,
+        `the broker announced a body of ${this.bodySize} bytes, and the limit is ${MAX_BODY_SIZE}`,
       );
   }
 

@@ -10,6 +10,8 @@ const PARK_AGAIN_MS = 1000;
 export interface Pending {
   readonly tag: number;
   readonly delivery: RawMessage;
+  /** The memory that it is charged with. */
+  readonly size: number;
   /** The delivery as it is to be published. */
   outgoing: RawMessage;
   /** At the source. */
@@ -40,23 +42,31 @@ export class PendingMessages {
   private readonly toPark = new Deque<{ item: Pending; reason: string }>();
   private timer: NodeJS.Timeout | undefined;
   private bytes = 0;
+  /** The source connection's `bytesRead` at the last delivery. */
+  private chargedUpTo: number;
   private isStopped = false;
 
   constructor(
     private readonly source: Channel,
     private readonly options: Options,
-  ) {}
+  ) {
+    this.chargedUpTo = source.connection.bytesRead;
+  }
 
   get isFull(): boolean {
     return this.bytes > this.options.mostBytes;
   }
 
   take(tag: number, delivery: RawMessage, isAcked: boolean): Pending {
-    const item = { tag, delivery, outgoing: delivery, isAcked, isSafe: false };
+    const { connection } = this.source;
+    // A delivery keeps the whole buffers that it was read into, so the other frames in them count too.
+    const size = connection.bytesRead - this.chargedUpTo + BYTES_PER_MESSAGE;
+    this.chargedUpTo = connection.bytesRead;
+    const item = { tag, delivery, size, outgoing: delivery, isAcked, isSafe: false };
     this.inOrder.push(item);
     this.count++;
-    this.bytes += sizeOf(delivery);
-    if (this.isFull) this.source.connection.setPaused(true);
+    this.bytes += size;
+    if (this.isFull) connection.setPaused(true);
     return item;
   }
 
@@ -75,7 +85,7 @@ export class PendingMessages {
     let upTo = 0;
     while (inOrder.first()?.isSafe) {
       passed = inOrder.shift() as Pending;
-      this.bytes -= sizeOf(passed.delivery);
+      this.bytes -= passed.size;
       if (!passed.isAcked) upTo = passed.tag;
     }
     if (upTo > 0) source.ack(upTo, true);
@@ -127,8 +137,4 @@ export class PendingMessages {
       })
       .catch(this.source.connection.fail);
   }
-}
-
-function sizeOf({ properties, body }: RawMessage): number {
-  return properties.length + body.length + BYTES_PER_MESSAGE;
 }

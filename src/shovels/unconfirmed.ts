@@ -18,6 +18,8 @@ export class Unconfirmed {
   /** The publish number of the first in `sent`. */
   private first = 1;
   private lastReturned = 0;
+  /** How many more returns can come. Each may cost a search of all of `sent`. */
+  private returnsLeft = 0;
   private isDrained = false;
 
   constructor(
@@ -31,6 +33,7 @@ export class Unconfirmed {
 
   add(item: Pending): void {
     this.sent.push({ item, isAnswered: false, refusal: undefined });
+    this.returnsLeft = Math.min(this.returnsLeft + 1, this.size);
   }
 
   confirm({ deliveryTag, multiple, nack }: Confirm): void {
@@ -52,7 +55,9 @@ export class Unconfirmed {
    * earlier message for it does no harm: that one is refused in its place.
    */
   returned(message: RawMessage): void {
-    if (this.isDrained || this.markReturned(message, this.lastReturned)) return;
+    if (this.isDrained) return;
+    if (this.returnsLeft-- === 0) throw new Error('it returned more messages than were sent');
+    if (this.markReturned(message, this.lastReturned)) return;
     // The destination has changed its properties, so any with that address and body may be the one.
     const all = Array.from({ length: this.size }, (_, index) => this.sent.at(index));
     const alike = all.filter((sent) => !sent.isAnswered && isAlike(sent.item.outgoing, message));

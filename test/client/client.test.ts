@@ -1,15 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { createServer } from 'node:net';
 import { Duplex } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Connection } from '../../src/client/connection.js';
 import { encodeAddress } from '../../src/message/content.js';
 import { FrameType } from '../../src/protocols/amqp/codec/frame.js';
-import { FrameParser } from '../../src/protocols/amqp/codec/frame-parser.js';
-import { decodeMethod, encodeMethod } from '../../src/protocols/amqp/codec/method-codec.js';
 import { testBroker, until } from '../support/broker.js';
+import { body, deliver, fakeBroker, header, method } from '../support/fake-broker.js';
 import { HOST } from '../support/processes.js';
 
 const LOGIN = { vhost: '/', username: 'guest', password: 'guest', component: 'test' };
@@ -87,66 +84,37 @@ describe('with a broker', () => {
   });
 });
 
-function frame(type, channel, payload) {
-  const head = Buffer.of(type, 0, channel, 0, 0, 0, 0);
-  head.writeUInt32BE(payload.length, 3);
-  return Buffer.concat([head, payload, Buffer.of(0xce)]);
-}
-const method = (channel, name, fields = {}) => frame(FrameType.method, channel, encodeMethod(name, fields));
-const deliver = (consumerTag = 'c') => method(1, 'basic.deliver', { consumerTag, deliveryTag: 1 });
-const body = (size) => frame(FrameType.body, 1, Buffer.alloc(size));
-function header(bodySize) {
-  const payload = Buffer.alloc(14);
-  payload.writeUInt16BE(60);
-  payload.writeBigUInt64BE(BigInt(bodySize), 4);
-  return frame(FrameType.header, 1, payload);
-}
-
-/** Agrees to everything, sends no heartbeats, and follows its basic.consume-ok with `frames`. */
-async function fakeBroker(frames = [], tuning = {}) {
-  const server = createServer((socket) => {
-    const parser = new FrameParser({
-      onFrame(type, channel, chunk, start, end) {
-        const name = type === FrameType.method && decodeMethod(chunk.bytes, start, end).name;
-        if (name === 'connection.start-ok') socket.write(method(0, 'connection.tune', tuning));
-        else if (name && !name.endsWith('-ok')) socket.write(method(channel, `${name}-ok`));
-        if (name === 'basic.consume') socket.write(Buffer.concat(frames));
-        return true;
-      },
-    });
-    socket.on('error', () => {});
-    socket.once('data', () =>
-      socket.on('data', (bytes) => parser.push(bytes)).write(method(0, 'connection.start')),
-    );
-  }).listen(0, HOST);
-  await once(server, 'listening');
-  onTestFinished(() => void server.close());
-  return server.address().port;
-}
-
 describe('with a broker that misbehaves', () => {
   test.each([
-    ['announced a body', [deliver(), header(2 ** 40)]],
+    ['announced a body', [deliver(), header(2 ** 27 + 1)]],
     ['longer than its header said', [deliver(), header(3), body(4)]],
     ['out of order', [deliver(), header(3), deliver()]],
     ['content outside a message', [body(1)]],
     ['a consumer that does not exist', [deliver('other')]],
     ['channel 7, which is not open', [method(7, 'basic.qos-ok')]],
     ['unexpected basic.qos-ok', [method(1, 'basic.qos-ok')]],
-    ['frame_too_large', [Buffer.of(FrameType.method, 0, 1, 0x7f, 0, 0, 0)]],
+    ['frame_too_large', [Buffer.of(FrameType.method, 0, 1, 0, 0x10, 0, 1)]],
+    ['over the frame_max of 4096', [deliver(), header(5000), body(5000)]],
     ['cancelled a consumer', [method(1, 'basic.cancel', { consumerTag: 'c' })]],
     [
       '320 cut \ufffd',
       [method(0, 'connection.close', { replyCode: 320, replyText: Buffer.from('cut \xc3', 'latin1') })],
     ],
   ])('the connection fails once with "%s"', async (reason, frames) => {
-    const { connection, failures } = await connectTo(await fakeBroker(frames));
+    const { connection, failures } = await connectTo(await fakeBroker(frames, { frameMax: 4096 }));
     const onDelivery = vi.fn();
     const channel = await connection.openChannel();
     await channel.consume({ consumerTag: 'c' }, onDelivery);
     await until(() => !channel.isOpen);
     expect(failures).toEqual([expect.stringContaining(reason)]);
     expect(onDelivery).not.toHaveBeenCalled();
+  });
+
+  test('a content header may be larger than frame_max', async () => {
+    const { connection } = await connectTo(await fakeBroker([deliver(), header(0, 200_000)]));
+    const onDelivery = vi.fn();
+    await (await connection.openChannel()).consume({ consumerTag: 'c' }, onDelivery);
+    await until(() => onDelivery.mock.calls.length === 1);
   });
 
   test('a frame_max that no body fits is refused', async () => {
@@ -165,13 +133,46 @@ describe('with a broker that misbehaves', () => {
       properties: NO_PROPERTIES,
       body: Buffer.allocUnsafe(2 ** 26),
     };
-    for (let sent = 0; sent < 17; sent++) {
+    for (let sent = 0; sent < 4; sent++) {
       expect(onFailure).not.toHaveBeenCalled();
       channel.publish(message);
       await setImmediate();
     }
     expect(onFailure.mock.calls).toMatchObject([[{ message: expect.stringContaining('does not read') }]]);
   });
+
+  test('small frames wait outside a full stream, and follow in order when it drains', async () => {
+    const written = [];
+    const slow = new Duplex({
+      read() {},
+      write(bytes, _, done) {
+        written.push(bytes);
+        done();
+      },
+      highWaterMark: 100,
+    });
+    const opening = new Connection(slow, { onFailure: () => {} }).openChannel();
+    slow.push(method(1, 'channel.open-ok'));
+    const channel = await opening;
+    const acks = [];
+    written.length = 0;
+    slow.cork();
+    for (let deliveryTag = 1; deliveryTag <= 100; deliveryTag++) {
+      channel.ack(deliveryTag);
+      acks.push(method(1, 'basic.ack', { deliveryTag }));
+      await setImmediate();
+    }
+    expect(slow.writableLength).toBeLessThan(200);
+    slow.uncork();
+    await until(() => Buffer.concat(written).equals(Buffer.concat(acks)));
+  });
+
+  test('a broker that ends its side with our bytes unread is lost', async () => {
+    const stuck = new Duplex({ read() {}, write() {}, allowHalfOpen: false });
+    const opening = new Connection(stuck, { onFailure: () => {} }).open(LOGIN);
+    stuck.push(null);
+    await expect(opening).rejects.toThrow('closed without a reason');
+  }, 3000);
 
   test('missing heartbeats end the connection, but not while it is paused', async () => {
     const port = await fakeBroker([], { heartbeat: 60 });

@@ -3,8 +3,10 @@ import { writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { FrameType } from '../../src/protocols/amqp/codec/frame.js';
 import { openChannel, temporaryFolder, testBroker, until } from '../support/broker.js';
 import { makeCertificate } from '../support/certificates.js';
+import { deliver, fakeBroker, frame, header, method } from '../support/fake-broker.js';
 import { ALL, apiAs } from '../support/http.js';
 import { numberedBody, publishNumbered, range } from '../support/numbered.js';
 import { HOST } from '../support/processes.js';
@@ -60,6 +62,31 @@ test('a broker closes while a shovel waits for an answer', async () => {
   await until(() => sockets.length === 1);
   await broker.close();
   await expect.poll(() => sockets[0].destroyed).toBe(true);
+});
+
+test('other frames between the deliveries count towards what a shovel keeps in memory', async () => {
+  const broker = await testBroker();
+  const { channel } = await openChannel(broker);
+  await channel.assertQueue('b', { maxLength: 0, overflow: 'reject-publish' });
+  const padded = [deliver('shovel'), header(0), frame(FrameType.heartbeat, 0, Buffer.alloc(100_000))];
+  const port = await fakeBroker(range(0, 300).flatMap(() => padded));
+  const shovels = shovelsOf(broker);
+  await shovels.put('s', { ...A_TO_B, 'src-uri': `amqp://${HOST}:${port}` });
+  await until(async () => (await shovels.status('s')).pending > 160);
+  await publishNumbered(channel, (await channel.assertQueue('other')).queue, range(0, 100));
+  expect((await shovels.status('s')).pending).toBeLessThan(180);
+});
+
+test('a destination that returns a message twice is dropped', async () => {
+  const broker = await testBroker();
+  const { channel } = await openChannel(broker);
+  await channel.assertQueue('a');
+  channel.sendToQueue('a', Buffer.alloc(0));
+  const returned = [method(1, 'basic.return', { routingKey: 'b' }), header(0)];
+  const port = await fakeBroker([...returned, ...returned], {}, 'basic.publish');
+  const shovels = shovelsOf(broker);
+  await shovels.put('s', { ...A_TO_B, 'dest-uri': `amqp://${HOST}:${port}`, 'reconnect-delay': 0 });
+  await shovels.reaches('s', { reason: expect.stringContaining('returned more messages than were sent') });
 });
 
 test('amqps checks the certificate, and logs in with its own', async () => {
