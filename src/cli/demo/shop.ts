@@ -25,6 +25,7 @@ interface Order {
 }
 
 type Table = Record<string, Json>;
+type WorkerOptions = { prefetch: number; ms: number; requeues?: boolean; args?: Table };
 type Service = (channel: Channel, signal: AbortSignal) => Promise<unknown>;
 
 export async function runShop(broker: RunningBroker): Promise<{ stop(): Promise<void> }> {
@@ -57,8 +58,11 @@ function services(): Record<string, Service> {
     'analytics-1': worker('order-log', { prefetch: 50, ms: 30, args: group('analytics') }, () => true),
     'analytics-2': worker('order-log', { prefetch: 50, ms: 30, args: group('analytics') }, () => true),
     // It leaves at once, so there is a group to reset.
-    audit: (channel) =>
-      subscribe(channel, 'order-log', 1, group('audit'), () => {}).then(() => channel.close()),
+    audit: async (channel) => {
+      await channel.prefetch(1);
+      await channel.consume(consumerOf('order-log', group('audit')), () => {});
+      await channel.close();
+    },
   };
 }
 
@@ -91,12 +95,7 @@ const takePayments = worker(
 
 function worker(
   queue: string,
-  {
-    prefetch,
-    ms,
-    requeues = false,
-    args = {},
-  }: { prefetch: number; ms: number; requeues?: boolean; args?: Table },
+  { prefetch, ms, requeues = false, args = {} }: WorkerOptions,
   succeeds: (order: Order, channel: Channel, message: Delivery) => boolean,
 ): Service {
   return async (channel, signal) => {
@@ -107,28 +106,15 @@ function worker(
       if (order && succeeds(order, channel, message)) channel.ack(message.deliveryTag);
       else channel.nack(message.deliveryTag, requeues);
     };
-    await subscribe(
-      channel,
-      queue,
-      prefetch,
-      args,
-      (message) => void handle(message).catch(channel.connection.fail),
+    await channel.prefetch(prefetch);
+    await channel.consume(consumerOf(queue, args), (message) =>
+      handle(message).catch(channel.connection.fail),
     );
   };
 }
 
-async function subscribe(
-  channel: Channel,
-  queue: string,
-  prefetch: number,
-  args: Table,
-  onDelivery: (message: Delivery) => void,
-): Promise<void> {
-  await channel.prefetch(prefetch);
-  await channel.consume(
-    { queue, consumerTag: crypto.randomUUID(), arguments: tableFromJson(args) },
-    onDelivery,
-  );
+function consumerOf(queue: string, args: Table) {
+  return { queue, consumerTag: crypto.randomUUID(), arguments: tableFromJson(args) };
 }
 
 /** Whoever tries the console may close a connection or delete a queue, so a service starts again. */
