@@ -226,7 +226,7 @@ export class VhostPlan {
     const changed = changedPolicies([...this.policies.values()], topology);
     if (changed.length > 0) topology.changePolicies(changed, 'put');
     // An import with nothing to write must still fail on a node that is no longer the vhost's leader.
-    await vhost.engine.whileRunning(vhost.engine.barrier('leadership'));
+    await vhost.engine.barrier('leadership');
     return this.report.notApplied;
   }
 

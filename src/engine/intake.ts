@@ -143,7 +143,7 @@ export class Intake implements QueueIntake {
     return new Promise((resolve) => {
       this.services.commits.afterCommit(() => {
         resolve();
-        for (const queue of reached) queue.reveal(hiddenAt);
+        for (const queue of reached) queue.dispatcher?.reveal(hiddenAt);
       });
     });
   }
@@ -218,7 +218,7 @@ export class Intake implements QueueIntake {
 
   /** Those with room for a promised dead letter, or none if its copies would be too many. */
   private withRoom(queues: readonly EngineQueue[], bodySize: number): EngineQueue[] {
-    const willing = queues.filter((queue) => !queue.wouldRefuse(bodySize));
+    const willing = queues.filter((queue) => !queue.limit?.wouldRefuse(1, bodySize));
     return this.wouldMultiplyOverLimit(willing) ? [] : willing;
   }
 
@@ -264,6 +264,6 @@ export class Intake implements QueueIntake {
 }
 
 function hideOnce(reached: Set<EngineQueue>, queue: EngineQueue, order: number): void {
-  if (!reached.has(queue)) queue.hideFrom(order);
+  if (!reached.has(queue)) queue.dispatcher?.hideFrom(order);
   reached.add(queue);
 }

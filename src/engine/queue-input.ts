@@ -1,8 +1,13 @@
 import type { Message } from '../message/message.js';
 import type { Queue } from './port/queue.js';
+import type { Dispatcher } from './queue/dispatcher.js';
+import type { LengthLimit } from './queue/length-limit.js';
 
 /** The side of a queue that only the engine's own intake uses. */
 export interface QueueInput {
+  /** A stream has neither part: it refuses nothing, and shows only what is synced. */
+  readonly limit?: Pick<LengthLimit, 'wouldRefuse'>;
+  readonly dispatcher?: Pick<Dispatcher, 'hideFrom' | 'reveal'>;
   /** Whether a message that arrives now may be acknowledged within moments. */
   readonly mayAckPromptly: boolean;
   /** Whether the message may come to rest on disk, here or as a dead letter, so that its confirm has to wait. */
@@ -12,10 +17,6 @@ export interface QueueInput {
    * @param isPromised it was accepted earlier, so there is nobody left to refuse
    */
   accept(message: Message, isPromised: boolean): boolean;
-  wouldRefuse(bodySize: number): boolean;
-  /** Delivers no message from this order on, until `reveal` is called with the time of hiding. */
-  hideFrom(order: number): void;
-  reveal(hiddenAt: number): void;
 }
 
 /** Every queue of the port is one of these. */

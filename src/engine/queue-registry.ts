@@ -29,7 +29,7 @@ export class QueueRegistry {
   }
 
   /** The hidden queue in which a delayed exchange keeps its messages until they are routed. */
-  createDelayQueue(name: string, exchange: DelayedExchange, id = this.takeId()): WorkQueue {
+  createDelayQueue(name: string, exchange: DelayedExchange, id: number): WorkQueue {
     return this.add(createDelayQueue(id, name, exchange, this.services, () => this.hasLoadedIds));
   }
 

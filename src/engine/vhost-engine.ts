@@ -47,7 +47,6 @@ export class VhostEngine implements Engine {
   private readonly intake: Intake;
   private readonly services: Services;
   private readonly storedClock: StoredClock;
-  private closing: Promise<void> | undefined;
 
   constructor(
     readonly context: StorageContext,
@@ -206,17 +205,18 @@ export class VhostEngine implements Engine {
     this.queues.stopAll();
   }
 
-  /** @param flush false after a failure, when what is in memory cannot be trusted */
+  /**
+   * Call once, after `stop`.
+   * @param flush false after a failure, when what is in memory cannot be trusted
+   */
   close(flush: boolean): Promise<void> {
     const { durable, spill, release } = this.stores;
-    this.stop();
     this.lifecycle.close();
     this.storedClock.stop(flush);
-    this.closing ??= durable
+    return durable
       .close(flush)
       .finally(() => spill.close())
       .finally(release);
-    return this.closing;
   }
 
   private storedTracks(): Track[] {

@@ -15,6 +15,7 @@ export interface VhostSnapshot {
 export function streamBackup(broker: Broker): Promise<Readable> {
   return broker.whileUnchanged(async () => {
     const vhosts = [...broker.vhosts.values()];
+    // A stop has to end this wait, since the broker closes its vhosts only after `whileUnchanged`.
     await Promise.all(vhosts.map((vhost) => vhost.engine.whileRunning(vhost.engine.barrier())));
     const down = vhosts.find((vhost) => !vhost.isRunning);
     if (down) throw down.downError();

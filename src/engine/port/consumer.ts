@@ -71,7 +71,7 @@ export interface ConsumeRequest {
 /** A consumer's place in its queue. */
 export interface Subscription {
   /** False while another consumer has the queue, or all the stream's partitions, to itself. */
-  readonly isActive: boolean;
+  isActive(): boolean;
   /** The consumer has room again. */
   resume(): void;
   /** @param keepsQueue even if it is auto-delete and this was its last consumer */

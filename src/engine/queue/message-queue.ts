@@ -49,7 +49,6 @@ import { MessageGroups } from './message-groups.js';
 import { ReadyMessages } from './ready-messages.js';
 import { Retries } from './retries.js';
 import { SeenIds } from './seen-ids.js';
-import { QueueSubscription } from './subscription.js';
 import { TrackAccess } from './track-access.js';
 
 const NOTHING_SET_ASIDE: readonly SideTracks[] = [];
@@ -177,20 +176,8 @@ export class MessageQueue extends BaseQueue implements WorkQueue, QueueInput, Se
     return !this.limit.wouldOverflow(1, bodySize);
   }
 
-  wouldRefuse(bodySize: number): boolean {
-    return this.limit.wouldRefuse(1, bodySize);
-  }
-
   wouldRefuseAny(messages: readonly Message[]): boolean {
     return this.ingress.wouldRefuseAny(messages);
-  }
-
-  hideFrom(order: number): void {
-    this.dispatcher.hideFrom(order);
-  }
-
-  reveal(hiddenAt: number): void {
-    this.dispatcher.reveal(hiddenAt);
   }
 
   redriven(letter: Message): Message {
@@ -228,16 +215,22 @@ export class MessageQueue extends BaseQueue implements WorkQueue, QueueInput, Se
 
   /** With no checks, for a consumer of the engine's own. */
   addConsumer(consumer: Consumer): Subscription {
+    const { consumers, dispatcher } = this;
+    const slot = consumers.add(consumer);
     if (this.idleWatch) this.idleWatch.isAbandoned = false;
-    this.dispatcher.schedule();
-    return new QueueSubscription(this, this.consumers.add(consumer));
-  }
-
-  /** A consumer has left. */
-  unsubscribed(keepsQueue: boolean): void {
-    this.markUsed();
-    if (this.consumers.size > 0) this.dispatcher.schedule();
-    else if (this.declaration.isAutoDelete && !keepsQueue) this.abandon();
+    dispatcher.schedule();
+    return {
+      isActive: () => consumers.isActive(slot),
+      resume: () => {
+        if (consumers.resume(slot)) dispatcher.schedule();
+      },
+      cancel: (keepsQueue) => {
+        if (!consumers.remove(slot)) return;
+        this.markUsed();
+        if (consumers.size > 0) dispatcher.schedule();
+        else if (this.declaration.isAutoDelete && !keepsQueue) this.abandon();
+      },
+    };
   }
 
   setPaused(isPaused: boolean): void {

@@ -26,7 +26,7 @@ import type { Services } from '../services.js';
 import { browseTracks } from '../tracks/browse.js';
 import type { TrackDelivery } from '../tracks/track-delivery.js';
 import { Role, roleOf, sideNumberOf, sideTrackId } from '../tracks/track-ids.js';
-import { Cursor, type Member } from './cursor.js';
+import { Cursor } from './cursor.js';
 import { parkedBy, parkingQueueOf, withGroup } from './group-letters.js';
 import { Partition } from './partition.js';
 import { withPosition } from './position-headers.js';
@@ -122,17 +122,9 @@ export class PartitionedStream extends BaseQueue implements Stream, QueueInput {
     return true;
   }
 
-  wouldRefuse(): boolean {
-    return false;
-  }
-
   wouldRefuseAny(): boolean {
     return false;
   }
-
-  hideFrom(): void {}
-
-  reveal(): void {}
 
   /** What a group has parked goes back to that group, and not into the log. */
   accept(message: Message): boolean {
@@ -140,7 +132,7 @@ export class PartitionedStream extends BaseQueue implements Stream, QueueInput {
     const parker = name === undefined ? undefined : this.groups.get(name);
     this.traffic.published++;
     this.services.tracer?.ready(this, message);
-    if (parker) parker.redrive(message);
+    if (parker) parker.openRetries().redrive(message);
     else this.append(message);
     return true;
   }
@@ -170,7 +162,13 @@ export class PartitionedStream extends BaseQueue implements Stream, QueueInput {
     const group = known ?? this.openGroup(reading);
     const member = group.join(consumer, reading);
     const slot = this.consumers.add(consumer);
-    return new GroupSubscription(group, member, () => this.consumers.remove(slot));
+    return {
+      isActive: () => group.isActive(member),
+      resume: () => group.resume(member),
+      cancel: () => {
+        if (this.consumers.remove(slot)) group.leave(member);
+      },
+    };
   }
 
   setPaused(isPaused: boolean): void {
@@ -356,26 +354,5 @@ export class PartitionedStream extends BaseQueue implements Stream, QueueInput {
     throw preconditionFailed(
       `stream '${this.name}' cannot have ${readers} groups and lone consumers on ${partitions} partitions: the product is limited to ${MOST_CURSORS}`,
     );
-  }
-}
-
-class GroupSubscription implements Subscription {
-  /** @param leaveStream tells whether the consumer was still there */
-  constructor(
-    private readonly group: ReaderGroup,
-    private readonly member: Member,
-    private readonly leaveStream: () => boolean,
-  ) {}
-
-  get isActive(): boolean {
-    return this.group.isActive(this.member);
-  }
-
-  resume(): void {
-    this.group.resume(this.member);
-  }
-
-  cancel(): void {
-    if (this.leaveStream()) this.group.leave(this.member);
   }
 }

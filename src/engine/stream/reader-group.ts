@@ -3,7 +3,6 @@ import { assertSameTerms, type StreamReading } from '../../arguments/stream-read
 import type { Start } from '../../arguments/stream-start.js';
 import { preconditionFailed } from '../../base/errors.js';
 import { Timer } from '../../base/timer.js';
-import type { Content } from '../../message/content.js';
 import { guarded } from '../../storage/storage-context.js';
 import type { Track } from '../../storage/tracks/track.js';
 import { ConsumerSet } from '../consumer-set.js';
@@ -133,7 +132,11 @@ export class ReaderGroup implements ConsumerGroup, Settler {
 
   /** The stream has new partitions. */
   addPartitions(partitions: readonly Partition[]): void {
-    for (const partition of partitions) this.place(new Cursor(partition, 0), this.cursors.length);
+    for (const partition of partitions) {
+      const cursor = new Cursor(partition, 0);
+      this.cursors.push(cursor);
+      this.byTrack.set(partition.track, cursor);
+    }
     this.rebalance();
   }
 
@@ -196,13 +199,10 @@ export class ReaderGroup implements ConsumerGroup, Settler {
     this.putBack(cursor, track, position);
   }
 
-  /** A message that it has parked comes back to it. */
-  redrive(letter: Content): void {
-    this.openRetries().redrive(letter);
-  }
-
-  rescue(cursor: Cursor, offset: number): void {
-    this.openRetries().rescue(cursor, offset);
+  openRetries(): GroupRetries {
+    if (!this.retries) this.saveWithCommit();
+    this.retries ??= new GroupRetries(this.services.takeQueueId(), this, this.services);
+    return this.retries;
   }
 
   /** Where a delivery's message is now. Ask once, and go on with the answer. */
@@ -363,11 +363,6 @@ export class ReaderGroup implements ConsumerGroup, Settler {
       throw preconditionFailed(`group '${this.name}' is in use: stop its consumers first`);
   }
 
-  private place(cursor: Cursor, index: number): void {
-    this.cursors[index] = cursor;
-    this.byTrack.set(cursor.partition.track, cursor);
-  }
-
   private finishDelivery(deliveredFrom: Track, deliveredAt: number): void {
     const { cursor, track, position } = this.locate(deliveredFrom, deliveredAt);
     this.takeBack(cursor);
@@ -382,12 +377,6 @@ export class ReaderGroup implements ConsumerGroup, Settler {
     if (this.services.intake.isInTransaction) this.services.intake.atEndOfTransaction.add(this.save);
     else if (this.isStopped) this.save();
     else this.saving.fireBy(this.services.context.clock.now() + SAVE_AFTER_MS);
-  }
-
-  private openRetries(): GroupRetries {
-    if (!this.retries) this.saveWithCommit();
-    this.retries ??= new GroupRetries(this.services.takeQueueId(), this, this.services);
-    return this.retries;
   }
 
   private rebalance(): void {

@@ -6,6 +6,7 @@ import type { QueueInfo } from '../port/queue-info.js';
 import type { Services } from '../services.js';
 import { sumOver } from '../tracks/sum-over.js';
 import type { Cursor } from './cursor.js';
+import type { GroupRetries } from './group-retries.js';
 import type { Partition } from './partition.js';
 
 const ROWS_PER_STEP = 256;
@@ -26,7 +27,7 @@ interface RetainingStream extends QueueInfo {
   readonly tracks: readonly Track[];
   readonly groups: ReadonlyMap<
     string,
-    { cursors: readonly Cursor[]; rescue(cursor: Cursor, offset: number): void }
+    { cursors: readonly Cursor[]; openRetries(): Pick<GroupRetries, 'rescue'> }
   >;
 }
 
@@ -147,7 +148,7 @@ export class Retention {
     for (const group of this.stream.groups.values()) {
       const cursor = group.cursors[partition.number] as Cursor;
       if (cursor.unfinishedFrom(offset) === offset) {
-        group.rescue(cursor, offset);
+        group.openRetries().rescue(cursor, offset);
         this.hasRescued = true;
       }
       next = Math.min(next, cursor.unfinishedFrom(offset));

@@ -12,7 +12,7 @@ import { IdFinder } from './id-finder.js';
 
 export type TimetableServices = Pick<Services, 'context' | 'editor' | 'pacer' | 'scratch' | 'createTrack'>;
 
-export interface TimetableOwner {
+interface TimetableOwner {
   /** The message has been taken from its bucket, and is the owner's to settle. */
   due(bucket: Track, position: number): void;
   /** A message is about to be taken from its bucket, for any reason but a purge. */

@@ -49,7 +49,7 @@ export abstract class BaseConsumer<Channel extends BaseChannel = BaseChannel>
   }
 
   get isActive(): boolean {
-    return this.subscription.isActive;
+    return this.subscription.isActive();
   }
 
   hasRoom(): boolean {
