@@ -39,8 +39,7 @@ export class Durability {
     if (lifecycle.isClosed) return lifecycle.whileOpen(undefined);
     if (scope === 'definitions' && this.definitionsRound <= store.commits.durableRound) return undefined;
     if (scope === 'leadership') store.requireLeadershipCheck();
-    // A large purge takes some turns to reach a commit.
-    const purging = scope === 'definitions' ? undefined : store.whenPurged();
+    const purging = scope === 'purges' ? store.whenPurged() : undefined;
     const saving = purging?.then(() => this.whenCommitted()) ?? this.whenCommitted();
     return saving && lifecycle.whileOpen(saving);
   }

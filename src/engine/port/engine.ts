@@ -16,13 +16,15 @@ export type PublishResult =
   /** A full queue refused the message. Its other queues have it. */
   | 'overflow';
 
-/** What a barrier waits for. Each scope includes the one before it. */
+/** What a barrier waits for. */
 export type BarrierScope =
   /** Stored exchanges, queues, bindings and policies. */
   | 'definitions'
-  /** Every change, also publishes, acks and purges. */
+  /** Those, and publishes and acks. */
   | 'changes'
-  /** In a cluster, also the followers' word that this node still leads, for an answer that changed nothing. */
+  /** All changes, and purges. A large purge takes many turns to reach a commit, so only its own client waits. */
+  | 'purges'
+  /** All changes, and in a cluster the followers' word that this node still leads, even if nothing has changed. */
   | 'leadership';
 
 export interface RoutedMessage {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Session } from '../../broker/sessions/session.js';
 import { withoutLineBreaks } from '../../broker/topology/names.js';
 import type { Vhost } from '../../broker/vhost.js';
 import { queueFrom } from '../../definitions/from-json.js';
@@ -26,6 +27,11 @@ export function findQueue(vhost: Vhost, queue: string): Queue {
 /** A name from a path, as a client's declare would take it. */
 export function nameToDeclare(given: string): string {
   return parseShape(z.object({ name }), { name: withoutLineBreaks(given) }).name;
+}
+
+async function purge(session: Session, queue: string): Promise<void> {
+  session.queueToTakeFrom(queue, 'purge').purge();
+  await session.engine.barrier('purges');
 }
 
 function listedQueues(request: ListRequest<z.output<typeof queueQuery>>): Listed[] {
@@ -82,19 +88,17 @@ export const queueRoutes = [
   route(
     'DELETE /api/queues/:vhost/:name/contents',
     { role, summary: 'Purge a queue' },
-    ({ caller, params }) =>
-      caller.inVhost(params.vhost, (session) => {
-        session.queueToTakeFrom(params.name, 'purge').purge();
-      }),
+    ({ caller, params }) => caller.inVhost(params.vhost, (session) => purge(session, params.name)),
   ),
 
   route(
     'POST /api/queues/:vhost/:name/actions',
     { role, summary: 'Pause or resume deliveries, or purge', body: action },
     ({ caller, params, body }) =>
-      caller.inVhost(params.vhost, (session) => {
-        if (body.action === 'purge') session.queueToTakeFrom(params.name, 'purge').purge();
-        else session.pauseQueue(params.name, body.action === 'pause');
-      }),
+      caller.inVhost(params.vhost, (session) =>
+        body.action === 'purge'
+          ? purge(session, params.name)
+          : session.pauseQueue(params.name, body.action === 'pause'),
+      ),
   ),
 ];

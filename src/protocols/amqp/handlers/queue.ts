@@ -39,7 +39,7 @@ export const queueHandlers: Handlers = {
     const queue = session.queueToTakeFrom(queueNameOf(channel, fields.queue), 'queue.purge');
     const messageCount = queue.purge();
     if (fields.noWait) return;
-    const saved = queue.declaration.isDurable ? session.engine.barrier() : undefined;
+    const saved = queue.declaration.isDurable ? session.engine.barrier('purges') : undefined;
     channel.replyWhen(saved, () => channel.send('queue.purge-ok', { messageCount }));
   },
 
