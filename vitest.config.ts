@@ -12,7 +12,12 @@ const timeouts = {
 
 // A process for each file would load and warm up the broker each time, which costs more than most files do.
 // So a test has to undo what it changes in its process.
-const sharingProcesses = { ...timeouts, isolate: false };
+const sharingProcesses = {
+  ...timeouts,
+  isolate: false,
+  // Most tests end before V8's optimised code has paid for its compiling, which inlining makes slow.
+  execArgv: ['--no-turbo-inlining', '--max-semi-space-size=32'],
+};
 
 // Clusters, browsers and RabbitMQ need cores of their own. Vitest runs such projects as a separate group.
 const heavy = { maxWorkers: Math.max(CORES - 1, 1), sequence: { groupOrder: 1 } };

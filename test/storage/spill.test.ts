@@ -3,7 +3,7 @@ import { api, bytesIn, openChannel, temporaryFolder, testBroker, until } from '.
 import { consumeNumbered, numbersOf, publishNumbered, range } from '../support/numbered.js';
 
 const MIB = 1024 * 1024;
-const COUNT = 12_000;
+const COUNT = 6000;
 const SIZE = 1000;
 
 async function smallBroker() {

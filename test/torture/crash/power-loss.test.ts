@@ -1,9 +1,10 @@
 import { rm } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { Database, type Operation } from '../../../src/storage/level/database.js';
 import { KeyKind } from '../../../src/storage/level/keys.js';
 import { filesIn } from '../../support/broker.js';
+import { apiAs } from '../../support/http.js';
 import { mixedTrial } from './mixed-trial.js';
 import { runRounds } from './rounds.js';
 import { runPowerLoss } from './run.js';
@@ -14,10 +15,26 @@ import { everyFifthRejected } from './workload/workloads.js';
 type Write = Database['write'];
 
 /** The kinds of violation that are found once the broker's writes go through `spoil`. */
-async function violationsWith(spoil: (write: Write) => Write) {
+async function violationsWith(spoil: (write: Write) => Write, triesLeft = 4) {
   // With everything in memory, the broker cannot notice by itself that a write is missing.
   const victim = await UnpluggedBroker.start('256MiB');
-  onTestFinished(() => victim.stop());
+  try {
+    return await violationsOf(victim, spoil);
+  } catch (error) {
+    // Some cuts leave damage that recovery sees. The vhost then stays closed, and the checker has nothing to find.
+    if (triesLeft === 0 || !(await hasClosedVhost(victim))) throw error;
+  } finally {
+    await victim.stop();
+  }
+  return violationsWith(spoil, triesLeft - 1);
+}
+
+async function hasClosedVhost({ httpUrl }: UnpluggedBroker): Promise<boolean> {
+  const { cluster_state } = await apiAs({ httpUrl }).get('vhosts/%2F');
+  return !Object.values(cluster_state).includes('running');
+}
+
+async function violationsOf(victim: UnpluggedBroker, spoil: (write: Write) => Write) {
   await declareTopology(victim.url);
   Database.prototype.write = spoil(Database.prototype.write);
   // The broker would see from its commit watermarks that commits are gone, and leave the checker nothing to find.
