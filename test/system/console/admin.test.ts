@@ -134,7 +134,7 @@ test('a shovel is added, tells why it is down, and is restarted and deleted', as
     'Destination password': 'hush/hush',
     'More settings': 'reconnect-delay=0',
   });
-  await expectText(row('out'), /terminated.*ACCESS-REFUSED/s);
+  await expectText(row('out'), /terminated.*403 ACCESS_REFUSED/s);
   expect(await page.content()).not.toContain('hush');
   await apiAs(far).put('users/ada', { password: 'hush/hush' });
   await apiAs(far).put('permissions/%2F/ada', ALL);
