@@ -126,16 +126,10 @@ export class Channel extends BaseChannel {
   }
 
   /** With `keeps_nacked`, a full queue is skipped, so that it does not also dead-letter the nacked message. */
-  override submit(
-    message: Message,
-    queues: readonly Queue[],
-    confirms: ChannelConfirms | undefined,
-  ): PublishResult {
-    if (!confirms || !this.connection.facts.capabilities.keepsNacked)
-      return super.submit(message, queues, confirms);
+  submitUnlessFull(message: Message, queues: readonly Queue[], confirms: ChannelConfirms): PublishResult {
     const withRoom = queues.filter((queue) => !queue.wouldRefuseAny([message]));
-    if (withRoom.length === queues.length) return super.submit(message, queues, confirms);
-    if (withRoom.length > 0) super.submit(message, withRoom, confirms);
+    if (withRoom.length === queues.length) return this.submit(message, queues, confirms);
+    if (withRoom.length > 0) this.submit(message, withRoom, confirms);
     else confirms.sequence.addImmediate();
     return 'overflow';
   }

@@ -13,6 +13,8 @@ const MOST_PINNED_BYTES = 256 * 1024;
  */
 export class PublisherConfirms implements ChannelConfirms, ConfirmSink {
   readonly sequence: ConfirmSequence;
+  /** The client's capability of that name. */
+  readonly keepsNacked: boolean;
 
   private answeredUpTo = 0;
   /** Tags that are nacked already. An ack must not name one. */
@@ -24,6 +26,7 @@ export class PublisherConfirms implements ChannelConfirms, ConfirmSink {
 
   constructor(private readonly channel: Channel) {
     this.sequence = channel.session.engine.openConfirms(this);
+    this.keepsNacked = channel.connection.facts.capabilities.keepsNacked;
   }
 
   /** Nacks the latest publish. */
